@@ -1,0 +1,1 @@
+"""Tells you when a video network is wrong, without ground truth."""

@@ -1,0 +1,19 @@
+"""Array types with their axes named, and the label that means "no label"."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNLABELLED = 255
+MAX_CLASSES = UNLABELLED
+
+Labels = Annotated[NDArray[np.uint8], "row col"]
+LabelClip = Annotated[NDArray[np.uint8], "frame row col"]
+Probs = Annotated[NDArray[np.floating], "class row col"]
+Heatmap = Annotated[NDArray[np.floating], "row col"]
+SegmentIds = Annotated[NDArray[np.int32], "row col"]
+Picture = Annotated[NDArray[np.uint8], "row col rgb"]
+
+Size = tuple[int, int]
+"""Rows, then columns."""

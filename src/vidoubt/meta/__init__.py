@@ -1,0 +1,1 @@
+"""History windows, splits and meta models."""

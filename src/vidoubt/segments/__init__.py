@@ -1,0 +1,1 @@
+"""Measure a frame's segments and track them."""

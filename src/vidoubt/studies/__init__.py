@@ -1,0 +1,1 @@
+"""Each study as a short chain of cached stages."""

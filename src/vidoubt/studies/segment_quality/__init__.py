@@ -1,0 +1,1 @@
+"""Predict each segment's IoU without ground truth."""
