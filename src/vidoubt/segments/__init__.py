@@ -1,1 +1,26 @@
-"""Measure a frame's segments and track them."""
+"""Measure the segments of a prediction, and follow them through a video."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vidoubt.segments.measuring import measure
+    from vidoubt.segments.pooling import pool
+    from vidoubt.segments.table import Segments
+    from vidoubt.segments.tracker import SegmentTracker
+
+__all__ = ["SegmentTracker", "Segments", "measure", "pool"]
+
+_MODULE_OF = {
+    "SegmentTracker": "tracker",
+    "Segments": "table",
+    "measure": "measuring",
+    "pool": "pooling",
+}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that code which only reads stored tables never waits for numba.
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

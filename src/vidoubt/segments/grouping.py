@@ -1,0 +1,113 @@
+"""The tracker's step 1: segments of one class that lie close together count as one."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.segments.jit import kernel
+from vidoubt.segments.names import CENTER
+from vidoubt.segments.runs import Indices, Runs, find_runs
+from vidoubt.segments.table import Segments, renumbering
+
+Points = Annotated[NDArray[np.float64], "point row|col"]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """One frame's groups, largest first."""
+
+    label: Indices
+    size: NDArray[np.float64]
+    center: Points
+    runs: Runs
+    """The groups' pixels, in reading order."""
+    of_run: Indices
+    of_segment: Indices
+    """Each segment's group, or -1."""
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+def group_segments(segments: Segments, tracked: Indices, c_near: float) -> Groups:
+    """Join each tracked segment to the largest larger one of its class within `c_near`."""
+    columns = segments.columns
+    ranked = tracked[np.argsort(-columns["S"][tracked].astype(np.intp), kind="stable")]
+    label, size = columns["label"][ranked].astype(np.intp), columns["S"][ranked]
+
+    runs = find_runs(segments.ids)
+    rank = renumbering(ranked, len(segments))[runs.read(segments.ids)]
+    kept = np.flatnonzero(rank >= 0)
+    runs, rank = runs.take(kept), rank[kept]
+    leader = _leaders(runs, rank, label, segments.ids.shape, c_near)
+
+    leaders = np.flatnonzero(leader == np.arange(len(ranked)))
+    group_size = np.bincount(leader, size)[leaders].astype(np.float64)
+    first_row = ranked.copy()
+    np.minimum.at(first_row, leader, ranked)
+    order = np.lexsort((first_row[leaders], -group_size))
+    leaders, group_size = leaders[order], group_size[order]
+    group = renumbering(leaders, len(ranked))[leader].astype(np.intp)
+
+    moments = [np.bincount(group, size * columns[n][ranked].astype(np.float64)) for n in CENTER]
+    of_segment = np.full(len(segments), -1)
+    of_segment[ranked] = group
+    return Groups(
+        label=label[leaders],
+        size=group_size,
+        center=np.column_stack(moments) / group_size[:, None],
+        runs=runs,
+        of_run=group[rank],
+        of_segment=of_segment,
+    )
+
+
+def _leaders(
+    runs: Runs, rank: NDArray[np.int32], label: Indices, shape: tuple[int, ...], c_near: float
+) -> Indices:
+    """For each segment, by rank, the rank of the largest segment in its group."""
+    height, width = shape
+    c_near = min(c_near, height + width)
+    rows_apart = np.arange(min(math.ceil(c_near), height))
+    reach = np.ceil(np.sqrt(c_near**2 - rows_apart**2)).astype(np.intp) - 1
+
+    # Lay all runs on one line, by class and then row, with gaps that no reach can bridge.
+    stride = 2 * width + height
+    run_label = label[rank]
+    order = np.argsort(run_label.astype(np.uint8), kind="stable")
+    origin = (run_label * 2 * height + runs.row) * stride
+    start, stop = (origin + runs.start)[order], (origin + runs.stop)[order]
+
+    leader = np.arange(len(label))
+    _link_near_runs(start, stop, rank[order], stride, reach, leader)
+    return leader
+
+
+@kernel
+def _link_near_runs(
+    start: Indices,
+    stop: Indices,
+    rank: NDArray[np.int32],
+    stride: int,
+    reach: Indices,
+    leader: Indices,
+) -> None:
+    """Pixels that are d rows apart are near if they are at most `reach[d]` columns apart."""
+    runs = len(start)
+    for rows_apart in range(len(reach)):
+        first = 0
+        for run in range(runs):
+            low = start[run] + rows_apart * stride - reach[rows_apart]
+            high = stop[run] + rows_apart * stride + reach[rows_apart]
+            while first < runs and stop[first] <= low:
+                first += 1
+            other = first
+            while other < runs and start[other] < high:
+                smaller = max(rank[run], rank[other])
+                leader[smaller] = min(leader[smaller], rank[run], rank[other])
+                other += 1
+    for segment in range(len(leader)):
+        leader[segment] = leader[leader[segment]]

@@ -1,0 +1,79 @@
+"""From one frame's softmax to its table of segments."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.arrays import Heatmap, Labels, Probs, SegmentIds
+from vidoubt.segments.checks import check_heatmaps, check_probs, check_target, explain_bad_heatmap
+from vidoubt.segments.dispersion import classify
+from vidoubt.segments.iou import adjusted_iou
+from vidoubt.segments.jit import as_float32
+from vidoubt.segments.metrics import Metrics
+from vidoubt.segments.names import CENTER, class_columns
+from vidoubt.segments.runs import connect, find_runs
+from vidoubt.segments.sums import PartSummer
+from vidoubt.segments.table import Columns, Segments
+
+
+def measure(
+    probs: Probs,
+    *,
+    heatmaps: Mapping[str, Heatmap] | None = None,
+    target: NDArray[np.integer] | None = None,
+) -> Segments:
+    """Find the 8-connected segments of the argmax of `probs`, and compute their metrics.
+
+    Each heatmap adds five columns. A target, with 255 for unlabelled pixels, adds the column
+    `iou` and changes no other. Raises `InputError` on bad input.
+    """
+    probs = np.asarray(probs)
+    heatmaps = {name: np.asarray(heatmap) for name, heatmap in (heatmaps or {}).items()}
+    check_probs(probs)
+    check_heatmaps(heatmaps, probs)
+    if target is not None:
+        target = np.asarray(target)
+        check_target(target, probs)
+
+    probs32 = as_float32(probs)
+    labels, dispersions = classify(probs, probs32)
+    ids, segment_labels = _find_segments(labels)
+    count = len(segment_labels)
+    sum_parts = PartSummer(labels, ids, count)
+    metrics = Metrics(*sum_parts(np.ones(labels.shape, np.float32)))
+
+    def means(names: Sequence[str], images: NDArray) -> Columns:
+        totals = (np.add(*sum_parts(image)) for image in images)
+        return dict(zip(names, map(metrics.mean, totals), strict=True))
+
+    def split_means(images: Mapping[str, Heatmap]) -> Columns:
+        columns: Columns = {}
+        for name, image in images.items():
+            sums = sum_parts(image)
+            if not np.isfinite(sums).all():
+                raise explain_bad_heatmap(name, as_float32(image))
+            columns |= metrics.heatmap(name, *sums)
+        return columns
+
+    columns = {
+        "label": segment_labels,
+        **metrics.sizes(),
+        **means(CENTER, np.indices(labels.shape, np.float32)),
+        **split_means(dispersions),
+        **means(class_columns(len(probs)), probs32),
+        **split_means(heatmaps),
+    }
+    if target is not None:
+        columns["iou"] = adjusted_iou(labels, ids, count, target.astype(np.uint8, order="C"))
+    return Segments(ids, columns)
+
+
+def _find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
+    """Each pixel's segment, and each segment's label."""
+    runs = find_runs(labels)
+    run_labels = runs.read(labels)
+    segment, count = connect(runs, run_labels)
+    segment_labels = np.empty(count, np.int64)
+    segment_labels[segment] = run_labels
+    return np.repeat(segment, runs.length).reshape(labels.shape), segment_labels
