@@ -11,7 +11,7 @@ from vidoubt.segments.checks import SUM_TOLERANCE, explain_bad_probs
 from vidoubt.segments.jit import kernel
 from vidoubt.segments.names import DISPERSIONS
 
-_BLOCK = 1024
+_BLOCK = 256
 """Pixels worked on at a time: few enough that their running values stay in the L1 cache."""
 
 _MANTISSA_BITS = 23
@@ -22,15 +22,16 @@ def classify(probs: Probs, probs32: NDArray[f32]) -> tuple[Labels, dict[str, Hea
     """The argmax and the dispersion heatmaps of `probs`, whose float32 form is `probs32`."""
     classes, *size = probs.shape
     labels = np.empty(size, np.uint8)
-    entropy, variation, margin = heatmaps = np.empty((3, *size), f32)
-    flat = (array.reshape(-1) for array in (labels, entropy, variation, margin))
-    if not _scan(probs32.reshape(classes, -1), SUM_TOLERANCE, *flat):
+    heatmaps = np.empty((3, *size), f32)
+    planes = probs32.reshape(classes, -1)
+    if not _scan(planes, SUM_TOLERANCE, labels.ravel(), *heatmaps.reshape(3, -1)):
         raise explain_bad_probs(probs32)
+    dispersions = dict(zip(DISPERSIONS, heatmaps, strict=True))
     if probs.itemsize > probs32.itemsize:
         # Rounding keeps the order of two probabilities unless it makes them equal.
-        tied = margin > 1 - 1e-6
+        tied = dispersions["M"] > 1 - 1e-6
         labels[tied] = probs[:, tied].argmax(axis=0)
-    return labels, dict(zip(DISPERSIONS, heatmaps, strict=True))
+    return labels, dispersions
 
 
 @kernel

@@ -80,9 +80,18 @@ def _leaders(
     order = np.argsort(run_label.astype(np.uint8), kind="stable")
     origin = (run_label * 2 * height + runs.row) * stride
     start, stop = (origin + runs.start)[order], (origin + runs.stop)[order]
+    rank = rank[order]
+
+    # Speckle cuts a segment into many runs. A hole that every reach spans can be ignored.
+    apart = np.ones(len(rank) + 1, bool)
+    apart[1:-1] = (rank[1:] != rank[:-1]) | (
+        start[1:] - stop[:-1] > 2 * reach.min(initial=width // 2)
+    )
+    edges = np.flatnonzero(apart)
+    first, last = edges[:-1], edges[1:] - 1
 
     leader = np.arange(len(label))
-    _link_near_runs(start, stop, rank[order], stride, reach, leader)
+    _link_near_runs(start[first], stop[last], rank[first], stride, reach, leader)
     return leader
 
 

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, SegmentIds
-from vidoubt.segments.runs import connect, find_runs
+from vidoubt.segments.jit import kernel
+from vidoubt.segments.runs import Indices, Runs, find_runs
+from vidoubt.segments.shapes import find_segments
 
 
 def adjusted_iou(
@@ -14,17 +16,44 @@ def adjusted_iou(
 
     K is the union of the true components of k's class that k meets. NaN where k is unlabelled.
     """
+    true_ids, true_labels = find_segments(target)
     runs = find_runs(labels, target)
-    length, segment, truth = runs.length, runs.read(ids), runs.read(target)
-    component, components = connect(runs, truth)
-    correct = runs.read(labels) == truth
+    intersection, labelled, missed = np.zeros(count), np.zeros(count), np.zeros(len(true_labels))
+    pairs = _tally(runs, labels, ids, true_ids, true_labels, intersection, labelled, missed)
 
-    intersection = np.bincount(segment, length * correct, count)
-    labelled = np.bincount(segment, length * (truth != UNLABELLED), count)
-    missed = np.bincount(component, length * ~correct, components)
-
-    pairs = np.unique(segment[correct].astype(np.int64) * components + component[correct])
-    meeting, met = np.divmod(pairs, components)
-    union = labelled + np.bincount(meeting, missed[met], count)
+    segment, met = np.divmod(np.unique(pairs), len(true_labels))
+    union = labelled + np.bincount(segment, missed[met], count)
     with np.errstate(invalid="ignore"):
         return (intersection / union).astype(np.float32)
+
+
+@kernel
+def _tally(
+    runs: Runs,
+    labels: Labels,
+    ids: SegmentIds,
+    true_ids: SegmentIds,
+    true_labels: NDArray[np.int64],
+    intersection: NDArray[np.float64],
+    labelled: NDArray[np.float64],
+    missed: NDArray[np.float64],
+) -> Indices:
+    """Count the pixels. Returns `segment * components + component` for those of a class that meet.
+
+    A pair may be listed more than once.
+    """
+    row, start, stop = runs
+    pairs, found = np.empty(len(row), np.intp), 0
+    last_met = np.full(len(labelled), -1, np.intp)
+    for run in range(len(row)):
+        pixel, length = (row[run], start[run]), stop[run] - start[run]
+        segment, met = ids[pixel], true_ids[pixel]
+        correct = labels[pixel] == true_labels[met]
+        intersection[segment] += length * correct
+        labelled[segment] += length * (true_labels[met] != UNLABELLED)
+        missed[met] += length * (not correct)
+        if correct & (last_met[segment] != met):
+            last_met[segment] = met
+            pairs[found] = segment * len(missed) + met
+            found += 1
+    return pairs[:found]

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+"""Every float16, by its bits. Looking one up is several times faster than NumPy's cast."""
+
 
 def kernel(function: Function) -> Function:
     """Compile on first call: serial, without the GIL, and cached on disk."""
@@ -25,7 +28,17 @@ def kernel(function: Function) -> Function:
 
 def as_float32(array: NDArray) -> NDArray[np.float32]:
     """The one type in which kernels take a user's array, so that each is compiled only once."""
+    if array.dtype == np.float16:
+        array = _widen(array.flatten().view(np.uint16), _HALVES).reshape(array.shape)
     with np.errstate(over="ignore"):  # An overflow is reported later, with its place.
         view = np.require(array, np.float32, ["C", "ALIGNED"]).view()
     view.flags.writeable = False
     return view
+
+
+@kernel
+def _widen(bits: NDArray[np.uint16], halves: NDArray[np.float32]) -> NDArray[np.float32]:
+    values = np.empty(len(bits), np.float32)
+    for i in range(len(bits)):
+        values[i] = halves[bits[i]]
+    return values

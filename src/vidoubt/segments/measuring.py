@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Heatmap, Labels, Probs, SegmentIds
+from vidoubt.arrays import Heatmap, Probs
 from vidoubt.segments.checks import check_heatmaps, check_probs, check_target, explain_bad_heatmap
 from vidoubt.segments.dispersion import classify
 from vidoubt.segments.iou import adjusted_iou
 from vidoubt.segments.jit import as_float32
 from vidoubt.segments.metrics import Metrics
 from vidoubt.segments.names import CENTER, class_columns
-from vidoubt.segments.runs import connect, find_runs
-from vidoubt.segments.sums import PartSummer
+from vidoubt.segments.shapes import find_interior, find_segments
+from vidoubt.segments.sums import RegionSums
 from vidoubt.segments.table import Columns, Segments
 
 
@@ -38,42 +38,32 @@ def measure(
 
     probs32 = as_float32(probs)
     labels, dispersions = classify(probs, probs32)
-    ids, segment_labels = _find_segments(labels)
+    ids, segment_labels = find_segments(labels)
     count = len(segment_labels)
-    sum_parts = PartSummer(labels, ids, count)
-    metrics = Metrics(*sum_parts(np.ones(labels.shape, np.float32)))
+    sum_segments = RegionSums(ids, count)
+    sum_parts = RegionSums(ids + find_interior(labels) * np.int32(count), 2 * count)
+    metrics = Metrics(sum_parts(np.ones(labels.shape, np.float32)).reshape(2, count))
 
     def means(names: Sequence[str], images: NDArray) -> Columns:
-        totals = (np.add(*sum_parts(image)) for image in images)
-        return dict(zip(names, map(metrics.mean, totals), strict=True))
+        return dict(zip(names, metrics.means(sum_segments(images)), strict=True))
 
-    def split_means(images: Mapping[str, Heatmap]) -> Columns:
+    def heatmap_means(images: Mapping[str, Heatmap]) -> Columns:
         columns: Columns = {}
         for name, image in images.items():
             sums = sum_parts(image)
             if not np.isfinite(sums).all():
                 raise explain_bad_heatmap(name, as_float32(image))
-            columns |= metrics.heatmap(name, *sums)
+            columns |= metrics.heatmap(name, sums.reshape(2, count))
         return columns
 
     columns = {
         "label": segment_labels,
         **metrics.sizes(),
         **means(CENTER, np.indices(labels.shape, np.float32)),
-        **split_means(dispersions),
+        **heatmap_means(dispersions),
         **means(class_columns(len(probs)), probs32),
-        **split_means(heatmaps),
+        **heatmap_means(heatmaps),
     }
     if target is not None:
         columns["iou"] = adjusted_iou(labels, ids, count, target.astype(np.uint8, order="C"))
     return Segments(ids, columns)
-
-
-def _find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
-    """Each pixel's segment, and each segment's label."""
-    runs = find_runs(labels)
-    run_labels = runs.read(labels)
-    segment, count = connect(runs, run_labels)
-    segment_labels = np.empty(count, np.int64)
-    segment_labels[segment] = run_labels
-    return np.repeat(segment, runs.length).reshape(labels.shape), segment_labels

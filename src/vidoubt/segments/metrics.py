@@ -1,44 +1,50 @@
 """The paper's metrics, from pixel counts and sums."""
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
+from vidoubt.segments.jit import kernel
 from vidoubt.segments.names import heatmap_columns
 from vidoubt.segments.table import Columns
+
+Parts = Annotated[NDArray[np.float64], "boundary|interior segment"]
 
 
 class Metrics:
     """Turns sums over segments into columns, given each segment's pixel counts."""
 
-    def __init__(self, boundary: NDArray, interior: NDArray) -> None:
-        self._boundary, self._interior = boundary, interior
-        self._size = boundary + interior
+    def __init__(self, pixels: Parts) -> None:
+        boundary, interior = pixels
+        self._counts = np.stack([boundary + interior, interior, boundary])
         # A sum over no pixels is 0, so dividing it by 1 gives the mean of 0 that we want.
-        self._per_pixel = 1 / np.maximum(self._size, 1)
-        self._per_boundary = 1 / np.maximum(boundary, 1)
-        self._per_interior = 1 / np.maximum(interior, 1)
+        self._inverse_counts = 1 / np.maximum(self._counts, 1)
 
     def sizes(self) -> Columns:
-        counts = (self._size, self._interior, self._boundary)
-        relative = (_scale(count, self._per_boundary) for count in counts[:2])
-        values = (*(count.astype(np.int64) for count in counts), *relative)
+        relative = self._counts[:2] * self._inverse_counts[2]
+        values = (*self._counts.astype(np.int64), *relative.astype(np.float32))
         return dict(zip(heatmap_columns("S"), values, strict=True))
 
-    def mean(self, total: NDArray) -> NDArray[np.float32]:
-        return _scale(total, self._per_pixel)
+    def means(self, sums: NDArray) -> NDArray[np.float32]:
+        means = np.empty(sums.shape, np.float32)
+        return np.multiply(sums, self._inverse_counts[0], out=means)
 
-    def heatmap(self, name: str, boundary: NDArray, interior: NDArray) -> Columns:
-        total = boundary + interior
-        values = (
-            self.mean(total),
-            _scale(interior, self._per_interior),
-            _scale(boundary, self._per_boundary),
-            # A mean times a relative size: the pixel count cancels.
-            _scale(total, self._per_boundary),
-            _scale(interior, self._per_boundary),
-        )
+    def heatmap(self, name: str, sums: Parts) -> Columns:
+        values = _heatmap_metrics(sums, self._inverse_counts)
         return dict(zip(heatmap_columns(name), values, strict=True))
 
 
-def _scale(total: NDArray, factor: NDArray) -> NDArray[np.float32]:
-    return (total * factor).astype(np.float32)
+@kernel
+def _heatmap_metrics(sums: Parts, inverse_counts: NDArray[np.float64]) -> NDArray[np.float32]:
+    per_pixel, per_interior, per_boundary = inverse_counts[0], inverse_counts[1], inverse_counts[2]
+    metrics = np.empty((5, len(per_pixel)), np.float32)
+    for i in range(len(per_pixel)):
+        boundary, interior = sums[0, i], sums[1, i]
+        metrics[0, i] = (boundary + interior) * per_pixel[i]
+        metrics[1, i] = interior * per_interior[i]
+        metrics[2, i] = boundary * per_boundary[i]
+        # A mean times a relative size: the pixel count cancels.
+        metrics[3, i] = (boundary + interior) * per_boundary[i]
+        metrics[4, i] = interior * per_boundary[i]
+    return metrics

@@ -29,17 +29,18 @@ def pool(columns: Mapping[str, NDArray], groups: ArrayLike) -> tuple[NDArray[np.
     kept = group_ids != -1
 
     def total(weights: NDArray) -> NDArray:
-        return np.bincount(group, weights, len(group_ids))[kept]
+        return np.bincount(group, weights, len(group_ids))[kept].astype(np.float64, copy=False)
 
     size, boundary, interior = (np.asarray(columns[n], np.float64) for n in ("S", "S_bd", "S_in"))
-    metrics = Metrics(total(boundary), total(interior))
+    metrics = Metrics(np.stack([total(boundary), total(interior)]))
     pooled = metrics.sizes()
     for name in columns:
         if name == "label":
             pooled[name] = np.asarray(columns[name])[first_row[kept]]
         elif name != "S" and all(column in columns for column in heatmap_columns(name)):
             _, inner, outer, *_ = (columns[column] for column in heatmap_columns(name))
-            pooled |= metrics.heatmap(name, total(outer * boundary), total(inner * interior))
+            sums = np.stack([total(outer * boundary), total(inner * interior)])
+            pooled |= metrics.heatmap(name, sums)
         elif name in CENTER or re.fullmatch(r"P\d+", name):
-            pooled[name] = metrics.mean(total(columns[name] * size))
+            pooled[name] = metrics.means(total(columns[name] * size))
     return group_ids[kept], {name: pooled[name] for name in columns if name in pooled}

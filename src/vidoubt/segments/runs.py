@@ -1,4 +1,4 @@
-"""Images as horizontal runs of equal pixels, and the connected components of those runs.
+"""Images as horizontal runs of equal pixels.
 
 A frame has far fewer runs than pixels, so whatever can be done a run at a time is.
 """
@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from vidoubt.segments.jit import kernel
 
 Indices = NDArray[np.intp]
 
@@ -59,42 +57,3 @@ def intersect(runs: Runs, others: Runs, width: int) -> tuple[Indices, Indices, I
     other = np.arange(len(run)) + (first + meetings - np.cumsum(meetings))[run]
     shared = np.minimum(stop[run], other_stop[other]) - np.maximum(start[run], other_start[other])
     return run, other, shared
-
-
-@kernel
-def connect(runs: Runs, labels: NDArray[np.uint8]) -> tuple[NDArray[np.int32], int]:
-    """Each run's 8-connected component, numbered by first pixel, and the number of components."""
-    row, start, stop = runs
-    parent = np.empty(len(row), np.int32)
-    above = 0
-    for run in range(len(row)):
-        continues = start[run] > 0 and labels[run - 1] == labels[run]
-        parent[run] = run - 1 if continues else run
-        if row[run] == 0:
-            continue
-        while row[above] < row[run] - 1 or stop[above] < start[run]:
-            above += 1
-        other = above
-        while row[other] < row[run] and start[other] <= stop[run]:
-            if labels[other] == labels[run]:
-                mine, theirs = _root(parent, run), _root(parent, other)
-                parent[max(mine, theirs)] = min(mine, theirs)
-            other += 1
-
-    # A parent always comes before its child, so one pass turns parents into component numbers.
-    count = 0
-    for run in range(len(row)):
-        if parent[run] == run:
-            parent[run] = count
-            count += 1
-        else:
-            parent[run] = parent[parent[run]]
-    return parent, count
-
-
-@kernel
-def _root(parent: NDArray[np.int32], run: int) -> int:
-    while parent[run] != run:
-        parent[run] = parent[parent[run]]
-        run = parent[run]
-    return run

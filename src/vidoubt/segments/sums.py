@@ -1,66 +1,70 @@
-"""Sums of an image over each segment's boundary and interior."""
-
-from typing import Annotated
+"""Sums of images over regions."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Labels, SegmentIds
+from vidoubt.arrays import SegmentIds
 from vidoubt.segments.jit import as_float32, kernel
 
-PartSums = Annotated[NDArray[np.float64], "boundary|interior segment"]
 
+class RegionSums:
+    """Does the work of `np.bincount(regions, image)` for many images and the same regions.
 
-class PartSummer:
-    """Sums any number of images over the same segments.
-
-    Whole rows are added to a running total per column, which vectorises whatever the segments'
-    shapes. A total is banked only where its column leaves a boundary or an interior.
+    Whole rows are added to a running total per column, which vectorises whatever the regions'
+    shapes. A total is banked only where its column leaves a region.
     """
 
-    def __init__(self, labels: Labels, ids: SegmentIds, count: int) -> None:
-        height, width = labels.shape
-        interior = _interior(labels)
-        leaves = np.ones((height, width), bool)
-        leaves[:-1] = (labels[:-1] != labels[1:]) | (interior[:-1] != interior[1:])
-        exits = np.flatnonzero(leaves)
-        # Unsigned indices spare the kernel numba's check for negative ones.
-        self._first_exit = np.searchsorted(exits, np.arange(height + 1) * width).astype(np.uint32)
-        self._column = (exits - exits // width * width).astype(np.uint32)
-        self._part = (ids.take(exits) + np.int32(count) * interior.take(exits)).astype(np.uint32)
+    def __init__(self, regions: SegmentIds, count: int) -> None:
+        leaves = np.ones(regions.shape, bool)
+        np.not_equal(regions[:-1], regions[1:], out=leaves[:-1])
+        self._exits = _index_exits(np.flatnonzero(leaves), regions)
         self._count = count
 
-    def __call__(self, image: NDArray) -> PartSums:
-        sums = np.zeros(2 * self._count)
-        _add_columns(as_float32(image), self._first_exit, self._column, self._part, sums)
-        return sums.reshape(2, -1)
+    def __call__(self, images: NDArray) -> NDArray[np.float64]:
+        """The sums of one image, or of each in a stack: the last two axes become one of regions."""
+        sums = np.zeros((*images.shape[:-2], self._count))
+        stack = as_float32(images).reshape(-1, *images.shape[-2:])
+        _add_columns(stack, *self._exits, sums.reshape(-1, self._count))
+        return sums
 
 
-def _interior(labels: Labels) -> NDArray[np.bool_]:
-    """The pixels whose neighbours inside the frame all have their label."""
-    same_across = labels[:, 1:] == labels[:, :-1]
-    level = np.ones(labels.shape, bool)
-    level[:, 1:] &= same_across
-    level[:, :-1] &= same_across
-    same_down = (labels[1:] == labels[:-1]) & level[1:] & level[:-1]
-    level[1:] &= same_down
-    level[:-1] &= same_down
-    return level
+# Unsigned, because numba tests a signed index for being negative at every use.
+Unsigned = NDArray[np.uint32]
+
+
+@kernel
+def _index_exits(
+    exits: NDArray[np.intp], regions: SegmentIds
+) -> tuple[Unsigned, Unsigned, Unsigned]:
+    """Each row's first exit, and each exit's column and region."""
+    height, width = regions.shape
+    first_exit = np.zeros(height + 1, np.uint32)
+    column, region = np.empty(len(exits), np.uint32), np.empty(len(exits), np.uint32)
+    i = 0
+    for row in range(height):
+        while i < len(exits) and exits[i] < (row + 1) * width:
+            column[i] = exits[i] - row * width
+            region[i] = regions[row, column[i]]
+            i += 1
+        first_exit[row + 1] = i
+    return first_exit, column, region
 
 
 @kernel
 def _add_columns(
-    image: NDArray[np.float32],
-    first_exit: NDArray[np.uint32],
-    column: NDArray[np.uint32],
-    part: NDArray[np.uint32],
+    images: NDArray[np.float32],
+    first_exit: Unsigned,
+    column: Unsigned,
+    region: Unsigned,
     sums: NDArray[np.float64],
 ) -> None:
-    height, width = image.shape
+    count, height, width = images.shape
     running = np.zeros(width)
-    for row in range(height):
-        for col in range(width):
-            running[col] += image[row, col]
-        for i in range(first_exit[row], first_exit[row + 1]):
-            sums[part[i]] += running[column[i]]
-            running[column[i]] = 0
+    for image in range(count):
+        for row in range(height):
+            for col in range(width):
+                running[col] += images[image, row, col]
+            for i in range(first_exit[row], first_exit[row + 1]):
+                exit_col = column[i]
+                sums[image, region[i]] += running[exit_col]
+                running[exit_col] = 0

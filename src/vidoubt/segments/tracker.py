@@ -41,11 +41,11 @@ class SegmentTracker:
         track_all: bool = False,
     ) -> None:
         for name, distance in {"c_near": c_near, "c_dist": c_dist, "c_lin": c_lin}.items():
-            if not (isinstance(distance, Real) and float(distance) >= 0):
+            if not (_is_number(distance) and distance >= 0):
                 raise InputError(f"{name} must be a distance of 0 or more; got {distance!r}")
-        if not (isinstance(c_over, Real) and 0 < float(c_over) <= 1):
+        if not (_is_number(c_over) and 0 < c_over <= 1):
             raise InputError(f"c_over must be above 0 and at most 1; got {c_over!r}")
-        if not (isinstance(lr, Integral) and lr >= 1):
+        if not (_is_number(lr, Integral) and lr >= 1):
             raise InputError(f"lr must be a whole number of frames, 1 or more; got {lr!r}")
         if not isinstance(track_all, bool | np.bool_):
             raise InputError(f"track_all must be true or false; got {track_all!r}")
@@ -98,3 +98,7 @@ class SegmentTracker:
         ids[~new] = self._tracks.id[track_of[~new]]
         self._next_id += int(new.sum())
         return ids
+
+
+def _is_number(value: object, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)

@@ -1,0 +1,62 @@
+"""The segments of a label image, and their interiors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.arrays import Labels, SegmentIds
+from vidoubt.segments.jit import kernel
+from vidoubt.segments.runs import Runs, find_runs
+
+
+def find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
+    """Each pixel's segment, and each segment's label."""
+    runs = find_runs(labels)
+    segment, segment_labels = _connect(runs, labels)
+    ids = np.repeat(segment.view(np.int32), runs.length).reshape(labels.shape)
+    return ids, segment_labels.astype(np.int64)
+
+
+def find_interior(labels: Labels) -> NDArray[np.bool_]:
+    """The pixels whose neighbours inside the frame all have their label."""
+    same_across = labels[:, 1:] == labels[:, :-1]
+    interior = np.ones(labels.shape, bool)
+    interior[:, 1:] &= same_across
+    interior[:, :-1] &= same_across
+    same_down = (labels[1:] == labels[:-1]) & interior[1:] & interior[:-1]
+    interior[1:] &= same_down
+    interior[:-1] &= same_down
+    return interior
+
+
+@kernel
+def _connect(runs: Runs, image: Labels) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
+    """Each run's 8-connected component, numbered by first pixel, and each component's label."""
+    row, start, stop = runs
+    labels, parent = np.empty(len(row), np.uint8), np.empty(len(row), np.uint32)
+    above = 0
+    for run in range(len(row)):
+        label = labels[run] = image[row[run], start[run]]
+        root = parent[run] = run
+        if row[run] == 0:
+            continue
+        while row[above] < row[run] - 1 or stop[above] < start[run]:
+            above += 1
+        other = above
+        while row[other] < row[run] and start[other] <= stop[run]:
+            if labels[other] == label:
+                theirs = other
+                while parent[theirs] != theirs:
+                    parent[theirs] = parent[parent[theirs]]
+                    theirs = parent[theirs]
+                parent[max(root, theirs)] = min(root, theirs)
+                root = parent[run] = min(root, theirs)
+            other += 1
+
+    # A parent always comes before its child, so one pass turns parents into component numbers.
+    count = 0
+    for run in range(len(row)):
+        is_root = parent[run] == run
+        parent[run] = count if is_root else parent[parent[run]]
+        labels[count] = labels[run]
+        count += is_root
+    return parent, labels[:count]
