@@ -1,7 +1,7 @@
 """What `measure` refuses, and how it says so.
 
 The `check_` functions are cheap and always run. The `explain_` functions search a whole array,
-and run only after a kernel has met a bad value.
+and run only after a bad value has shown in a kernel's result.
 """
 
 from collections.abc import Mapping

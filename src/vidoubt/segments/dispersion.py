@@ -11,8 +11,8 @@ from vidoubt.segments.checks import SUM_TOLERANCE, explain_bad_probs
 from vidoubt.segments.jit import kernel
 from vidoubt.segments.names import DISPERSIONS
 
-_BLOCK = 256
-"""Pixels worked on at a time: few enough that their running values stay in the L1 cache."""
+_BLOCK = 2048
+"""Pixels worked on at a time: few enough that all their classes stay in the CPU's cache."""
 
 _MANTISSA_BITS = 23
 _SQRT_HALF_BITS = int(f32(math.sqrt(0.5)).view(np.int32))
@@ -52,6 +52,11 @@ def _scan(
     for start in range(0, pixels, _BLOCK):
         block = slice(start, min(start + _BLOCK, pixels))
         best[:] = second[:] = winner[:] = total[:] = p_log_p[:] = 0
+        # This light loop pulls the block from memory much faster than the heavy one would.
+        for label in range(classes):
+            plane = probs[label, block]
+            for i in range(len(plane)):
+                total[i] += plane[i] if plane[i] >= 0 else f32(np.nan)
         for label in range(classes):
             plane = probs[label, block]
             for i in range(len(plane)):
@@ -59,7 +64,6 @@ def _scan(
                 winner[i] = max(winner[i], f32(label) if p > leader else f32(0))
                 second[i] = max(second[i], min(p, leader))
                 best[i] = max(p, leader)
-                total[i] += p if p >= 0 else f32(np.nan)
                 p_log_p[i] += p * _log(p)
         y, e, v, m = labels[block], entropy[block], variation[block], margin[block]
         for i in range(len(y)):

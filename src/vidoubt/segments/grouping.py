@@ -83,10 +83,9 @@ def _leaders(
     rank = rank[order]
 
     # Speckle cuts a segment into many runs. A hole that every reach spans can be ignored.
+    widest_hole = reach.min(initial=width // 2) * 2  # Capped, so that rows stay apart.
     apart = np.ones(len(rank) + 1, bool)
-    apart[1:-1] = (rank[1:] != rank[:-1]) | (
-        start[1:] - stop[:-1] > 2 * reach.min(initial=width // 2)
-    )
+    apart[1:-1] = (rank[1:] != rank[:-1]) | (start[1:] - stop[:-1] > widest_hole)
     edges = np.flatnonzero(apart)
     first, last = edges[:-1], edges[1:] - 1
 

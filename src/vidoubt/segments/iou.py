@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, SegmentIds
 from vidoubt.segments.jit import kernel
-from vidoubt.segments.runs import Indices, Runs, find_runs
+from vidoubt.segments.runs import Indices, find_runs
 from vidoubt.segments.shapes import find_segments
 
 
@@ -19,7 +19,7 @@ def adjusted_iou(
     true_ids, true_labels = find_segments(target)
     runs = find_runs(labels, target)
     intersection, labelled, missed = np.zeros(count), np.zeros(count), np.zeros(len(true_labels))
-    pairs = _tally(runs, labels, ids, true_ids, true_labels, intersection, labelled, missed)
+    pairs = _tally(*runs, labels, ids, true_ids, true_labels, intersection, labelled, missed)
 
     segment, met = np.divmod(np.unique(pairs), len(true_labels))
     union = labelled + np.bincount(segment, missed[met], count)
@@ -29,7 +29,9 @@ def adjusted_iou(
 
 @kernel
 def _tally(
-    runs: Runs,
+    row: Indices,
+    start: Indices,
+    stop: Indices,
     labels: Labels,
     ids: SegmentIds,
     true_ids: SegmentIds,
@@ -42,7 +44,6 @@ def _tally(
 
     A pair may be listed more than once.
     """
-    row, start, stop = runs
     pairs, found = np.empty(len(row), np.intp), 0
     last_met = np.full(len(labelled), -1, np.intp)
     for run in range(len(row)):

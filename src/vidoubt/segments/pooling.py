@@ -29,6 +29,7 @@ def pool(columns: Mapping[str, NDArray], groups: ArrayLike) -> tuple[NDArray[np.
     kept = group_ids != -1
 
     def total(weights: NDArray) -> NDArray:
+        # bincount gives integers when there are no rows.
         return np.bincount(group, weights, len(group_ids))[kept].astype(np.float64, copy=False)
 
     size, boundary, interior = (np.asarray(columns[n], np.float64) for n in ("S", "S_bd", "S_in"))

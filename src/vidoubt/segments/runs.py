@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vidoubt.segments.jit import kernel
+
 Indices = NDArray[np.intp]
 
 
@@ -32,16 +34,30 @@ class Runs(NamedTuple):
 
 def find_runs(*images: NDArray) -> Runs:
     """The longest runs along which none of the images changes, in reading order."""
-    height, width = images[0].shape
-    begins = np.zeros(height * width + 1, bool)
-    begins[::width] = True
+    begins = np.zeros(images[0].shape, bool)
+    begins[:, 0] = True
     for image in images:
         pixels = image.reshape(-1)
-        begins[1:-1] |= pixels[1:] != pixels[:-1]
-    edges = np.flatnonzero(begins)
-    row = edges[:-1] // width
-    row_edge = row * width
-    return Runs(row, edges[:-1] - row_edge, edges[1:] - row_edge)
+        begins.reshape(-1)[1:] |= pixels[1:] != pixels[:-1]
+    return Runs(*_split_rows(begins, int(np.count_nonzero(begins))))
+
+
+@kernel
+def _split_rows(begins: NDArray[np.bool_], count: int) -> tuple[Indices, Indices, Indices]:
+    height, width = begins.shape
+    rows, stop = np.empty(count, np.intp), np.empty(count, np.intp)
+    start = np.empty(count + 1, np.intp)
+    found = np.uintp(0)
+    for row in range(height):
+        first = found
+        # Always write, and advance only on a hit: a branch here would often be mispredicted.
+        for col in range(width):
+            start[found] = col
+            found += np.uintp(begins[row, col])
+        start[found] = width
+        for run in range(first, found):
+            rows[run], stop[run] = row, start[run + 1]
+    return rows, start[:count], stop
 
 
 def intersect(runs: Runs, others: Runs, width: int) -> tuple[Indices, Indices, Indices]:

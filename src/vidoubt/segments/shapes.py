@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import Labels, SegmentIds
 from vidoubt.segments.jit import kernel
-from vidoubt.segments.runs import Runs, find_runs
+from vidoubt.segments.runs import Indices, find_runs
 
 
 def find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
     """Each pixel's segment, and each segment's label."""
     runs = find_runs(labels)
-    segment, segment_labels = _connect(runs, labels)
+    segment, segment_labels = _connect(*runs, labels)
     ids = np.repeat(segment.view(np.int32), runs.length).reshape(labels.shape)
     return ids, segment_labels.astype(np.int64)
 
@@ -29,9 +29,10 @@ def find_interior(labels: Labels) -> NDArray[np.bool_]:
 
 
 @kernel
-def _connect(runs: Runs, image: Labels) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
+def _connect(
+    row: Indices, start: Indices, stop: Indices, image: Labels
+) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
     """Each run's 8-connected component, numbered by first pixel, and each component's label."""
-    row, start, stop = runs
     labels, parent = np.empty(len(row), np.uint8), np.empty(len(row), np.uint32)
     above = 0
     for run in range(len(row)):
@@ -44,6 +45,7 @@ def _connect(runs: Runs, image: Labels) -> tuple[NDArray[np.uint32], NDArray[np.
         other = above
         while row[other] < row[run] and start[other] <= stop[run]:
             if labels[other] == label:
+                # Union-find with path halving; the earlier root wins.
                 theirs = other
                 while parent[theirs] != theirs:
                     parent[theirs] = parent[parent[theirs]]

@@ -15,9 +15,7 @@ class RegionSums:
     """
 
     def __init__(self, regions: SegmentIds, count: int) -> None:
-        leaves = np.ones(regions.shape, bool)
-        np.not_equal(regions[:-1], regions[1:], out=leaves[:-1])
-        self._exits = _index_exits(np.flatnonzero(leaves), regions)
+        self._exits = _find_exits(regions)
         self._count = count
 
     def __call__(self, images: NDArray) -> NDArray[np.float64]:
@@ -33,20 +31,20 @@ Unsigned = NDArray[np.uint32]
 
 
 @kernel
-def _index_exits(
-    exits: NDArray[np.intp], regions: SegmentIds
-) -> tuple[Unsigned, Unsigned, Unsigned]:
-    """Each row's first exit, and each exit's column and region."""
+def _find_exits(regions: SegmentIds) -> tuple[Unsigned, Unsigned, Unsigned]:
+    """The pixels with another region, or none, below: each row's first, their columns, regions."""
     height, width = regions.shape
     first_exit = np.zeros(height + 1, np.uint32)
-    column, region = np.empty(len(exits), np.uint32), np.empty(len(exits), np.uint32)
-    i = 0
+    column, region = np.empty(regions.size, np.uint32), np.empty(regions.size, np.uint32)
+    found = np.uintp(0)
     for row in range(height):
-        while i < len(exits) and exits[i] < (row + 1) * width:
-            column[i] = exits[i] - row * width
+        last_row, below = row == height - 1, min(row + 1, height - 1)
+        for col in range(width):
+            column[found] = col
+            found += np.uintp(last_row | (regions[row, col] != regions[below, col]))
+        first_exit[row + 1] = found
+        for i in range(first_exit[row], first_exit[row + 1]):
             region[i] = regions[row, column[i]]
-            i += 1
-        first_exit[row + 1] = i
     return first_exit, column, region
 
 
