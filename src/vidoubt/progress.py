@@ -9,14 +9,23 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    """Yield `items` under a bar, which work that ends within seconds never shows."""
-    interactive = sys.stderr.isatty()
-    yield from tqdm(
-        items,
+def progress_bar(description: str, total: int, done: int = 0) -> tqdm:
+    """A bar that work which ends within seconds never shows."""
+    seconds = 0.5 if sys.stderr.isatty() else 15
+    return tqdm(
         desc=description,
         total=total,
-        leave=not interactive,
-        delay=1 if interactive else 10,
-        mininterval=0.2 if interactive else 10,
+        initial=done,
+        leave=False,
+        delay=seconds,
+        mininterval=seconds,
+        maxinterval=2 * seconds,
+        smoothing=0.02,
     )
+
+
+def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    with progress_bar(description, total) as bar:
+        for item in items:
+            yield item
+            bar.update()

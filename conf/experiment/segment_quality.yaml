@@ -1,0 +1,3 @@
+# @package _global_
+# One job, unless the command line sweeps it.
+name: segment_quality

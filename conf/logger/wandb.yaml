@@ -1,0 +1,4 @@
+mode: offline # online uploads as the sweep runs
+project: vidoubt
+entity: null
+tags: []

@@ -1,0 +1,4 @@
+defaults:
+  - mlp
+
+_target_: vidoubt.meta.neural.LSTM

@@ -1,0 +1,3 @@
+from vidoubt.runs.cli import main
+
+main()

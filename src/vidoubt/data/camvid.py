@@ -1,0 +1,69 @@
+"""CamVid in SegNet's layout: one 15 Hz video in `valannot`, and stills taken once a second."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from vidoubt.arrays import Size
+from vidoubt.data.classes import IdTable, class_names
+from vidoubt.data.files import all_files, existing_folder, find_videos
+from vidoubt.data.png import PngReader
+from vidoubt.data.records import LabelSet
+from vidoubt.data.stills import OVERSAMPLING
+from vidoubt.errors import InputError
+
+_VALIDATION_SHARE = 0.1
+
+
+def read_camvid(
+    *,
+    root: str,
+    classes: int | Sequence[str],
+    ignore: Collection[int],
+    things: Sequence[int],
+    size: Size,
+    smoothing: int,
+    margin: int,
+) -> LabelSet:
+    """The whole video is held out, and so are stills within `margin` frame numbers of it."""
+    names = class_names(classes)
+    table = IdTable(classes=len(names), ignore=ignore)
+    video_files, *still_files = (
+        find_videos(existing_folder(existing_folder(root) / folder), [".png"])
+        for folder in ("valannot", "trainannot", "testannot")
+    )
+    near_video = {
+        (_recording(path), number + shift)
+        for frames in video_files.values()
+        for number, path in frames.items()
+        for shift in range(-margin, margin + 1)
+    }
+    stills = sorted(
+        (
+            path
+            for found in still_files
+            for frames in found.values()
+            for number, path in frames.items()
+            if (_recording(path), number) not in near_video
+        ),
+        key=lambda path: path.name,
+    )
+    if len(stills) < 2:
+        raise InputError(f"{root} has under 2 stills beyond data.margin={margin} of its video.")
+    cut = len(stills) - max(1, round(_VALIDATION_SHARE * len(stills)))
+    fine = PngReader(
+        table=table,
+        size=(size[0] * OVERSAMPLING, size[1] * OVERSAMPLING),
+        smoothing=(smoothing - 1) * OVERSAMPLING + 1,
+    )
+    plain = PngReader(table=table, size=size, smoothing=smoothing)
+    videos = {
+        "train": [fine.video("stills", dict(enumerate(stills[:cut])), is_stills=True)],
+        "validation": [fine.video("stills", dict(enumerate(stills[cut:])), is_stills=True)],
+        "held_out": [plain.video(name, frames) for name, frames in video_files.items()],
+    }
+    files = all_files(video_files, *still_files)
+    return LabelSet(classes=names, videos=videos, files=files, things=things)
+
+
+def _recording(path: Path) -> str:
+    return path.name.partition("_")[0]

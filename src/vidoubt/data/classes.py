@@ -1,0 +1,89 @@
+"""From the ids in a file to the classes of a model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.arrays import MAX_CLASSES, UNLABELLED, Labels
+from vidoubt.errors import InputError
+
+_UNKNOWN = -1
+
+
+def class_names(classes: int | Sequence[str]) -> list[str]:
+    """The names that `data.classes` gives, as a count or as a list."""
+    if isinstance(classes, str) or not isinstance(classes, int | Sequence):
+        raise InputError(f"data.classes must be a count or a list of names, not {classes!r}.")
+    count = classes if isinstance(classes, int) else len(classes)
+    if not 2 <= count <= MAX_CLASSES:
+        raise InputError(f"data.classes: there must be 2 to {MAX_CLASSES} classes, not {count}.")
+    if isinstance(classes, int):
+        return [f"class {index}" for index in range(count)]
+    return [str(name) for name in classes]
+
+
+class IdTable:
+    """Without a `mapping` of ids to classes, an id is its own class."""
+
+    def __init__(
+        self, *, classes: int, ignore: Collection[int], mapping: Mapping[int, int] | None = None
+    ) -> None:
+        if isinstance(ignore, str) or not isinstance(ignore, Collection):
+            raise InputError(f"data.ignore must be a list of ids, such as [{ignore}].")
+        class_of = {
+            int(id_): to for id_, to in (mapping or dict(enumerate(range(classes)))).items()
+        }
+        for id_, to in class_of.items():
+            if to not in range(classes) and to != UNLABELLED:
+                raise InputError(f"data.mapping sends {id_} to {to}, beyond {classes} classes.")
+        class_of |= dict.fromkeys(ignore, UNLABELLED)
+        self._classes = classes
+        # One spare entry at each end catches the ids that lie beyond it.
+        self._lowest = min(0, *class_of) - 1
+        self._table = np.full(max(class_of) - self._lowest + 2, _UNKNOWN, dtype=np.int16)
+        self._table[np.array(list(class_of)) - self._lowest] = list(class_of.values())
+
+    def apply(self, ids: NDArray[np.generic], source: Path) -> Labels:
+        whole = ids.astype(np.intp)
+        labels = self._table.take(whole - self._lowest, mode="clip")
+        if (unknown := (labels == _UNKNOWN) | (whole != ids)).any():
+            row, col = np.argwhere(unknown)[0]
+            raise InputError(
+                f"{source}: label {ids[row, col]} at row {row}, column {col} is out of range for "
+                f"{self._classes} classes. Check data.classes and data.ignore."
+            )
+        return labels.astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class ClassMerge:
+    """The data's classes, and the model's class for each."""
+
+    sources: Sequence[str]
+    targets: Sequence[int]
+
+    @classmethod
+    def of_rarest(
+        cls, names: Sequence[str], pixels: Sequence[int], merge_to: int | None
+    ) -> "ClassMerge":
+        """Keep the commonest classes, in their order, and make the rest one last class."""
+        if merge_to is None or merge_to >= len(names):
+            return cls(list(names), list(range(len(names))))
+        by_size = sorted(range(len(names)), key=lambda index: -pixels[index])
+        kept = {source: target for target, source in enumerate(sorted(by_size[: merge_to - 1]))}
+        return cls(list(names), [kept.get(source, merge_to - 1) for source in range(len(names))])
+
+    @property
+    def names(self) -> list[str]:
+        name_of: dict[int, str] = {}
+        for name, target in zip(self.sources, self.targets, strict=True):
+            name_of[target] = "misc" if target in name_of else name
+        return [name_of[target] for target in sorted(name_of)]
+
+    def apply(self, labels: Labels) -> Labels:
+        table = np.full(UNLABELLED + 1, UNLABELLED, dtype=np.uint8)
+        table[: len(self.targets)] = self.targets
+        return table[labels]

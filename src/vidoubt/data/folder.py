@@ -1,0 +1,54 @@
+"""Any folder of label PNG sequences."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from vidoubt.arrays import Labels, Size
+from vidoubt.data.classes import IdTable, class_names
+from vidoubt.data.files import all_files, existing_folder, find_videos
+from vidoubt.data.png import PngReader
+from vidoubt.data.records import ROLES, LabelSet, Video
+from vidoubt.data.roles import share_out
+
+_ROLE_OF_FOLDER = {
+    "train": "train",
+    "val": "validation",
+    "validation": "validation",
+    "test": "held_out",
+}
+
+
+def read_folder(
+    *,
+    root: str,
+    classes: int | Sequence[str],
+    ignore: Collection[int],
+    mapping: Mapping[int, int] | None,
+    size: Size | None,
+    smoothing: int,
+    shares: Mapping[str, float],
+) -> LabelSet:
+    names = class_names(classes)
+    table = IdTable(classes=len(names), ignore=ignore, mapping=mapping)
+    reader = PngReader(table=table, size=size, smoothing=smoothing)
+    found = find_videos(existing_folder(root), [".png"])
+    videos = [reader.video(name, frames) for name, frames in found.items()]
+    return LabelSet(classes=names, videos=assign_roles(videos, shares), files=all_files(found))
+
+
+def assign_roles(
+    videos: Sequence[Video[Labels]], shares: Mapping[str, float]
+) -> dict[str, list[Video[Labels]]]:
+    """Follow folders named train, val and test, and share out what they leave open."""
+    named: dict[str | None, list[Video[Labels]]] = {role: [] for role in (*ROLES, None)}
+    for video in videos:
+        named[_ROLE_OF_FOLDER.get(video.name.partition("/")[0].lower())].append(video)
+    if named[None] or not named["train"]:
+        return share_out(videos, shares)
+    train, validation, held_out = (named[role] for role in ROLES)
+    if validation and held_out:
+        return dict(zip(ROLES, (train, validation, held_out), strict=True))
+    if held_out:
+        return share_out(train, {**shares, "held_out": 0}) | {"held_out": held_out}
+    if validation:
+        return share_out(validation, {**shares, "train": 0}) | {"train": train}
+    return share_out(train, shares)

@@ -1,0 +1,42 @@
+"""Operations on one label map."""
+
+import cv2
+import numpy as np
+
+from vidoubt.arrays import UNLABELLED, Labels, Size
+
+
+def resize(labels: Labels, size: Size) -> Labels:
+    """Take the label nearest to each new pixel's centre."""
+    resized = cv2.resize(labels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(resized, dtype=np.uint8)
+
+
+def smooth(labels: Labels, kernel: int) -> Labels:
+    """Box-filter each label's indicator and take the argmax; the lowest label wins a tie."""
+    if kernel == 1:
+        return labels
+    winner = np.zeros_like(labels)
+    most_votes = np.zeros(labels.shape, dtype=np.int32)
+    for label in np.flatnonzero(np.bincount(labels.ravel())):
+        indicator = (labels == label).view(np.uint8)
+        votes = cv2.boxFilter(
+            indicator, cv2.CV_32S, (kernel, kernel), normalize=False, borderType=cv2.BORDER_CONSTANT
+        )
+        winner[votes > most_votes] = label
+        np.maximum(most_votes, votes, out=most_votes)
+    return winner
+
+
+def fill_unlabelled(labels: Labels) -> Labels:
+    """Give each unlabelled pixel the nearest label, or class 0 in a frame that has none."""
+    holes = labels == UNLABELLED
+    if not holes.any():
+        return labels
+    if holes.all():
+        return np.zeros_like(labels)
+    # OpenCV numbers the labelled pixels from 1, in row order.
+    _, nearest = cv2.distanceTransformWithLabels(
+        holes.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return labels[~holes][nearest - 1]

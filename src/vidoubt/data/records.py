@@ -1,0 +1,72 @@
+"""The records that every reader yields."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from statistics import multimode
+from typing import Generic, TypeVar
+
+from vidoubt.arrays import Heatmap, Labels, Probs
+
+Frame = TypeVar("Frame")
+
+ROLES = ("train", "validation", "held_out")
+"""The forecaster learns from the first, is watched on the second, and never sees the third."""
+
+
+@dataclass(frozen=True)
+class Video(Generic[Frame]):
+    """Frames in time order, read one at a time by the number in their file's name."""
+
+    name: str
+    numbers: Sequence[int]
+    read: Callable[[int], Frame]
+    is_stills: bool = False
+    """The frames are separate pictures, which training turns into clips."""
+
+    def runs(self) -> list[Sequence[int]]:
+        """The frame numbers, cut wherever they do not rise by their usual step."""
+        steps = [later - earlier for earlier, later in pairwise(self.numbers)]
+        usual = min(multimode(steps), default=1)
+        cuts = [index for index, step in enumerate(steps, start=1) if step != usual]
+        return [self.numbers[start:stop] for start, stop in pairwise([0, *cuts, None])]
+
+    def part(self, start: int, stop: int | None) -> "Video[Frame]":
+        return replace(self, numbers=self.numbers[start:stop])
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A network's output for one frame."""
+
+    probs: Probs
+    target: Labels
+    source: str
+    """Where it comes from, for messages."""
+    heatmaps: Mapping[str, Heatmap] = field(default_factory=dict)
+    last_seen: Labels | None = None
+    """The latest frame that a forecaster was given: the forecast to beat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelSet:
+    """Label videos, from which a forecaster is trained."""
+
+    classes: Sequence[str]
+    videos: Mapping[str, Sequence[Video[Labels]]]
+    """By role."""
+    files: Sequence[Path] = ()
+    things: Sequence[int] = ()
+    """Classes that move on their own when a still is turned into a clip."""
+    merge_to: int | None = None
+    """The number of classes to reach by merging the rarest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoftmaxSet:
+    """Another network's output, which takes the forecaster's place."""
+
+    classes: Sequence[str]
+    videos: Sequence[Video[Prediction]]
+    files: Sequence[Path]

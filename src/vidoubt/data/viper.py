@@ -1,0 +1,43 @@
+"""VIPER's class maps: `{train,val}/cls/001/001_00010.png`."""
+
+from collections.abc import Mapping
+
+from vidoubt.arrays import Size
+from vidoubt.data.classes import IdTable
+from vidoubt.data.files import all_files, existing_folder, find_videos
+from vidoubt.data.folder import assign_roles
+from vidoubt.data.png import PngReader
+from vidoubt.data.records import LabelSet
+from vidoubt.errors import InputError
+
+
+def read_viper(
+    *,
+    root: str,
+    ids: Mapping[str, int],
+    ignore: list[int],
+    classes: int,
+    size: Size,
+    smoothing: int,
+    shares: Mapping[str, float],
+) -> LabelSet:
+    """`ids` holds the classes to train on, of which the rarest are merged to reach `classes`."""
+    if classes not in range(2, len(ids) + 1):
+        raise InputError(f"data.classes must be a count from 2 to {len(ids)}, not {classes}.")
+    mapping = {id_: index for index, id_ in enumerate(ids.values())}
+    table = IdTable(classes=len(ids), ignore=ignore, mapping=mapping)
+    reader = PngReader(table=table, size=size, smoothing=smoothing)
+    found = {
+        f"{part}/{name}": frames
+        for part in ("train", "val")
+        for name, frames in find_videos(
+            existing_folder(existing_folder(root) / part / "cls"), [".png"]
+        ).items()
+    }
+    videos = [reader.video(name, frames) for name, frames in found.items()]
+    return LabelSet(
+        classes=list(ids),
+        videos=assign_roles(videos, shares),
+        files=all_files(found),
+        merge_to=classes,
+    )

@@ -1,0 +1,67 @@
+"""L1 logistic and linear regression."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, LogisticRegression
+
+from vidoubt.meta.model import Predictor, Rows, Task, Values, flat, standardiser
+
+Line = tuple[Values, float]
+"""Weights and intercept."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear:
+    """Tries `penalties` from the strongest down, until one is worse on validation rows."""
+
+    penalties: Sequence[float]
+
+    def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
+        scale = standardiser(train.windows)
+        features = flat(scale(train.windows)).astype(np.float64)
+
+        def predictor(weights: Values, intercept: float) -> Predictor:
+            link = expit if task is Task.CLASSIFY else np.asarray
+            return lambda windows: link(flat(scale(windows)) @ weights + intercept)
+
+        path = self._logistic_path if task is Task.CLASSIFY else self._lasso_path
+        tried: list[tuple[float, Predictor]] = []
+        with warnings.catch_warnings():
+            # Validation rows judge each fit as it stands.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            for line in path(features, train.target.astype(np.float64), seed):
+                candidate = predictor(*line)
+                loss = task.loss(validation.target, candidate(validation.windows))
+                # A penalty that zeroes every weight says nothing about the next one.
+                if tried and loss > tried[-1][0] and line[0].any():
+                    break
+                tried.append((loss, candidate))
+        return min(tried, key=lambda each: each[0])[1]
+
+    def _logistic_path(self, features: Values, target: Values, seed: int) -> Iterator[Line]:
+        for penalty in sorted(self.penalties, reverse=True):
+            model = LogisticRegression(
+                C=1 / (penalty * len(features)),
+                l1_ratio=1,
+                solver="liblinear",
+                tol=1e-2,
+                # liblinear penalises the intercept too; this makes that count for little.
+                intercept_scaling=10,
+                random_state=seed,
+            ).fit(features, target)
+            yield model.coef_[0], model.intercept_[0]
+
+    def _lasso_path(self, features: Values, target: Values, seed: int) -> Iterator[Line]:
+        mean = features.mean(axis=0)
+        centred = np.asfortranarray(features - mean)
+        model = Lasso(
+            fit_intercept=False, precompute=centred.T @ centred, warm_start=True, tol=1e-3
+        )
+        for penalty in sorted(self.penalties, reverse=True):
+            model.set_params(alpha=penalty).fit(centred, target - target.mean(), check_input=False)
+            yield model.coef_.copy(), target.mean() - mean @ model.coef_

@@ -1,0 +1,66 @@
+"""What a meta model is, and the parts that all of them share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.meta.history import Windows
+
+Values = NDArray[np.floating]
+Predictor = Callable[[Windows], Values]
+
+_SMALLEST_PROBABILITY = 1e-6
+# A rare class's probability hardly varies in training and then lies far out in another video.
+_MOST_DEVIATIONS = 6
+
+
+class Task(StrEnum):
+    """Each value names the column of predictions that the task fills."""
+
+    CLASSIFY = "p_false_positive"
+    REGRESS = "predicted_iou"
+
+    def target(self, iou: Values) -> Values:
+        return (iou == 0).astype(np.float32) if self is Task.CLASSIFY else iou
+
+    def loss(self, target: Values, prediction: Values) -> float:
+        """Log loss or squared error: what every choice on validation rows minimises."""
+        prediction = prediction.astype(np.float64).clip(0, 1)
+        if self is Task.REGRESS:
+            return float(np.mean((target - prediction) ** 2))
+        likelihood = np.where(target == 1, prediction, 1 - prediction)
+        return float(-np.log(likelihood.clip(_SMALLEST_PROBABILITY)).mean())
+
+
+class Rows(NamedTuple):
+    windows: Windows
+    target: Values
+
+
+class MetaModel(Protocol):
+    def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
+        """Learn from `train`, and make every choice on `validation`."""
+
+
+class Naive:
+    """The majority class, or the mean IoU."""
+
+    def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
+        mean = train.target.mean()
+        answer = mean.round() if task is Task.CLASSIFY else mean
+        return lambda windows: np.full(len(windows), answer)
+
+
+def standardiser(train: Windows) -> Callable[[Windows], Windows]:
+    """Scales a feature alike at every lag, so that its changes over time keep their meaning."""
+    mean = train.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
+    deviation = train.std(axis=(0, 1), dtype=np.float64).astype(np.float32)
+    scale = np.where(deviation > 0, deviation, np.inf)
+    return lambda windows: ((windows - mean) / scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+
+def flat(windows: Windows) -> NDArray[np.float32]:
+    return windows.reshape(len(windows), -1)

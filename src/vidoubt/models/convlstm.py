@@ -1,0 +1,111 @@
+"""The ConvLSTM: one block of encoder and forecaster cells, applied to each input frame in turn."""
+
+from collections.abc import Collection, Sequence
+from typing import Annotated, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vidoubt.models.motion import LabelBatch, motion_cues, moved_logits, neighbours, offset_count
+
+Features = Annotated[Tensor, "batch feature row col"]
+Logits = Annotated[Tensor, "batch class row col"]
+
+
+class State(NamedTuple):
+    hidden: Features
+    cell: Features
+
+
+class Memory(NamedTuple):
+    """What one block hands to the next."""
+
+    states: list[State]
+    """One for each level, full resolution first."""
+    labels: LabelBatch
+
+
+def _packed(features: Features) -> Features:
+    """The memory layout in which convolutions are fastest, with no gaps for other gates."""
+    return features.contiguous(memory_format=torch.channels_last)
+
+
+class Cell(nn.Module):
+    def __init__(self, inputs: int, features: int) -> None:
+        super().__init__()
+        self.features = features
+        self.gates = nn.Conv2d(inputs + features, 4 * features, kernel_size=3, padding=1)
+
+    def forward(self, inputs: Features, state: State | None) -> State:
+        if state is None:
+            empty = _packed(inputs.new_zeros(len(inputs), self.features, *inputs.shape[2:]))
+            state = State(empty, empty)
+        gates = self.gates(torch.cat([inputs, state.hidden], dim=1))
+        write, keep, show, candidate = map(_packed, gates.chunk(4, dim=1))
+        # The offset makes an untrained cell remember rather than forget.
+        cell = (keep + 1).sigmoid() * state.cell + write.sigmoid() * candidate.tanh()
+        return State(show.sigmoid() * cell.tanh(), cell)
+
+
+class ConvLSTM(nn.Module):
+    """Level 0 runs at full resolution and each further level at half that of the one above.
+
+    With a `reach`, the network also sees motion cues and forecasts by moving the latest labels
+    by up to that many rows and columns. Without one it sees and draws plain class maps.
+    """
+
+    def __init__(
+        self,
+        *,
+        classes: int,
+        features: Sequence[int],
+        reach: tuple[int, int] | None,
+        dropout_rate: float,
+    ) -> None:
+        super().__init__()
+        self.classes, self.reach, self.dropout_rate = classes, reach, dropout_rate
+        offsets = offset_count(reach) if reach else 0
+        self.embed = nn.Conv2d(classes + offsets, features[0], kernel_size=1)
+        self.encoder = nn.ModuleList(map(Cell, [features[0], *features[:-1]], features))
+        self.forecaster = nn.ModuleList(map(Cell, [*features[1:], features[-1]], features))
+        self.head = nn.Conv2d(features[0], classes + offsets, kernel_size=1)
+
+    def forward(
+        self, labels: LabelBatch, memory: Memory | None, dropout: Collection[str] = ()
+    ) -> Memory:
+        """Run one block. `dropout` names the halves whose cells' inputs are dropped."""
+        flowing = self.embed(self._describe(labels, memory.labels if memory else labels))
+        states = []
+        for level, cell in enumerate(self.encoder):
+            if level:
+                flowing = functional.avg_pool2d(flowing, 2, ceil_mode=True)
+            previous = memory.states[level] if memory else None
+            states.append(cell(self._drop(flowing, "encoder" in dropout), previous))
+            flowing = states[level].hidden
+        for level in reversed(range(len(states))):
+            flowing = functional.interpolate(flowing, size=states[level].hidden.shape[2:])
+            inputs = self._drop(flowing, "forecaster" in dropout)
+            states[level] = self.forecaster[level](inputs, states[level])
+            flowing = states[level].hidden
+        return Memory(states, labels)
+
+    def logits(self, memory: Memory) -> Logits:
+        """The forecast of the frame after the last one in `memory`."""
+        output = self.head(memory.states[0].hidden).contiguous()
+        logits = output[:, : self.classes].float()
+        if not self.reach:
+            return logits
+        latest = neighbours(memory.labels, self.reach)
+        return logits + moved_logits(output[:, self.classes :], latest, self.classes)
+
+    def _describe(self, labels: LabelBatch, earlier: LabelBatch) -> Features:
+        classes = torch.arange(self.classes, dtype=labels.dtype, device=labels.device)
+        channels = (labels[:, None] == classes[:, None, None]).to(torch.int8)
+        if self.reach:
+            cues = motion_cues(labels, neighbours(earlier, self.reach))
+            channels = torch.cat([channels, cues], dim=1)
+        return _packed(channels).to(self.embed.weight.dtype)
+
+    def _drop(self, features: Features, active: bool) -> Features:
+        return functional.dropout(features, self.dropout_rate, training=active)

@@ -1,0 +1,95 @@
+"""A table as CSV, as LaTeX and in the terminal. Users' text stays text in each."""
+
+import math
+import re
+from pathlib import Path
+
+import pandas as pd
+import rich.box
+import rich.table
+from rich.text import Text
+
+from vidoubt.report.tables import Number, Table
+
+_SUPERSCRIPT = str.maketrans("0123456789,", "⁰¹²³⁴⁵⁶⁷⁸⁹˒")
+_LATEX = str.maketrans(
+    {
+        **{char: f"\\{char}" for char in "&%$#_{}"},
+        **{char: f"{{{char}}}" for char in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "σ": r"$\sigma$",
+        "²": "$^2$",
+        "±": r"$\pm$",
+    }
+)
+_FORMULA = re.compile(r"(?!-?[\d.]+(e-?\d+)?$)\s*[=+\-@]")
+
+
+def to_frame(table: Table) -> pd.DataFrame:
+    """Plain numbers, with deviations and choices in columns of their own."""
+    frame = pd.DataFrame([row.labels for row in table.rows], columns=list(table.label_heads))
+    for index, head in enumerate(table.number_heads):
+        numbers = [row.numbers[index] for row in table.rows]
+        frame[head] = [round(each.value, each.decimals + 2) for each in numbers]
+        if not all(math.isnan(each.deviation) for each in numbers):
+            frame[f"{head} std"] = [round(each.deviation, each.decimals + 2) for each in numbers]
+        if any(each.chosen for each in numbers):
+            frame[f"{head} chosen"] = [each.chosen for each in numbers]
+    return frame
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    frame.map(as_text).rename(columns=as_text).to_csv(path, index=False)
+
+
+def to_latex(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    def escape(text: str) -> str:
+        return text.translate(_LATEX)
+
+    def formula(number: Number) -> str:
+        body = number.text(r" \pm ")
+        body = rf"\mathbf{{{body}}}" if number.is_bold else body
+        return f"${body}$" + (rf"\textsuperscript{{{number.chosen}}}" if number.chosen else "")
+
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs}.",
+            r"\begin{table}\centering\small",
+            rf"\caption{{{escape(table.title)}. {escape(table.note)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(table.label_heads)}{'r' * len(table.number_heads)}}}",
+            r"\toprule",
+            line([escape(head) for head in (*table.label_heads, *table.number_heads)]),
+            r"\midrule",
+            *(line([*map(escape, row.labels), *map(formula, row.numbers)]) for row in table.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+            "",
+        ]
+    )
+
+
+def to_terminal(table: Table) -> rich.table.Table:
+    def cell(number: Number) -> Text:
+        chosen = f" {number.chosen.translate(_SUPERSCRIPT)}" if number.chosen else ""
+        return Text(number.text() + chosen, style="bold" if number.is_bold else "")
+
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for head in table.label_heads:
+        shown.add_column(Text(head), overflow="fold")
+    for head in table.number_heads:
+        shown.add_column(Text(head), justify="right", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*map(Text, row.labels), *map(cell, row.numbers))
+    return shown

@@ -1,0 +1,42 @@
+"""Where a job's results go besides its folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidoubt.report.outcome import Outcome
+
+if TYPE_CHECKING:
+    from vidoubt.report.page import Report
+
+
+class Run:
+    """Logs nothing, as `logger=none` asks."""
+
+    def log_epoch(self, epoch: Mapping[str, float]) -> None:
+        """May be given an epoch twice: as it is trained, and as it is read from the cache."""
+
+    def log_outcome(self, outcome: Outcome) -> None: ...
+
+    def log_report(self, report: "Report") -> None: ...
+
+
+@contextmanager
+def open_run(
+    logger: Mapping[str, Any],
+    sweep_folder: Path,
+    name: str,
+    config: Mapping[str, Any],
+    job_type: str = "job",
+) -> Iterator[Run]:
+    if logger["mode"] == "disabled":
+        yield Run()
+        return
+    # wandb reads this as it is imported; without it, even an offline run calls home.
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    from vidoubt.runs.wandb_run import WandbRun, start
+
+    with start(logger, sweep_folder, name, config, job_type) as run:
+        yield WandbRun(run)

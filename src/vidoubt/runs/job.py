@@ -1,0 +1,45 @@
+"""One job: run the study, store its outcome, and log it."""
+
+import logging
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from vidoubt.errors import InputError
+from vidoubt.report.outcome import Job
+from vidoubt.runs.config import launch_folder, plain
+from vidoubt.runs.dashboard import open_run
+from vidoubt.studies.segment_quality.study import SegmentQuality
+
+log = logging.getLogger(__name__)
+
+
+def run_job(hydra_config: DictConfig) -> None:
+    """A failure is stored rather than raised, so that the sweep goes on and reports it."""
+    hydra = HydraConfig.get()
+    folder = Path(hydra.runtime.output_dir)
+    overrides = dict(override.partition("=")[::2] for override in hydra.overrides.task)
+    overrides = {key.lstrip("+"): value for key, value in overrides.items()}
+    name = " ".join(f"{key}={value}" for key, value in overrides.items() if key != "experiment")
+    choices = {group: str(hydra.runtime.choices[group]) for group in ("data", "meta", "split")}
+    outcome = error = None
+    try:
+        config = plain(hydra_config)
+        with open_run(
+            config["logger"], launch_folder(hydra), name, config | {"use": choices}
+        ) as run:
+            outcome = SegmentQuality(config).run(on_epoch=run.log_epoch)
+            run.log_outcome(outcome)
+    except InputError as refusal:
+        error = str(refusal)
+    except Exception as failure:
+        log.exception("The job failed")
+        error = f"{type(failure).__name__}: {failure}"
+    Job(
+        overrides=overrides,
+        data=choices["data"],
+        meta=choices["meta"],
+        error=error,
+        outcome=outcome,
+    ).save(folder)

@@ -1,0 +1,33 @@
+"""Mean IoU of a forecast, beside that of copying the last frame."""
+
+from torch import Tensor, nn
+from torchmetrics.classification import MulticlassJaccardIndex
+
+from vidoubt.arrays import UNLABELLED
+
+
+class MeanIoU(nn.Module):
+    """One score for each name that `update` is given, over classes that occur."""
+
+    def __init__(self, classes: int, names: tuple[str, ...] = ("miou", "miou_copy_last")) -> None:
+        super().__init__()
+        self.scores = {
+            name: MulticlassJaccardIndex(classes, ignore_index=UNLABELLED, validate_args=False)
+            for name in names
+        }
+        self._on_device = nn.ModuleDict(self.scores)
+
+    def update(self, target: Tensor, **predictions: Tensor) -> None:
+        for name, prediction in predictions.items():
+            self.scores[name].update(prediction.long()[None], target.long()[None])
+
+    def finish(self) -> dict[str, float]:
+        """The scores since the last call."""
+        results = {
+            name: float(score.compute())
+            for name, score in self.scores.items()
+            if score.update_called
+        }
+        for score in self.scores.values():
+            score.reset()
+        return results

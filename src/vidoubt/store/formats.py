@@ -1,0 +1,84 @@
+"""Stored tables (Parquet) and records (JSON), each marked with its format version."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vidoubt.errors import InputError
+
+FORMAT_VERSION = 1
+VERSION_KEY = "format_version"
+
+
+def check_version(version: int | None, path: Path) -> None:
+    if version is None:
+        raise InputError(f"{path} was not written by vidoubt: it has no format version.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade vidoubt to open it.")
+
+
+def write_record(path: Path, record: Mapping[str, Any]) -> None:
+    """Write a JSON object, with null for a value that is NaN."""
+    defined = {
+        name: None if isinstance(value, float) and math.isnan(value) else value
+        for name, value in record.items()
+    }
+    text = json.dumps({VERSION_KEY: FORMAT_VERSION, **defined}, indent=1, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+    check_version(record.pop(VERSION_KEY, None), path)
+    return record
+
+
+class TableWriter:
+    """Appends rows to a Parquet file, so that a long video's table need not fit in memory."""
+
+    _ROWS_PER_GROUP = 50_000
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._waiting: list[pa.Table] = []
+        self._writer: pq.ParquetWriter | None = None
+
+    def append(self, rows: pd.DataFrame) -> None:
+        self._waiting.append(pa.Table.from_pandas(rows, preserve_index=False))
+        if sum(map(len, self._waiting)) >= self._ROWS_PER_GROUP:
+            self._flush()
+
+    def __enter__(self) -> "TableWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._flush()
+        if self._writer:
+            self._writer.close()
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        table = pa.concat_tables(self._waiting)
+        table = table.replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+        self._writer = self._writer or pq.ParquetWriter(self._path, table.schema)
+        self._writer.write_table(table)
+        self._waiting.clear()
+
+
+def write_table(path: Path, rows: pd.DataFrame) -> None:
+    with TableWriter(path) as writer:
+        writer.append(rows)
+
+
+def read_table(path: Path, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    file = pq.ParquetFile(path)
+    version = (file.schema_arrow.metadata or {}).get(VERSION_KEY.encode())
+    check_version(version and int(version), path)
+    return file.read(columns).to_pandas()

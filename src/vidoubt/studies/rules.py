@@ -1,0 +1,54 @@
+"""Say what a config value may be, and name the key of one that is not."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from vidoubt.errors import InputError
+
+
+class Rule(NamedTuple):
+    wording: str
+    holds: Callable[[Any], bool]
+
+
+FLAG = Rule("true or false", lambda value: type(value) is bool)
+TEXT = Rule("text", lambda value: type(value) is str)
+SHARE = Rule("between 0 and 1", lambda value: type(value) is float and 0 < value < 1)
+
+
+def whole(least: int) -> Rule:
+    return Rule(f"a whole number from {least}", lambda value: type(value) is int and value >= least)
+
+
+def at_least(least: float) -> Rule:
+    return Rule(f"a number from {least}", lambda v: type(v) in (int, float) and v >= least)
+
+
+def one_of(*choices: object) -> Rule:
+    return Rule(f"one of {', '.join(map(str, choices))}", lambda value: value in choices)
+
+
+def optional(rule: Rule) -> Rule:
+    return Rule(f"null or {rule.wording}", lambda value: value is None or rule.holds(value))
+
+
+def list_of(rule: Rule, length: int | None = None) -> Rule:
+    def holds(value: Any) -> bool:
+        return type(value) is list and length in (None, len(value)) and all(map(rule.holds, value))
+
+    return Rule(f"a list{f' of {length}' if length else ''}, each {rule.wording}", holds)
+
+
+def flat_items(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under the dotted key that overrides it."""
+    for name, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flat_items(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def check_rules(config: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    for key, value in flat_items(config):
+        if key in rules and not rules[key].holds(value):
+            raise InputError(f"{key} must be {rules[key].wording}, not {value!r}.")

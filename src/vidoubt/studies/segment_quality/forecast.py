@@ -1,0 +1,73 @@
+"""Stage: forecast the held-out videos and measure each forecast as it is made."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from vidoubt.arrays import Labels
+from vidoubt.data.archive import open_archive
+from vidoubt.data.labels import fill_unlabelled
+from vidoubt.data.records import Prediction, Video
+from vidoubt.models.forecaster import Forecaster
+from vidoubt.models.training import pick_device
+from vidoubt.store.formats import write_record
+from vidoubt.studies.segment_quality.measure import Run, measure_runs
+
+
+def describe_checkpoint(folder: Path, *, checkpoint: Path) -> None:
+    """A stage of its own, so that checking a cached job needs no torch."""
+    write_record(folder / "model.json", dict(Forecaster.load(checkpoint).hparams))
+
+
+def measure_forecasts(
+    folder: Path,
+    *,
+    labels: Path,
+    checkpoint: Path,
+    horizon: int,
+    dropout: str,
+    trials: int,
+    stability_reference: str,
+    accelerator: str,
+    keep_all: bool,
+    seed: int,
+) -> None:
+    model = Forecaster.load(checkpoint).to(pick_device(accelerator))
+    lead = model.context + horizon - 1
+    torch.manual_seed(seed)
+
+    def forecasts(video: Video[Labels], numbers: Sequence[int]) -> Iterator[Prediction]:
+        earlier: deque[Labels] = deque(maxlen=lead)
+        for number in numbers:
+            target = video.read(number)
+            if len(earlier) == lead:
+                inputs = np.stack(earlier)[: model.context]
+                probs, stability = model.forecast(
+                    torch.from_numpy(inputs)[None].to(model.device),
+                    horizon=horizon,
+                    dropout=dropout,
+                    trials=trials,
+                    reference=stability_reference,
+                )
+                yield Prediction(
+                    probs[0].cpu().numpy(),
+                    target,
+                    source=f"the forecast of {video.name}, frame {number}",
+                    heatmaps={
+                        f"C{j}": map_ for j, map_ in enumerate(stability[0].cpu().numpy(), 1)
+                    },
+                    last_seen=inputs[-1],
+                )
+            earlier.append(fill_unlabelled(target))
+
+    with open_archive(labels, model.merge) as (data, _):
+        runs = [
+            Run(video.name, numbers[lead:], forecasts(video, numbers))
+            for video in data.videos["held_out"]
+            for numbers in video.runs()
+            if len(numbers) > lead
+        ]
+        measure_runs(folder, runs, classes=data.classes, keep_all=keep_all)

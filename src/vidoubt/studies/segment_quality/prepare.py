@@ -1,0 +1,11 @@
+"""Stage: read, check, map, resize and smooth every label, once."""
+
+from pathlib import Path
+from typing import Any
+
+from vidoubt.data.archive import write_archive
+from vidoubt.studies.building import build
+
+
+def prepare_labels(folder: Path, *, data: dict[str, Any]) -> None:
+    write_archive(folder / "labels.h5", build(data))

@@ -1,0 +1,93 @@
+"""Check a job's settings before any work starts."""
+
+from typing import Any
+
+from vidoubt.data.records import ROLES
+from vidoubt.errors import InputError
+from vidoubt.models.placement import FORECASTER_PLACEMENTS
+from vidoubt.studies.rules import (
+    FLAG,
+    SHARE,
+    TEXT,
+    Rule,
+    at_least,
+    check_rules,
+    list_of,
+    one_of,
+    optional,
+    whole,
+)
+
+_SIZE = list_of(whole(1), length=2)
+_POSITIVE = Rule("a number above 0", lambda value: at_least(0).holds(value) and value > 0)
+
+_RULES = {
+    "seed": Rule("a whole number from 0 to 2³¹", lambda v: whole(0).holds(v) and v <= 2**31),
+    "workers": Rule("-1 or at least 1", lambda value: value == -1 or whole(1).holds(value)),
+    "cache_dir": TEXT,
+    "checkpoint": optional(TEXT),
+    "strength": one_of("weak", "strong"),
+    "horizon": whole(1),
+    "dropout": one_of(*FORECASTER_PLACEMENTS),
+    "trials": whole(1),
+    "stability_reference": one_of("first", "last"),
+    "cell_states": optional(whole(0)),
+    "history": whole(0),
+    "max_history": whole(0),
+    "baselines": list_of(one_of("naive", "entropy", "u", "u_history")),
+    "data.seed": whole(0),
+    "data.frames": whole(1),
+    "data.size": optional(_SIZE),
+    "data.smoothing": Rule("an odd whole number", lambda v: whole(1).holds(v) and v % 2 == 1),
+    "data.class_axis": one_of(0, 1, 2, -1),
+    "data.ignore": list_of(whole(-1)),
+    "data.margin": whole(0),
+    **{f"data.videos.{role}": whole(0) for role in ROLES},
+    **{f"data.shares.{role}": at_least(0) for role in ROLES},
+    "model.context": whole(1),
+    "model.features": list_of(whole(1)),
+    "model.reach": optional(list_of(whole(0), length=2)),
+    "model.train_dropout": one_of(*FORECASTER_PLACEMENTS),
+    "model.dropout_rate": SHARE,
+    "model.learning_rate": _POSITIVE,
+    "trainer.accelerator": one_of("auto", "cpu", "cuda", "mps"),
+    "trainer.precision": one_of("auto", "32-true", "bf16-mixed", "16-mixed"),
+    "trainer.epochs": whole(1),
+    "trainer.weak_epoch": whole(1),
+    "trainer.steps_per_epoch": whole(1),
+    "trainer.batch_size": whole(1),
+    "trainer.crop": optional(_SIZE),
+    "trainer.validation_clips": whole(1),
+    "tracker.c_near": at_least(0),
+    "tracker.c_over": Rule("above 0 and at most 1", lambda v: _POSITIVE.holds(v) and v <= 1),
+    "tracker.c_dist": at_least(0),
+    "tracker.c_lin": at_least(0),
+    "tracker.lr": whole(1),
+    "tracker.track_all": FLAG,
+    "split.count": whole(2),
+    "split.block": whole(1),
+    "split.rows": whole(10),
+    "split.validation": SHARE,
+    "split.test": SHARE,
+    "meta.penalties": list_of(_POSITIVE),
+    "meta.learning_rate": _POSITIVE,
+    "meta.weight_decay": at_least(0),
+    **{
+        f"meta.{key}": whole(1) for key in ("hidden", "batch_size", "epochs", "iterations", "depth")
+    },
+}
+
+
+def check_settings(config: dict[str, Any]) -> None:
+    check_rules(config, _RULES)
+    if config["history"] > config["max_history"]:
+        raise InputError(
+            f"history={config['history']} is above max_history={config['max_history']}, which is "
+            "the gap between training and test frames. Raise max_history too."
+        )
+    trainer = config["trainer"]
+    if trainer["weak_epoch"] > trainer["epochs"]:
+        raise InputError(
+            f"trainer.weak_epoch={trainer['weak_epoch']} lies after the last of "
+            f"trainer.epochs={trainer['epochs']}."
+        )

@@ -1,0 +1,134 @@
+"""The two ways to a table of measured segments: our forecaster, or another network's softmax."""
+
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from vidoubt.data.records import LabelSet, SoftmaxSet, Video
+from vidoubt.errors import InputError
+from vidoubt.models.placement import check_sampling
+from vidoubt.store.cache import Artifact, StageCache
+from vidoubt.store.formats import read_record
+
+log = logging.getLogger(__name__)
+
+EpochLogger = Callable[[dict[str, float]], None]
+
+
+class Softmax:
+    idle_keys = ("strength", "dropout")
+    cell_states = 0
+
+    def __init__(self, config: dict[str, Any], data: SoftmaxSet, cache: StageCache) -> None:
+        self._config, self._data, self._cache = config, data, cache
+
+    def check(self) -> None:
+        if self._config["checkpoint"]:
+            raise InputError("checkpoint is of no use with softmax data, which skips the ConvLSTM.")
+        _check_history(self._data.videos, self._config["history"], lead=0)
+
+    def prepare(self) -> None:
+        self.measured(on_epoch=print)
+
+    def measured(self, on_epoch: EpochLogger) -> Artifact:
+        return self._cache.get(
+            f"{__package__}.measure.measure_softmax",
+            {"data": self._config["data"], "keep_all": self._config["tracker"]["track_all"]},
+            files=self._data.files,
+        )
+
+
+class Forecasts:
+    def __init__(self, config: dict[str, Any], data: LabelSet, cache: StageCache) -> None:
+        self._config, self._data, self._cache = config, data, cache
+        self._given = self._given_checkpoint()
+        self._model = self._describe(self._given) if self._given else config["model"]
+        self.idle_keys = ("strength",) if self._given else ()
+        self.cell_states = self._model["context"] - 1
+
+    def check(self) -> None:
+        config, videos, context = self._config, self._data.videos, self._model["context"]
+        check_sampling(config["dropout"], self._model["train_dropout"])
+        if self._given and len(self._model["data_classes"]) != len(self._data.classes):
+            raise InputError(
+                f"checkpoint {self._given.path} was trained on {len(self._model['data_classes'])} "
+                f"classes, but data.classes has {len(self._data.classes)}."
+            )
+        for role in ["held_out"] if self._given else videos:
+            if not videos[role]:
+                raise InputError(f"data has no {role} video. Give more, or change data.shares.")
+        for role in [] if self._given else ["train", "validation"]:
+            longest = max(videos[role], key=_longest_run)
+            if not longest.is_stills:
+                _check_length(longest, context + 1, f"model.context={context}, as {role} video")
+        _check_history(videos["held_out"], config["history"], context + config["horizon"] - 1)
+
+    def prepare(self) -> Artifact:
+        prepared = self._cache.get(
+            f"{__package__}.prepare.prepare_labels",
+            {"data": self._config["data"]},
+            files=self._data.files,
+        )
+        return prepared.file("labels.h5")
+
+    def measured(self, on_epoch: EpochLogger) -> Artifact:
+        config, labels = self._config, self.prepare()
+        # Without dropout, nothing is drawn at random.
+        is_sampled = config["dropout"] != "none"
+        return self._cache.get(
+            f"{__package__}.forecast.measure_forecasts",
+            {
+                "labels": labels,
+                "checkpoint": self._given or self._trained(labels, on_epoch),
+                "horizon": config["horizon"],
+                "dropout": config["dropout"],
+                "trials": config["trials"] if is_sampled else 1,
+                "seed": config["seed"] if is_sampled else 0,
+                "stability_reference": config["stability_reference"],
+                "accelerator": config["trainer"]["accelerator"],
+                "keep_all": config["tracker"]["track_all"],
+            },
+        )
+
+    def _trained(self, labels: Artifact, on_epoch: EpochLogger) -> Artifact:
+        trained = self._cache.get(
+            f"{__package__}.train.train_forecaster",
+            {"labels": labels, **{key: self._config[key] for key in ("model", "trainer", "seed")}},
+            unkeyed={"on_epoch": on_epoch},
+        )
+        for epoch in read_record(trained.path / "training.json")["epochs"]:
+            on_epoch(epoch)
+        checkpoint = trained.file(f"{self._config['strength']}.ckpt")
+        log.info("Checkpoint: %s", checkpoint.path)
+        return checkpoint
+
+    def _given_checkpoint(self) -> Artifact | None:
+        if not self._config["checkpoint"]:
+            return None
+        path = Path(self._config["checkpoint"]).expanduser()
+        if not path.is_file():
+            raise InputError(f"checkpoint: {path} is not a file.")
+        return Artifact.of_file(path)
+
+    def _describe(self, checkpoint: Artifact) -> dict[str, Any]:
+        builder = f"{__package__}.forecast.describe_checkpoint"
+        return read_record(self._cache.get(builder, {"checkpoint": checkpoint}).path / "model.json")
+
+
+def _longest_run(video: Video[Any]) -> int:
+    return max(map(len, video.runs()))
+
+
+def _check_history(videos: Iterable[Video[Any]], history: int, lead: int) -> None:
+    purpose = f"history={history}" + (f" after the {lead} frames before a forecast" if lead else "")
+    for video in videos:
+        _check_length(video, lead + history + 1, purpose)
+
+
+def _check_length(video: Video[Any], needed: int, purpose: str) -> None:
+    if (longest := _longest_run(video)) < needed:
+        raise InputError(
+            f"Video {video.name} is too short for {purpose}: it needs {needed} frames in a row, "
+            f"and has {longest}."
+        )

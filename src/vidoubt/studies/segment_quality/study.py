@@ -1,0 +1,110 @@
+"""The chain of stages: labels → train → forecast and measure → track → fit."""
+
+from pathlib import Path
+from typing import Any
+
+from vidoubt.data.records import SoftmaxSet
+from vidoubt.errors import InputError
+from vidoubt.report.cases import pick_cases
+from vidoubt.report.outcome import Outcome
+from vidoubt.segments.names import CENTER, DISPERSIONS, class_columns, heatmap_columns
+from vidoubt.store.cache import Artifact, StageCache
+from vidoubt.store.formats import read_record, read_table
+from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.settings import check_settings
+from vidoubt.studies.segment_quality.sources import EpochLogger, Forecasts, Softmax
+
+Features = list[tuple[str, list[str]]]
+
+
+class SegmentQuality:
+    """Construction checks all that can be known without opening the frames."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        check_settings(config)
+        self._config = config
+        self._cache = StageCache(Path(config["cache_dir"]))
+        data = build(config["data"])
+        self._source = (
+            Softmax(config, data, self._cache)
+            if isinstance(data, SoftmaxSet)
+            else Forecasts(config, data, self._cache)
+        )
+        self._source.check()
+        available, asked = self._source.cell_states, config["cell_states"]
+        self._cell_states = available if asked is None else asked
+        if self._cell_states > available:
+            reason = "softmax files hold none" if isinstance(data, SoftmaxSet) else "model.context"
+            raise InputError(
+                f"cell_states={asked} is above the {available} that this data has ({reason})."
+            )
+
+    @property
+    def idle_keys(self) -> tuple[str, ...]:
+        """Keys that change nothing for this data, so that a sweep need not vary them."""
+        return self._source.idle_keys
+
+    def check_files(self) -> None:
+        """Open every frame. The work is cached, and so not lost."""
+        self._source.prepare()
+
+    def run(self, on_epoch: EpochLogger) -> Outcome:
+        config = self._config
+        measured = self._source.measured(on_epoch)
+        network = read_record(measured.path / "network.json")
+        u = _softmax_features(len(network["classes"]))
+        stability = [(f"C{j}", heatmap_columns(f"C{j}")) for j in range(1, self._cell_states + 1)]
+        fitted = self._fit(measured, config["meta"], u + stability, config["history"])
+        predictions = read_table(fitted / "predictions.parquet")
+        return Outcome(
+            metrics=read_record(fitted / "metrics.json") | network["scores"],
+            baselines=self._baselines(measured, u),
+            classes=network["classes"],
+            predictions=predictions,
+            cases=pick_cases(predictions, measured.path / "maps.h5"),
+            **read_record(fitted / "fit.json"),
+        )
+
+    def _baselines(self, measured: Artifact, u: Features) -> dict[str, dict[str, float | None]]:
+        boosting, longest = self._config["baseline_meta"], self._config["max_history"]
+        entropy = [("E", ["E"])]
+        recipes: dict[str, tuple[str, dict[str, Any], Features, int]] = {
+            "naive": ("naive", {"_target_": "vidoubt.meta.model.Naive"}, entropy, 0),
+            "entropy": ("entropy", boosting, entropy, 0),
+            "u": ("U", boosting, u, 0),
+            "u_history": (f"U, T = {longest}", boosting, u, longest),
+        }
+        return {
+            title: read_record(self._fit(measured, meta, features, history) / "metrics.json")
+            for title, meta, features, history in map(
+                recipes.__getitem__, self._config["baselines"]
+            )
+        }
+
+    def _fit(
+        self, measured: Artifact, meta: dict[str, Any], features: Features, history: int
+    ) -> Path:
+        fitted = self._cache.get(
+            f"{__package__}.fit.fit_meta",
+            {
+                "measured": measured,
+                "tracked": self._track(measured) if history else None,
+                "features": features,
+                "history": history,
+                "meta": meta,
+                "split": self._config["split"],
+                "seed": self._config["seed"],
+            },
+            unkeyed={"workers": self._config["workers"]},
+        )
+        return fitted.path
+
+    def _track(self, measured: Artifact) -> Artifact:
+        arguments = {"measured": measured, "tracker": self._config["tracker"]}
+        return self._cache.get(f"{__package__}.track.track_segments", arguments)
+
+
+def _softmax_features(classes: int) -> Features:
+    """The paper's set U."""
+    heatmaps = [(name, heatmap_columns(name)) for name in ("S", *DISPERSIONS)]
+    return [*heatmaps, ("centre", list(CENTER)), ("P", class_columns(classes))]

@@ -1,0 +1,60 @@
+"""Stage: train the forecaster, keeping a weak and a strong checkpoint."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vidoubt.data.archive import open_archive
+from vidoubt.models.clips import Clips
+from vidoubt.models.forecaster import Forecaster
+from vidoubt.models.training import Epoch, train
+from vidoubt.store.formats import write_record
+
+
+def train_forecaster(
+    folder: Path,
+    *,
+    labels: Path,
+    model: dict[str, Any],
+    trainer: dict[str, Any],
+    seed: int,
+    on_epoch: Callable[[Epoch], None],
+) -> None:
+    with open_archive(labels) as (data, merge):
+
+        def training_set(epoch: int) -> Clips:
+            return Clips(
+                data.videos["train"],
+                count=trainer["steps_per_epoch"] * trainer["batch_size"],
+                context=model["context"],
+                crop=trainer["crop"],
+                things=data.things,
+                seed=[seed, 0, epoch],
+            )
+
+        validation_set = Clips(
+            data.videos["validation"],
+            count=trainer["validation_clips"],
+            context=model["context"],
+            crop=None,
+            things=data.things,
+            seed=[seed, 1, 0],
+        )
+        torch.manual_seed(seed)
+        epochs = train(
+            Forecaster(data_classes=merge.sources, class_map=merge.targets, **model),
+            folder=folder,
+            training_set=training_set,
+            validation_set=validation_set,
+            epochs=trainer["epochs"],
+            steps_per_epoch=trainer["steps_per_epoch"],
+            batch_size=trainer["batch_size"],
+            keep={"weak": trainer["weak_epoch"], "strong": trainer["epochs"]},
+            accelerator=trainer["accelerator"],
+            precision=trainer["precision"],
+            seed=seed,
+            on_epoch=on_epoch,
+        )
+    write_record(folder / "training.json", {"epochs": epochs})
