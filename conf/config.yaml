@@ -27,6 +27,11 @@ history: 0 # the paper's T
 max_history: 10 # the gap around test frames, and T of the u_history baseline
 baselines: [naive, entropy, u, u_history]
 
+limit: # for a quick try; null is no limit
+  videos: null # of each role
+  frames: null # of each video
+  values: null # of each key that the experiment sweeps
+
 tracker: # distances are pixels at 256x512, and scale with the frame
   c_near: 10
   c_over: 0.35

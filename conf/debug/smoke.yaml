@@ -1,5 +1,6 @@
 # @package _global_
 # Shrinks any experiment to seconds. The scores mean nothing.
+limit: { videos: 3, frames: 48, values: 2 }
 model:
   features: [4, 4]
 trainer:

@@ -17,7 +17,7 @@ def share_out(
     if min(shares.values()) < 0 or not any(shares.values()):
         raise InputError(f"data.shares must be 0 or more, and not all 0: {dict(shares)}.")
     weights = np.array(list(shares.values()), dtype=float)
-    spare = len(videos) - np.count_nonzero(weights)
+    spare = len(videos) - int(np.count_nonzero(weights))
     if spare < 0:
         parts = [
             [video.part(*span) for span in _spans(weights, len(video.numbers))] for video in videos

@@ -1,7 +1,7 @@
 """The plots of a sweep."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from vidoubt.report.sweep import SCORES, Candidates, Result, Score, Sweep, group
 from vidoubt.report.tables import stored_number
 from vidoubt.scores.meta import roc_points
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
@@ -51,7 +51,7 @@ def curves(sweep: Sweep) -> Iterator[Plot]:
                 x = np.array([place[each.settings[along]] for each in line], dtype=float)
                 _series(panel, score, x, line, sweep.metas.index(meta), is_numeric)
             panel.set(title=score.title, xlabel=along)
-            slant = {} if is_numeric else {"rotation": 45, "ha": "right"}
+            slant: dict[str, Any] = {} if is_numeric else {"rotation": 45, "ha": "right"}
             panel.set_xticks(place.to_numpy(), values, **slant)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
         title = f"Scores against {along}" + (f" ({label})" if label else "")
@@ -62,7 +62,7 @@ def _series(
     panel: Axes, score: Score, x: np.ndarray, line: Sequence[Result], colour: int, is_numeric: bool
 ) -> None:
     y, spread = np.array([stored_number(score, each.outcome.metrics)[:2] for each in line]).T
-    style = {"color": f"C{colour}", "label": line[0].meta, "marker": "o", "markersize": 3}
+    style: dict[str, Any] = {"color": f"C{colour}", "label": line[0].meta, "marker": "."}
     if is_numeric:
         panel.plot(x, y, **style)
         panel.fill_between(x, y - spread, y + spread, color=f"C{colour}", alpha=0.12, linewidth=0)

@@ -11,7 +11,7 @@ from vidoubt.store.formats import read_record, read_table, write_record, write_t
 
 Metrics = dict[str, float | None]
 
-_DETAILS = ("split", "classes", "baselines", "validation_losses", "importance")
+_DETAILS = ("split", "checkpoint", "classes", "baselines", "validation_losses", "importance")
 _MAPS = Case._fields[1:]
 
 
@@ -21,6 +21,7 @@ class Outcome:
     baselines: dict[str, Metrics]
     split: str
     """How rows were split, in words."""
+    checkpoint: str | None
     classes: list[str]
     validation_losses: dict[str, list[float]]
     importance: dict[str, dict[str, float]]

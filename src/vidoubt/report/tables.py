@@ -38,9 +38,8 @@ class Table:
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
-    tables = [_network(sweep), _baselines(sweep), _meta_models(sweep)]
-    if sweep.choice_axes:
-        tables.append(_gains(sweep))
+    gains = [_gains(sweep)] if sweep.choice_axes else []
+    tables = [_meta_models(sweep), *gains, _baselines(sweep), _network(sweep)]
     return [table for table in tables if table.number_heads]
 
 

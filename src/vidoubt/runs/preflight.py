@@ -1,6 +1,6 @@
-"""Find a launch's bad input before its first job starts."""
+"""Find a launch's bad input before its first job starts, and trim its sweep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
@@ -12,40 +12,51 @@ from omegaconf import DictConfig, open_dict
 from vidoubt.errors import InputError
 from vidoubt.runs.config import plain
 
+Options = dict[str, list[str]]
+"""The values that each overridden key takes."""
+
 
 def check_launch(config: DictConfig) -> None:
-    """Also takes keys that do nothing for this data out of the experiment's sweep."""
-    swept = config.hydra.sweeper.get("params") if config.hydra.mode == RunMode.MULTIRUN else None
-    overrides = [f"{key}={values}" for key, values in (swept or {}).items()]
+    """What the command line sweeps is never trimmed; only what the experiment's file does."""
+    is_sweep = config.hydra.mode == RunMode.MULTIRUN
+    planned = (is_sweep and config.hydra.sweeper.get("params")) or {}
+    own = _options(f"{key}={values}" for key, values in planned.items())
     try:
         jobs = [
-            plain(compose(config.hydra.job.config_name, job))
-            for job in _each_value_once([*overrides, *config.hydra.overrides.task])
+            plain(compose(config.hydra.job.config_name, overrides))
+            for overrides in _each_value_once(own | _options(config.hydra.overrides.task))
         ]
     except HydraException as error:
         raise InputError(str(error)) from error
 
     from vidoubt.studies.segment_quality.study import SegmentQuality
 
-    studies = {str(job["data"]): SegmentQuality(job) for job in jobs}
-    for study in studies.values():
+    study_of_data = {str(job["data"]): SegmentQuality(job) for job in jobs}
+    for study in study_of_data.values():
         study.check_files()
-    if swept:
-        with open_dict(swept):
-            for key in set.intersection(*(set(study.idle_keys) for study in studies.values())):
-                swept.pop(key, None)
+    if own:
+        idle = set.intersection(*(set(study.idle_keys) for study in study_of_data.values()))
+        with open_dict(config.hydra.sweeper):
+            config.hydra.sweeper.params = {
+                key: ",".join(values[: jobs[0]["limit"]["values"]])
+                for key, values in own.items()
+                if key not in idle
+            }
 
 
-def _each_value_once(overrides: list[str]) -> Iterator[list[str]]:
-    """The first job, and it with each other value of each key: a sum of jobs, not a product."""
+def _options(overrides: Iterable[str]) -> Options:
     parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-    options = {}
-    for override in parser.parse_overrides(overrides):
-        key = override.get_key_element()
-        values = override.sweep_string_iterator() if override.is_sweep_override() else None
-        options[key] = [f"{key}={v}" for v in values] if values else [str(override.input_line)]
-    first = {key: choices[0] for key, choices in options.items()}
-    yield list(first.values())
-    for key, choices in options.items():
-        for choice in choices[1:]:
-            yield list((first | {key: choice}).values())
+    return {
+        override.get_key_element(): list(override.sweep_string_iterator())
+        if override.is_sweep_override()
+        else [override.get_value_element_as_str()]
+        for override in parser.parse_overrides(list(overrides))
+    }
+
+
+def _each_value_once(options: Options) -> Iterator[list[str]]:
+    """The first job, and it with each other value of each key: a sum of jobs, not a product."""
+    first = {key: values[0] for key, values in options.items()}
+    changes = [{key: value} for key, values in options.items() for value in values[1:]]
+    for change in [{}, *changes]:
+        yield [f"{key}={value}" for key, value in (first | change).items()]

@@ -29,11 +29,16 @@ def summarise(config: DictConfig) -> str | None:
         console = Console(markup=False, highlight=False, emoji=False)
         if not console.is_terminal:
             console.width = _LOG_FILE_WIDTH
-        for table in report.tables:
+        # The main table comes last, where the eye lands.
+        for table in reversed(report.tables):
             console.print(f"\n{table.title}", style="bold")
-            console.print(table.note.replace(sweep.provenance, "").strip(), style="dim")
+            if note := table.note.replace(sweep.provenance, "").strip():
+                console.print(note, style="dim")
             console.print(to_terminal(table))
         console.print(sweep.provenance, style="dim")
+        for checkpoint in dict.fromkeys(result.outcome.checkpoint for result in sweep.results):
+            if checkpoint:
+                console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
         console.print(f"Report: {report.path}", soft_wrap=True)
         if is_sweep:
             about = {"name": sweep.name, "swept": sweep.axes}

@@ -11,7 +11,6 @@ import wandb
 from PIL import Image
 
 from vidoubt.arrays import UNLABELLED
-from vidoubt.meta.model import Task
 from vidoubt.report.cases import Case
 from vidoubt.report.export import to_frame
 from vidoubt.report.outcome import Outcome
@@ -58,12 +57,12 @@ class WandbRun(Run):
 
     def log_outcome(self, outcome: Outcome) -> None:
         roc = _table(_thinned(roc_points(outcome.predictions)))
-        scatter = _table(_thinned(outcome.predictions[["iou", Task.REGRESS.value]]))
+        scatter = _table(_thinned(outcome.predictions[["iou", "predicted_iou"]]))
         self._run.log(
             {
                 **{name: value for name, value in outcome.metrics.items() if value is not None},
-                "roc": wandb.plot.line(roc, *roc.columns, title="ROC"),
-                "iou": wandb.plot.scatter(scatter, *scatter.columns, title="Predicted IoU"),
+                "roc": wandb.plot.line(roc, "false_alarm_rate", "detection_rate", title="ROC"),
+                "iou": wandb.plot.scatter(scatter, "iou", "predicted_iou", title="Predicted IoU"),
                 "importance": _table(pd.DataFrame(outcome.importance).reset_index(names="metric")),
                 "baselines": _table(
                     pd.DataFrame(outcome.baselines).T.reset_index(names="baseline")
@@ -78,12 +77,12 @@ class WandbRun(Run):
             for section in report.sections
             for chart in section.charts
         }
-        plots = [
-            wandb.Image(Image.open(io.BytesIO(chart.png)), caption=title)
-            for title, chart in charts.items()
-        ]
+        plots = {
+            f"plots/{index}": wandb.Image(Image.open(io.BytesIO(chart.png)), caption=title)
+            for index, (title, chart) in enumerate(charts.items())
+        }
         tables = {table.name: _table(to_frame(table)) for table in report.tables}
-        self._run.log({"results": _table(report.results), **tables, "plots": plots})
+        self._run.log({"results": _table(report.results), **tables, **plots})
 
 
 def _overlay(case: Case, classes: list[str]) -> wandb.Image:

@@ -16,7 +16,7 @@ from vidoubt.scores.miou import MeanIoU
 from vidoubt.segments import measure
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.store.maps import MapWriter
-from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.dataset import open_data
 
 
 class Run(NamedTuple):
@@ -27,8 +27,8 @@ class Run(NamedTuple):
     predictions: Iterator[Prediction]
 
 
-def measure_softmax(folder: Path, *, data: dict[str, Any], keep_all: bool) -> None:
-    softmax = build(data)
+def measure_softmax(folder: Path, *, dataset: dict[str, Any], keep_all: bool) -> None:
+    softmax = open_data(**dataset)
     runs = [
         Run(video.name, numbers, map(video.read, numbers))
         for video in softmax.videos

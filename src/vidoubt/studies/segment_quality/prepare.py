@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.data.archive import write_archive
-from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.dataset import open_data
 
 
-def prepare_labels(folder: Path, *, data: dict[str, Any]) -> None:
-    write_archive(folder / "labels.h5", build(data))
+def prepare_labels(folder: Path, *, dataset: dict[str, Any]) -> None:
+    write_archive(folder / "labels.h5", open_data(**dataset))

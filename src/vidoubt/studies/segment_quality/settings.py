@@ -35,6 +35,7 @@ _RULES = {
     "history": whole(0),
     "max_history": whole(0),
     "baselines": list_of(one_of("naive", "entropy", "u", "u_history")),
+    **{f"limit.{key}": optional(whole(1)) for key in ("videos", "frames", "values")},
     "data.seed": whole(0),
     "data.frames": whole(1),
     "data.size": optional(_SIZE),

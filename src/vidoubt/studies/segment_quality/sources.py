@@ -1,6 +1,5 @@
 """The two ways to a table of measured segments: our forecaster, or another network's softmax."""
 
-import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,7 @@ from vidoubt.errors import InputError
 from vidoubt.models.placement import check_sampling
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
-
-log = logging.getLogger(__name__)
+from vidoubt.studies.segment_quality.dataset import data_arguments
 
 EpochLogger = Callable[[dict[str, float]], None]
 
@@ -29,12 +27,18 @@ class Softmax:
         _check_history(self._data.videos, self._config["history"], lead=0)
 
     def prepare(self) -> None:
-        self.measured(on_epoch=print)
+        self.measured(None)
 
-    def measured(self, on_epoch: EpochLogger) -> Artifact:
+    def checkpoint(self, on_epoch: EpochLogger) -> None:
+        """There is no network of ours."""
+
+    def measured(self, checkpoint: Artifact | None) -> Artifact:
         return self._cache.get(
             f"{__package__}.measure.measure_softmax",
-            {"data": self._config["data"], "keep_all": self._config["tracker"]["track_all"]},
+            {
+                "dataset": data_arguments(self._config),
+                "keep_all": self._config["tracker"]["track_all"],
+            },
             files=self._data.files,
         )
 
@@ -67,20 +71,20 @@ class Forecasts:
     def prepare(self) -> Artifact:
         prepared = self._cache.get(
             f"{__package__}.prepare.prepare_labels",
-            {"data": self._config["data"]},
+            {"dataset": data_arguments(self._config)},
             files=self._data.files,
         )
         return prepared.file("labels.h5")
 
-    def measured(self, on_epoch: EpochLogger) -> Artifact:
-        config, labels = self._config, self.prepare()
+    def measured(self, checkpoint: Artifact | None) -> Artifact:
+        config = self._config
         # Without dropout, nothing is drawn at random.
         is_sampled = config["dropout"] != "none"
         return self._cache.get(
             f"{__package__}.forecast.measure_forecasts",
             {
-                "labels": labels,
-                "checkpoint": self._given or self._trained(labels, on_epoch),
+                "labels": self.prepare(),
+                "checkpoint": checkpoint,
                 "horizon": config["horizon"],
                 "dropout": config["dropout"],
                 "trials": config["trials"] if is_sampled else 1,
@@ -91,7 +95,10 @@ class Forecasts:
             },
         )
 
-    def _trained(self, labels: Artifact, on_epoch: EpochLogger) -> Artifact:
+    def checkpoint(self, on_epoch: EpochLogger) -> Artifact:
+        if self._given:
+            return self._given
+        labels = self.prepare()
         trained = self._cache.get(
             f"{__package__}.train.train_forecaster",
             {"labels": labels, **{key: self._config[key] for key in ("model", "trainer", "seed")}},
@@ -99,9 +106,7 @@ class Forecasts:
         )
         for epoch in read_record(trained.path / "training.json")["epochs"]:
             on_epoch(epoch)
-        checkpoint = trained.file(f"{self._config['strength']}.ckpt")
-        log.info("Checkpoint: %s", checkpoint.path)
-        return checkpoint
+        return trained.file(f"{self._config['strength']}.ckpt")
 
     def _given_checkpoint(self) -> Artifact | None:
         if not self._config["checkpoint"]:

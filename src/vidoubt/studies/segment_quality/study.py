@@ -10,7 +10,7 @@ from vidoubt.report.outcome import Outcome
 from vidoubt.segments.names import CENTER, DISPERSIONS, class_columns, heatmap_columns
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
-from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.dataset import data_arguments, open_data
 from vidoubt.studies.segment_quality.settings import check_settings
 from vidoubt.studies.segment_quality.sources import EpochLogger, Forecasts, Softmax
 
@@ -24,7 +24,7 @@ class SegmentQuality:
         check_settings(config)
         self._config = config
         self._cache = StageCache(Path(config["cache_dir"]))
-        data = build(config["data"])
+        data = open_data(**data_arguments(config))
         self._source = (
             Softmax(config, data, self._cache)
             if isinstance(data, SoftmaxSet)
@@ -50,7 +50,8 @@ class SegmentQuality:
 
     def run(self, on_epoch: EpochLogger) -> Outcome:
         config = self._config
-        measured = self._source.measured(on_epoch)
+        checkpoint = self._source.checkpoint(on_epoch)
+        measured = self._source.measured(checkpoint)
         network = read_record(measured.path / "network.json")
         u = _softmax_features(len(network["classes"]))
         stability = [(f"C{j}", heatmap_columns(f"C{j}")) for j in range(1, self._cell_states + 1)]
@@ -59,6 +60,7 @@ class SegmentQuality:
         return Outcome(
             metrics=read_record(fitted / "metrics.json") | network["scores"],
             baselines=self._baselines(measured, u),
+            checkpoint=str(checkpoint.path) if checkpoint else None,
             classes=network["classes"],
             predictions=predictions,
             cases=pick_cases(predictions, measured.path / "maps.h5"),
