@@ -1,6 +1,7 @@
 # @package _global_
 # Shrinks any experiment to seconds. The scores mean nothing.
-limit: { videos: 3, frames: 48, values: 2 }
+limit: { videos: 3, frames: 28, values: 2 }
+max_history: ${history}
 model:
   features: [4, 4]
 trainer:

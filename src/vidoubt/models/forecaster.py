@@ -141,7 +141,7 @@ class Forecaster(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = torch.optim.AdamW(self.parameters(), self.learning_rate, betas=(0.9, 0.99))
-        steps = self.trainer.max_steps
+        steps = self.trainer.estimated_stepping_batches
 
         def share_of_rate(step: int) -> float:
             return min((step + 1) / steps / _WARM_UP_SHARE, 1, (1 - step / steps) / _DECAY_SHARE)

@@ -48,7 +48,6 @@ def train(
         devices=1,
         precision=_precision(precision, device),
         max_epochs=epochs,
-        max_steps=epochs * steps_per_epoch,
         gradient_clip_val=1.0,
         reload_dataloaders_every_n_epochs=1,
         num_sanity_val_steps=0,
@@ -144,7 +143,8 @@ class _Progress(Callback):
     """One bar for the whole run, where Lightning's would give the time left in an epoch."""
 
     def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
-        self._bar = progress_bar("Training", total=trainer.max_steps, done=trainer.global_step)
+        steps = int(trainer.estimated_stepping_batches)
+        self._bar = progress_bar("Training", total=steps, done=trainer.global_step)
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         self._bar.update()

@@ -44,6 +44,7 @@ def _job(config: DictConfig) -> None:
 
 
 def main() -> None:
+    Launch.config = None
     try:
         _job()
     except _Refused as refusal:

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+from samples import label_video
+
+from vidoubt.data.archive import write_archive
+from vidoubt.data.records import ROLES, LabelSet, Video
+from vidoubt.models.clips import Clips
+from vidoubt.models.forecaster import Forecaster
+from vidoubt.store.formats import read_record
+from vidoubt.studies.segment_quality.train import train_forecaster
+
+MODEL = {
+    "context": 3,
+    "features": [6, 6],
+    "reach": [1, 1],
+    "train_dropout": "all",
+    "dropout_rate": 0.1,
+    "learning_rate": 0.02,
+}
+TRAINER = {
+    "accelerator": "cpu",
+    "precision": "auto",
+    "epochs": 3,
+    "weak_epoch": 1,
+    "steps_per_epoch": 3,
+    "batch_size": 2,
+    "crop": [16, 16],
+    "validation_clips": 6,
+}
+
+
+@pytest.fixture
+def train(tmp_path):
+    videos = {
+        role: [Video(role, range(30), label_video(30, seed).__getitem__)]
+        for seed, role in enumerate(ROLES)
+    }
+    write_archive(tmp_path / "labels.h5", LabelSet(classes=list("abcd"), videos=videos))
+
+    def run(name, *, seed=0, killed_after=None, **trainer):
+        def on_epoch(epoch):
+            if epoch["epoch"] == killed_after:
+                raise RuntimeError("killed")
+
+        (tmp_path / name).mkdir(exist_ok=True)
+        train_forecaster(
+            tmp_path / name,
+            labels=tmp_path / "labels.h5",
+            model=MODEL,
+            trainer=TRAINER | trainer,
+            seed=seed,
+            on_epoch=on_epoch,
+        )
+        return read_record(tmp_path / name / "training.json")["epochs"]
+
+    return run
+
+
+def weights(path):
+    return torch.cat([each.flatten() for each in Forecaster.load(path).parameters()])
+
+
+def test_it_learns_to_beat_copying_the_last_frame(train):
+    last = train("run", steps_per_epoch=60)[-1]
+    assert last["miou"] > last["miou_copy_last"] + 0.1
+
+
+@pytest.mark.parametrize("killed_after", [1, 2, 3])
+def test_killed_training_resumes_to_the_same_weights(train, tmp_path, monkeypatch, killed_after):
+    undisturbed = train("whole")
+    with pytest.raises(RuntimeError, match="killed"):
+        train("cut", killed_after=killed_after)
+    steps = []
+    monkeypatch.setattr(Forecaster, "on_after_backward", lambda _: steps.append(1))
+    assert train("cut") == undisturbed
+    assert len(steps) == 3 * (3 - killed_after)
+    for name in ("weak.ckpt", "strong.ckpt"):
+        assert torch.equal(weights(tmp_path / "cut" / name), weights(tmp_path / "whole" / name))
+
+
+def test_seeds_and_strengths_give_different_weights(train, tmp_path):
+    train("0", seed=0)
+    train("1", seed=1)
+    strong = weights(tmp_path / "0/strong.ckpt")
+    assert not torch.equal(strong, weights(tmp_path / "0/weak.ckpt"))
+    assert not torch.equal(strong, weights(tmp_path / "1/strong.ckpt"))
+
+
+def test_clips_never_cross_a_gap():
+    video = Video("v", [0, 1, 2, 3, 10, 11, 12], lambda number: np.full((2, 2), number, np.uint8))
+    clips = Clips([video], count=40, context=2, crop=None, things=[], seed=[0])
+    seen = {(*clips[i][0][:, 0, 0].tolist(), *clips[i][1][:, 0, 0].tolist()) for i in range(40)}
+    assert seen == {(0, 1, 1, 2), (1, 2, 2, 3), (10, 11, 11, 12)}

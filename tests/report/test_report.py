@@ -1,0 +1,90 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from vidoubt.report.cases import Case, pick_cases
+from vidoubt.report.outcome import Job, Outcome
+from vidoubt.report.page import write_report
+from vidoubt.report.sweep import Sweep
+from vidoubt.scores.meta import flatten, meta_scores
+from vidoubt.store.maps import MapWriter
+
+TASKS = ("p_false_positive", "predicted_iou")
+IOU = np.tile([0, 0.4, 0.8, 0.6], 20)
+SPLIT = np.arange(80) // 40
+
+
+def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
+    """A job whose predicted IoU is off by `errors` in its two splits."""
+    predictions = pd.DataFrame(
+        {
+            "split": SPLIT,
+            "block": np.arange(80) // 8,
+            "iou": IOU,
+            "p_false_positive": 1 - IOU,
+            "predicted_iou": IOU + np.array(errors)[SPLIT],
+        }
+    )
+    labels, iou = np.zeros((4, 4), np.uint8), np.zeros((4, 4), np.float16)
+    outcome = Outcome(
+        metrics=flatten(meta_scores(predictions)),
+        baselines={},
+        split="split=video",
+        checkpoint=None,
+        classes=[text, "other"],
+        validation_losses={task: list(validation) for task in TASKS},
+        importance={task: {"E": 1.0} for task in TASKS},
+        predictions=predictions,
+        cases=[Case(text, labels, labels, iou, iou)],
+    )
+    return Job(overrides=overrides, data="folder", meta="linear", outcome=outcome)
+
+
+def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
+    jobs = [
+        job({"history": "0"}, errors=(0.2, 0.2), validation=(1, 3)),
+        job({"history": "1"}, errors=(0.0, 0.0), validation=(5, 5)),
+        job({"history": "2"}, errors=(0.3, 0.1), validation=(2, 2)),
+    ]
+    write_report(Sweep("x", jobs), tmp_path)
+    table, gains = (pd.read_csv(tmp_path / f"{n}.csv", index_col=0) for n in ("table", "gains"))
+    sigma = np.sqrt((0.2**2 + 0.1**2) / 2)
+    assert table.loc["σ", "linear"] == pytest.approx(sigma, abs=1e-5)
+    assert gains.loc["σ", "linear"] == pytest.approx(sigma - 0.2, abs=1e-5)
+
+
+def test_users_text_stays_text(tmp_path):
+    nasty = r"=1+1 <script>$\x_&"
+    jobs = [job({"data.root": root, "offset": "-1"}, text=nasty) for root in (nasty, "b")]
+    page = write_report(Sweep(nasty, jobs), tmp_path).path.read_text()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert (results["data.root"][0], results["offset"][0]) == (f"'{nasty}", -1)
+    escaped = r"=1+1 \textless{}script\textgreater{}\$\textbackslash{}x\_\&"
+    assert escaped in (tmp_path / "table.tex").read_text()
+
+
+def test_the_page_is_self_contained_and_marks_failures(tmp_path):
+    failed = Job(overrides={"history": "2"}, data="folder", meta="linear", error="disk on fire")
+    jobs = [job({"history": "0"}), job({"history": "1"}), failed]
+    page = write_report(Sweep("x", jobs), tmp_path).path.read_text()
+    assert set(re.findall(r'(?:src|href)="(.{14})', page)) == {"data:image/png"}
+    for part in ("against history", "ROC", "against true IoU", "importance", "disk on fire"):
+        assert part in page
+    assert pd.read_csv(tmp_path / "results.csv")["error"].notna().tolist() == [False, False, True]
+
+
+def test_cases_come_worst_first_with_unscored_pixels_blank(tmp_path):
+    ids = np.array([[0, 1, -1]], np.int32)
+    with MapWriter(tmp_path / "maps.h5") as maps:
+        for time in range(3):
+            maps.write(time, ids=ids, prediction=ids * 0, truth=ids * 0)
+    predictions = pd.DataFrame({"time": [0, 1, 2], "predicted_iou": [0.25, 1, 0.5]})
+    predictions = predictions.assign(video="v", frame=[10, 11, 12], segment=1, iou=0.25)
+    cases = pick_cases(predictions, tmp_path / "maps.h5")
+    assert [case.caption[:11] for case in cases] == ["v, frame 11", "v, frame 12", "v, frame 10"]
+    np.testing.assert_array_equal(cases[0].true_iou, [[np.nan, 0.25, np.nan]])
+    np.testing.assert_array_equal(cases[0].predicted_iou, [[np.nan, 1, np.nan]])

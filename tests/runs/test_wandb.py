@@ -1,0 +1,45 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+
+def leet(*arguments):
+    command = [sys.executable, "-m", "wandb", "leet", *map(str, arguments)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def stored_table(run, name):
+    (path,) = run.glob(f"files/media/table/{name}_*.json")
+    table = json.loads(path.read_text())
+    return pd.DataFrame(table["data"], columns=table["columns"])
+
+
+def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
+    sweep = vidoubt("-m debug=smoke data.size=[48,96] meta=linear cell_states=0,3 logger=wandb")
+    results = sweep.results
+    listed = sorted(leet("runs", sweep.folder / "wandb")["runs"], key=lambda run: run["name"])
+    *jobs, summary = (Path(run["file"]).parent for run in listed)
+    assert [run["state"] for run in listed] == ["finished"] * 3
+    for run in (*jobs, summary):
+        assert run.name.startswith("offline-run")
+        group = f"segment_quality-{sweep.folder.name}"
+        assert group.encode() in next(run.glob("*.wandb")).read_bytes()
+    for run, (_, row) in zip(jobs, results.iterrows(), strict=True):
+        config = leet("summary", run)["config"]
+        assert (config["cell_states"], config["tracker.c_near"]) == (row["cell_states"], 10)
+        assert config["use.meta"] == "linear"
+        (logged,) = leet("history", "--keys", "auroc", run)["rows"]
+        assert logged["auroc"] == pytest.approx(row["auroc"])
+        epochs = leet("history", "--keys", "forecaster/loss,forecaster/epoch", run)["rows"]
+        assert [epoch["forecaster/epoch"] for epoch in epochs] == [1, 2]
+        assert stored_table(run, "roc_table").iloc[-1].tolist() == [1, 1]
+        assert len(stored_table(run, "importance")) == 6 + row["cell_states"]
+        assert list(run.glob("files/media/images/mask/*.png"))
+    assert stored_table(summary, "results")["r2"].tolist() == pytest.approx(results["r2"].tolist())
+    table = pd.read_csv(sweep.folder / "table.csv")
+    assert stored_table(summary, "table")["linear"].tolist() == table["linear"].tolist()
+    assert len(list(summary.glob("files/media/images/plots/*.png"))) == 4

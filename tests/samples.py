@@ -1,0 +1,61 @@
+"""Small data sets in the layouts that the readers take."""
+
+import h5py
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+from scipy.special import softmax
+
+CLASSES = 4
+SIZE = (24, 32)
+
+
+def save_png(path, ids):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(ids, dtype=np.uint8)).save(path)
+
+
+def drifting_logits(frames, seed=0, size=SIZE):
+    """Smooth blobs that move one column a frame, as (frame, class, row, col)."""
+    rng = np.random.default_rng(seed)
+    strip = gaussian_filter(rng.normal(size=(CLASSES, size[0], size[1] + frames)), (0, 2.5, 2.5))
+    return np.stack([20 * strip[..., at : at + size[1]] for at in range(frames)])
+
+
+def label_video(frames, seed=0, size=SIZE):
+    return drifting_logits(frames, seed, size).argmax(axis=1).astype(np.uint8)
+
+
+def write_label_folder(root, videos=3, frames=14):
+    for video in range(videos):
+        for number, labels in enumerate(label_video(frames, seed=video)):
+            save_png(root / f"clip{video}" / f"frame_{number}.png", labels)
+    return root
+
+
+def softmax_video(frames, seed=0):
+    """A network that sees the truth through noise, and so invents segments."""
+    truth = drifting_logits(frames, seed)
+    noise = np.stack([drifting_logits(1, [seed, at, 1])[0] for at in range(frames)])
+    return softmax(truth + noise, axis=1).astype(np.float32), truth.argmax(axis=1).astype(np.uint8)
+
+
+def write_metaseg_frame(path, probs, truth, picture=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["probabilities"], file["ground_truths"] = probs, truth[None]
+        if picture:
+            file["file_names"] = [picture.encode()]
+
+
+def write_metaseg(root, frames=45):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(frames), strict=True)):
+        write_metaseg_frame(root / f"probs_{number}.hdf5", probs.transpose(1, 2, 0), truth)
+    return root
+
+
+def write_npy(root, frames=45):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(frames), strict=True)):
+        save_png(root / f"{number}.png", truth)
+        np.save(root / f"{number}.npy", probs)
+    return root

@@ -1,0 +1,141 @@
+import os
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from vidoubt.errors import InputError
+from vidoubt.store import source
+from vidoubt.store.cache import StageCache
+
+STAGES = """
+import time
+
+def write(folder, *, calls, text="", parent=None, model=None, fail=False):
+    from lab.helper import FACTOR
+    calls.append(sorted(path.name for path in folder.iterdir()))
+    (folder / "out.txt").write_text(text.strip() * FACTOR)
+    time.sleep(0.02)
+    if fail and len(calls) == 1:
+        raise KeyboardInterrupt
+"""
+
+
+class Lab:
+    """A package of stages that a test may edit, as a researcher would between runs."""
+
+    def __init__(self, root):
+        self.root, self.calls = root, []
+        self.cache = StageCache(root / "cache")
+        (root / "lab").mkdir()
+        for name, text in {"__init__": "", "stages": STAGES, "helper": "FACTOR = 2"}.items():
+            self.edit(name, text)
+
+    def edit(self, module, text):
+        (self.root / "lab" / f"{module}.py").write_text(textwrap.dedent(text))
+        self.restart()
+
+    def restart(self):
+        source._read.cache_clear()
+        sys.path_importer_cache.clear()
+        for name in [name for name in sys.modules if name.partition(".")[0] == "lab"]:
+            del sys.modules[name]
+
+    def get(self, files=(), **arguments):
+        unkeyed = {"calls": self.calls}
+        return self.cache.get("lab.stages.write", arguments, files=files, unkeyed=unkeyed)
+
+    def text(self, **arguments):
+        return (self.get(**arguments).path / "out.txt").read_text()
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return Lab(tmp_path)
+
+
+def test_builds_once_for_each_setting(lab):
+    assert [lab.text(text=text) for text in "aba"] == ["aa", "bb", "aa"]
+    assert len(lab.calls) == 2
+
+
+def test_a_hit_imports_nothing(lab):
+    lab.get()
+    lab.restart()
+    lab.get()
+    assert "lab" not in sys.modules
+
+
+def test_editing_imported_code_rebuilds(lab):
+    lab.get(text="a")
+    lab.edit("helper", "FACTOR = 3")
+    assert lab.text(text="a") == "aaa"
+
+
+def test_comments_and_unrelated_code_do_not_rebuild(lab):
+    lab.get()
+    lab.edit("helper", '"""Said better."""\nFACTOR = (2)  # why')
+    lab.edit("meta_model", "DEPTH = 9")
+    lab.get()
+    assert len(lab.calls) == 1
+
+
+def test_editing_a_target_rebuilds(lab):
+    for depth in (1, 2):
+        lab.edit("meta_model", f"class Model: depth = {depth}")
+        lab.get(model={"_target_": "lab.meta_model.Model"})
+    assert len(lab.calls) == 2
+
+
+def test_code_edited_between_key_and_import_is_refused(lab):
+    lab.get(text="a")
+    lab.restart()
+    lab.get(text="a")
+    (lab.root / "lab" / "helper.py").write_text("FACTOR = 3")
+    with pytest.raises(InputError, match=r"helper\.py was edited"):
+        lab.get(text="b")
+
+
+def test_a_rewritten_file_rebuilds_even_with_its_old_size_and_date(lab):
+    data = lab.root / "frame"
+    data.write_text("1")
+    before = data.stat()
+    lab.get(files=[data])
+    data.write_text("2")
+    os.utime(data, ns=(before.st_atime_ns, before.st_mtime_ns))
+    lab.get(files=[data])
+    assert len(lab.calls) == 2
+
+
+def test_later_stages_follow_their_inputs_content(lab):
+    first, same, other = (lab.get(text=text) for text in ("a", " a", "b"))
+    folders = [lab.get(parent=parent).path for parent in (first, same, other)]
+    assert folders[0] == folders[1] != folders[2]
+
+
+def test_an_interrupted_build_is_not_served_and_finds_its_files(lab):
+    with pytest.raises(KeyboardInterrupt):
+        lab.get(fail=True)
+    lab.get(fail=True)
+    assert lab.calls == [[], ["out.txt"]]
+
+
+def test_a_truncated_entry_is_rebuilt(lab):
+    (lab.get(text="abc").path / "out.txt").write_text("a")
+    assert lab.text(text="abc") == "abcabc"
+
+
+def test_parallel_jobs_share_one_build(lab):
+    with ThreadPoolExecutor(4) as threads:
+        texts = list(threads.map(lambda _: lab.text(text="a"), range(4)))
+    assert (texts, len(lab.calls)) == (["aa"] * 4, 1)
+
+
+def test_the_forecaster_does_not_depend_on_meta_models_readers_or_reports():
+    used = source.source_digests(["vidoubt.studies.segment_quality.train.train_forecaster"])
+    assert "vidoubt.models.convlstm" in used
+    unwanted = ("vidoubt.meta", "vidoubt.report", "vidoubt.segments", "vidoubt.data.camvid")
+    assert not [name for name in used if name.startswith(unwanted)]

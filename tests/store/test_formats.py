@@ -1,0 +1,33 @@
+import json
+
+import pandas as pd
+import pytest
+
+from vidoubt.errors import InputError
+from vidoubt.store.formats import TableWriter, read_record, read_table, write_record
+
+
+def test_undefined_scores_are_null(tmp_path):
+    write_record(tmp_path / "m.json", {"auroc": float("nan"), "acc": 0.5})
+    stored = json.loads((tmp_path / "m.json").read_text())
+    assert stored == {"format_version": 1, "auroc": None, "acc": 0.5}
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "m.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="Upgrade"):
+        read_record(tmp_path / "m.json")
+
+
+def test_a_foreign_table_is_refused(tmp_path):
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="no format version"):
+        read_table(tmp_path / "t.parquet")
+
+
+def test_appended_rows_come_back_in_order(tmp_path):
+    rows = pd.DataFrame({"a": range(120_000)})
+    with TableWriter(tmp_path / "t.parquet") as writer:
+        for part in (rows[:0], rows[:60_000], rows[60_000:60_001], rows[60_001:]):
+            writer.append(part)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), rows)
