@@ -11,6 +11,7 @@ defaults:
   - debug: null
 
 name: segment_quality
+launch: ${now:%Y-%m-%d_%H-%M-%S_%f} # to the microsecond, so that no two launches share it
 seed: 0
 cache_dir: outputs/cache
 workers: -1 # processes that fit meta models; -1 is one for each core
@@ -20,7 +21,7 @@ strength: strong # or weak: the checkpoint after trainer.weak_epoch
 horizon: 1 # how many frames ahead to forecast
 dropout: none # where it is sampled: none, encoder, forecaster or all
 trials: 10 # forecasts to average when dropout is sampled
-stability_reference: first # or last: the block that cell states are compared with
+stability_reference: first # or last: map Cj compares this block with the one j blocks away
 
 cell_states: null # the paper's m; null is as many as the data has
 history: 0 # the paper's T
@@ -44,8 +45,7 @@ hydra:
   job:
     name: vidoubt
   run:
-    # Microseconds, or two launches in one second would share a folder.
-    dir: outputs/${name}/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: outputs/${name}/${launch}
   sweep:
     dir: ${hydra.run.dir}
     subdir: ${hydra.job.num}

@@ -1,11 +1,11 @@
 # @package _global_
 # The whole study in miniature, on generated scenes.
+defaults:
+  - override /data: few_scenes
+
 name: quickstart
 history: 2
 baselines: [naive, entropy, u]
-data:
-  videos: { train: 12, validation: 2, held_out: 5 }
-  frames: 40
 trainer:
   epochs: 4
   weak_epoch: 1

@@ -11,12 +11,14 @@ Item = TypeVar("Item")
 
 def progress_bar(description: str, total: int, done: int = 0) -> tqdm:
     """A bar that work which ends within seconds never shows."""
-    seconds = 0.5 if sys.stderr.isatty() else 15
+    in_terminal = sys.stderr.isatty()
+    seconds = 0.5 if in_terminal else 15
     return tqdm(
         desc=description,
         total=total,
         initial=done,
         leave=False,
+        bar_format=None if in_terminal else "{l_bar}{r_bar}\n",
         delay=seconds,
         mininterval=seconds,
         maxinterval=2 * seconds,

@@ -10,7 +10,7 @@ from PIL import Image
 from samples import CLASSES, label_video, save_png, write_label_folder
 
 from vidoubt.data.archive import open_archive, write_archive
-from vidoubt.data.files import split_name
+from vidoubt.data.files import number_frames
 from vidoubt.data.records import Video
 from vidoubt.data.roles import share_out
 from vidoubt.errors import InputError
@@ -38,18 +38,23 @@ def names(data):
 
 
 @pytest.mark.parametrize(
-    ("name", "parts"),
+    ("stems", "videos"),
     [
-        ("probs_10.hdf5", ("probs", 10)),
-        ("0016E5_07959.png", ("0016E5", 7959)),
-        ("Seq05VD_f01140.png", ("Seq05VD_f", 1140)),
-        ("ulm_000003_000019_leftImg8bit.png", ("ulm_000003", 19)),
-        ("7.png", ("", 7)),
-        ("legend.png", None),
+        (["probs_10", "probs_2"], {"probs": [2, 10]}),
+        (["0016E5_07959", "Seq05VD_f01140"], {"0016E5": [7959], "Seq05VD_f": [1140]}),
+        (["ulm_3_19_leftImg8bit", "ulm_3_20_leftImg8bit"], {"ulm_3": [19, 20]}),
+        (["frame_007_cam2", "frame_008_cam2"], {"frame": [7, 8]}),
+        (["7"], {"": [7]}),
     ],
 )
-def test_frame_numbers(name, parts):
-    assert split_name(name) == parts
+def test_frame_numbers(stems, videos):
+    found = number_frames({stem: stem for stem in stems})
+    assert {prefix: list(frames) for prefix, frames in found.items()} == videos
+
+
+def test_a_name_without_a_number_is_refused():
+    with pytest.raises(InputError, match="'legend' holds no frame number"):
+        number_frames({"1.png": "1", "legend.png": "legend"})
 
 
 def test_frames_come_in_number_order_among_clutter(tmp_path):
@@ -104,6 +109,7 @@ def test_two_files_for_one_frame_are_refused(tmp_path):
     [
         ([1, 2, 3, 7, 8], [[1, 2, 3], [7, 8]]),
         ([10, 20, 30, 50], [[10, 20, 30], [50]]),
+        ([0, 33, 67, 100, 167], [[0, 33, 67, 100], [167]]),
         ([4], [[4]]),
     ],
 )
@@ -125,6 +131,13 @@ def test_folders_named_for_roles_are_followed(tmp_path):
         save_png(tmp_path / video / "0.png", [[0]])
     expected = {"train": ["Train/a", "Train/b"], "validation": ["val/c"], "held_out": ["test/d"]}
     assert names(read("folder", tmp_path, classes=2)) == expected
+
+
+def test_a_stray_folder_beside_named_ones_is_refused(tmp_path):
+    for video in ("train/a", "test/b", "extra/c"):
+        save_png(tmp_path / video / "0.png", [[0]])
+    with pytest.raises(InputError, match="extra/c"):
+        read("folder", tmp_path, classes=2)
 
 
 def test_viper_merges_by_its_training_pixels(tmp_path):

@@ -32,6 +32,7 @@ def test_whole_videos_are_held_out(lengths):
     assert len(splits.each) == min(10, len(lengths))
     for train, validation, test in splits.each:
         assert not set(video[test]) & {*video[train], *video[validation]}
+        assert len(lengths) < 5 or not set(video[validation]) & set(video[train])
 
 
 @given(st.lists(st.integers(30, 90), min_size=1, max_size=2), st.integers(0, 10))

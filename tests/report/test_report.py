@@ -39,7 +39,7 @@ def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
         predictions=predictions,
         cases=[Case(text, labels, labels, iou, iou)],
     )
-    return Job(overrides=overrides, data="folder", meta="linear", outcome=outcome)
+    return Job(launch="now", overrides=overrides, data="folder", meta="linear", outcome=outcome)
 
 
 def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
@@ -68,7 +68,9 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_the_page_is_self_contained_and_marks_failures(tmp_path):
-    failed = Job(overrides={"history": "2"}, data="folder", meta="linear", error="disk on fire")
+    failed = Job(
+        launch="now", overrides={"history": "2"}, data="folder", meta="linear", error="disk on fire"
+    )
     jobs = [job({"history": "0"}), job({"history": "1"}), failed]
     page = write_report(Sweep("x", jobs), tmp_path).path.read_text()
     assert set(re.findall(r'(?:src|href)="(.{14})', page)) == {"data:image/png"}

@@ -36,9 +36,8 @@ def vidoubt(tmp_path, cache, monkeypatch, capsys):
         arguments = [*command.split(), *more]
         flags = [each for each in arguments if each.startswith("-")]
         overrides = [each for each in arguments if each not in flags]
-        keys = {each.partition("=")[0] for each in overrides}
-        overrides += [each for each in defaults if each.partition("=")[0] not in keys]
-        monkeypatch.setattr(sys, "argv", ["vidoubt", *flags, *overrides])
+        latest = {each.partition("=")[0]: each for each in [*defaults, *overrides]}
+        monkeypatch.setattr(sys, "argv", ["vidoubt", *flags, *latest.values()])
         with pytest.raises(SystemExit) as ending:
             cli.main()
         launches = sorted(tmp_path.glob("outputs/*/*"), key=lambda folder: folder.name)

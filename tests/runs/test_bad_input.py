@@ -13,7 +13,7 @@ def refusal(vidoubt, tmp_path):
     write_metaseg(tmp_path / "softmax", frames=8)
 
     def run(command):
-        error = vidoubt(f"-m {command} meta=linear,boosting cache_dir=own").error
+        error = vidoubt(f"-m cache_dir=own {command} meta=linear,boosting").error
         assert not [*tmp_path.glob("own/train*"), *tmp_path.glob("own/fit*")]
         assert error.startswith("Error: ")
         assert "\n" not in error
@@ -29,20 +29,37 @@ def refusal(vidoubt, tmp_path):
         ("data=camvid data.root=nowhere", "data.root: nowhere is not a folder"),
         ("data=camvid data.root=labels", "valannot is not a folder"),
         ("data=metaseg data.root=labels", "labels holds no .hdf5"),
-        ("data=folder data.root=labels data.classes=3", "frame_0.png: label 3 at row"),
+        (
+            "data=folder data.root=labels data.classes=3 max_history=0",
+            "frame_0.png: label 3 at row",
+        ),
         ("data=folder data.root=labels data.classes=300", "data.classes"),
-        (f"{FOLDER} history=0,4", "Video clip2 is too short for history=4"),
+        (
+            f"{FOLDER} max_history=4 split=paper history=0,4",
+            "Video clip2 is too short for history=4",
+        ),
         (f"{FOLDER} model.context=14", "is too short for model.context=14"),
         (f"{FOLDER} data.shares.train=0", "no train video"),
         (f"{SOFTMAX} history=8", "Video softmax is too short for history=8"),
-        (f"{SOFTMAX} cell_states=0,1", "cell_states=1 is above the 0"),
+        (f"{SOFTMAX} max_history=0 cell_states=0,1", "cell_states=1 is above the 0"),
         ("cell_states=9,10", "cell_states=10 is above the 9"),
-        ("history=11", "above max_history=10"),
+        ("history=11", "across split.gap=10"),
         ("history=-1", "history must be a whole number from 0, not -1"),
         ("strength=medium", "strength must be one of weak, strong"),
-        ("tracker.c_over=0.5,2", "tracker.c_over must be"),
+        ("tracker.c_over=0.5,2", "tracker: c_over must be"),
         ("data.smoothing=4", "data.smoothing must be an odd"),
-        ("dropout=all model.train_dropout=none", "dropout=all cannot be sampled"),
+        ("dropout=all", "dropout=all cannot be sampled"),
+        (f"{FOLDER} max_history=10", "4 frames are too few"),
+        (f"{FOLDER} split=paper history=0,1 horizon=1,4", "too short"),
+        (f"{FOLDER} data.mapping=[0,1]", "data.mapping must be like"),
+        (f"{SOFTMAX} max_history=0 strength=weak,strong", "strength is swept, but"),
+        ("split.gap=2 history=3 baselines=[]", "across split.gap=2"),
+        ("experiment=tracker tracker.c_near=3", "sweeps tracker.c_near itself"),
+        ("+tracker.c_nera=3", "c_nera"),
+        ("+baseline_meta.dept=3", "dept"),
+        ("data.size=null", "data.size must be a list of 2"),
+        ("model.features=[]", "model.features must be a list of 1 or more"),
+        ("cache_dir=labels/clip0/frame_0.png", "Not a directory"),
         ("trainer.epochs=2", "trainer.weak_epoch=4 lies after"),
         ("checkpoint=lost.ckpt", "checkpoint: lost.ckpt is not a file"),
         ("checkpoint=labels/clip0/frame_0.png", "frame_0.png is not a whole"),
@@ -54,7 +71,13 @@ def test_bad_settings(refusal, command, message):
 
 def test_label_sizes_that_differ(refusal, tmp_path):
     save_png(tmp_path / "labels/clip2/frame_13.png", np.zeros((5, 5)))
-    assert "frame_13.png is 5x5" in refusal(FOLDER)
+    assert "frame_13.png is 5x5" in refusal(f"{FOLDER} max_history=0")
+
+
+def test_videos_of_different_sizes(refusal, tmp_path):
+    for number in range(14):
+        save_png(tmp_path / f"labels/clip1/frame_{number}.png", np.zeros((5, 5)))
+    assert "video clip1 is 5x5" in refusal(f"{FOLDER} max_history=0")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ SCORES = ["acc", "auroc", "sigma", "r2"]
 
 
 def builds(cache):
-    return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in cache.iterdir()}
+    stages = (stage for stage in cache.iterdir() if not stage.name.startswith("try_"))
+    return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in stages}
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
@@ -52,6 +53,36 @@ def test_a_given_checkpoint_skips_training(vidoubt, tmp_path):
     given = vidoubt(f"{SMOKE} meta=linear checkpoint=my.ckpt cache_dir=own")
     assert "train_forecaster" not in builds(tmp_path / "own")
     pd.testing.assert_frame_equal(given.results[SCORES], trained.results[SCORES])
+
+
+def test_a_checkpoint_is_refused_on_its_training_videos_or_other_classes(vidoubt, tmp_path):
+    write_label_folder(tmp_path / "d", frames=40)
+    command = "debug=smoke meta=linear data=folder data.root=d horizon=5"
+    trained = vidoubt(f"{command} data.classes=[a,b,c,d]")
+    shutil.copy(json.loads((trained.folder / "details.json").read_text())["checkpoint"], "my.ckpt")
+    leaky = vidoubt(
+        f"{command} checkpoint=my.ckpt data.classes=4 data.shares.train=0 data.shares.validation=0"
+    )
+    assert "of the held-out video clip0" in leaky.error
+    assert (
+        "data.classes are" in vidoubt(f"{command} checkpoint=my.ckpt data.classes=[d,c,b,a]").error
+    )
+
+
+def test_dropout_placements_are_compared_on_the_same_weights(vidoubt):
+    run = vidoubt(f"-m experiment=dropout {SMOKE} meta=linear strength=weak")
+    assert run.printed.count("Checkpoint:") == 1
+    assert run.results["r2"].nunique() == 2
+
+
+def test_a_folder_used_again_reports_only_the_new_launch(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "data/d")
+    command = f"-m data=metaseg data.root=data/d {QUICK} hydra.sweep.dir=mine hydra.job.chdir=true"
+    for seeds in ("0,1,2", "5"):
+        assert not vidoubt(f"{command} seed={seeds} cache_dir=own").error
+    assert pd.read_csv(tmp_path / "mine/results.csv")["seed"].tolist() == [5]
+    assert builds(tmp_path / "own")["measure_softmax"] == 1
+    assert "only 1 of 2 jobs" in vidoubt(f"{command} seed=0,1 hydra.sweep.subdir=same").error
 
 
 def test_a_longer_horizon_starts_later_and_is_harder(vidoubt):
@@ -100,7 +131,7 @@ def test_tracks_end_with_their_video_and_at_gaps(vidoubt, tmp_path):
 
 
 def test_a_failing_job_spares_the_others_and_fails_the_sweep(vidoubt, tmp_path, monkeypatch):
-    monkeypatch.setattr(Linear, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(Linear, "_lasso_path", lambda *_: 1 / 0)
     write_metaseg(tmp_path / "d")
     run = vidoubt("-m data=metaseg data.root=d debug=smoke meta=linear,boosting cache_dir=own")
     assert run.error == "Error in 1 of 2 jobs: ZeroDivisionError: division by zero"

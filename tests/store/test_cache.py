@@ -1,3 +1,4 @@
+import importlib
 import os
 import sys
 import textwrap
@@ -37,7 +38,7 @@ class Lab:
         self.restart()
 
     def restart(self):
-        source._read.cache_clear()
+        source._snapshot.cache_clear()
         sys.path_importer_cache.clear()
         for name in [name for name in sys.modules if name.partition(".")[0] == "lab"]:
             del sys.modules[name]
@@ -90,13 +91,15 @@ def test_editing_a_target_rebuilds(lab):
     assert len(lab.calls) == 2
 
 
-def test_code_edited_between_key_and_import_is_refused(lab):
-    lab.get(text="a")
-    lab.restart()
-    lab.get(text="a")
-    (lab.root / "lab" / "helper.py").write_text("FACTOR = 3")
-    with pytest.raises(InputError, match=r"helper\.py was edited"):
-        lab.get(text="b")
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_code_edited_during_a_run_is_never_stored_under_the_wrong_key(lab, is_imported):
+    lab.edit("meta_model", "DEPTH = 1")
+    lab.get()
+    if is_imported:
+        importlib.import_module("lab.meta_model")
+    (lab.root / "lab" / "meta_model.py").write_text("DEPTH = 2")
+    with pytest.raises(InputError, match=r"meta_model\.py was edited"):
+        lab.get(model={"_target_": "lab.meta_model.DEPTH"})
 
 
 def test_a_rewritten_file_rebuilds_even_with_its_old_size_and_date(lab):

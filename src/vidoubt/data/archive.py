@@ -11,6 +11,7 @@ import numpy as np
 
 from vidoubt.arrays import UNLABELLED, Labels
 from vidoubt.data.classes import ClassMerge
+from vidoubt.data.labels import check_size
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.progress import progress
 
@@ -26,10 +27,14 @@ def write_archive(path: Path, labels: LabelSet) -> None:
         for position, frame in enumerate(_read_ahead(video))
     )
     total = sum(len(video.numbers) for _, video in videos)
+    first = None
     with h5py.File(path, "w") as file:
         for index, position, frame in progress(frames, "Preparing labels", total):
             role, video = videos[index]
             if position == 0:
+                if not video.is_stills:
+                    first = first or (frame.shape, f"without data.size, {video.name}")
+                    check_size(frame.shape, f"video {video.name}", *first)
                 stored = file.create_dataset(
                     f"frames/{index}",
                     shape=(len(video.numbers), *frame.shape),

@@ -26,6 +26,8 @@ def read_camvid(
 ) -> LabelSet:
     """The whole video is held out, and so are stills within `margin` frame numbers of it."""
     names = class_names(classes)
+    if not set(things) <= set(range(len(names))):
+        raise InputError(f"data.things must be among the {len(names)} classes, not {things}.")
     table = IdTable(classes=len(names), ignore=ignore)
     video_files, *still_files = (
         find_videos(existing_folder(existing_folder(root) / folder), [".png"])

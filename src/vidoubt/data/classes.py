@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from vidoubt.arrays import MAX_CLASSES, UNLABELLED, Labels
 from vidoubt.errors import InputError
 
+UNNAMED = "class "
+"""How the names of classes begin that the user only counted."""
+
 _UNKNOWN = -1
 
 
@@ -21,8 +24,12 @@ def class_names(classes: int | Sequence[str]) -> list[str]:
     if not 2 <= count <= MAX_CLASSES:
         raise InputError(f"data.classes: there must be 2 to {MAX_CLASSES} classes, not {count}.")
     if isinstance(classes, int):
-        return [f"class {index}" for index in range(count)]
+        return [f"{UNNAMED}{index}" for index in range(count)]
     return [str(name) for name in classes]
+
+
+def _is_whole(id_: object) -> bool:
+    return str(id_).removeprefix("-").isdecimal()
 
 
 class IdTable:
@@ -31,8 +38,8 @@ class IdTable:
     def __init__(
         self, *, classes: int, ignore: Collection[int], mapping: Mapping[int, int] | None = None
     ) -> None:
-        if isinstance(ignore, str) or not isinstance(ignore, Collection):
-            raise InputError(f"data.ignore must be a list of ids, such as [{ignore}].")
+        if not isinstance(mapping, Mapping | None) or not all(map(_is_whole, mapping or {})):
+            raise InputError(f"data.mapping must be like {{7: 0, 8: 1}}, not {mapping}.")
         class_of = {
             int(id_): to for id_, to in (mapping or dict(enumerate(range(classes)))).items()
         }

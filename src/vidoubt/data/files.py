@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from vidoubt.errors import InputError
@@ -10,8 +10,7 @@ from vidoubt.errors import InputError
 FrameFiles = dict[int, Path]
 """One video's files by frame number, in time order."""
 
-# Digits that run into a word, as in "leftImg8bit", are not a frame number.
-_NUMBERED = re.compile(r"(.*?)(\d+)(?![a-zA-Z\d])(?:\D|\d+[a-zA-Z])*")
+_NUMBER = re.compile(r"(\d+)")
 
 
 def existing_folder(path: str | Path, key: str = "data.root") -> Path:
@@ -21,32 +20,40 @@ def existing_folder(path: str | Path, key: str = "data.root") -> Path:
     return folder
 
 
-def split_name(name: str) -> tuple[str, int] | None:
-    """What comes before a file name's frame number, and that number."""
-    match = _NUMBERED.fullmatch(Path(name).stem)
-    return (match[1].rstrip("_-. "), int(match[2])) if match else None
+def number_frames(names: Mapping[Path, str]) -> dict[str, FrameFiles]:
+    """Group files by what comes before the frame number in the name given for each.
+
+    That is the last number to vary among the names, so the 8 of "leftImg8bit" is not.
+    """
+    pieces = {path: _NUMBER.split(name) for path, name in names.items()}
+    shortest = min(pieces, key=lambda path: len(pieces[path]))
+    from_the_right = range(-2, -len(pieces[shortest]), -2)
+    if not from_the_right:
+        raise InputError(f"{shortest}: the name {names[shortest]!r} holds no frame number.")
+    varying = (at for at in from_the_right if len({parts[at] for parts in pieces.values()}) > 1)
+    place = next(varying, from_the_right[0])
+    videos: dict[str, FrameFiles] = defaultdict(dict)
+    for path, parts in pieces.items():
+        prefix, number = "".join(parts[:place]).strip("_-./ "), int(parts[place])
+        if (twin := videos[prefix].setdefault(number, path)) != path:
+            raise InputError(f"{twin} and {path} are both frame {number}.")
+    return {prefix: dict(sorted(frames.items())) for prefix, frames in videos.items()}
 
 
 def find_videos(root: Path, suffixes: Collection[str]) -> dict[str, FrameFiles]:
     """Each folder is a video, or several if its files' names differ before the frame number."""
-    folders: dict[Path, dict[str, FrameFiles]] = defaultdict(lambda: defaultdict(dict))
+    folders: dict[Path, dict[Path, str]] = defaultdict(dict)
     for path in _visible_files(root):
-        if path.suffix.lower() not in suffixes:
-            continue
-        if not (parts := split_name(path.name)):
-            raise InputError(f"{path}: the name holds no frame number.")
-        prefix, number = parts
-        if (twin := folders[path.parent][prefix].setdefault(number, path)) != path:
-            raise InputError(f"{twin} and {path} are both frame {number}.")
+        if path.suffix.lower() in suffixes:
+            folders[path.parent][path] = path.stem
     if not folders:
         raise InputError(f"{root} holds no {' or '.join(suffixes)} files.")
     videos = {}
-    for folder, by_prefix in folders.items():
+    for folder, names in folders.items():
+        by_prefix = number_frames(names)
         for prefix, frames in by_prefix.items():
             name = folder.relative_to(root) / (prefix if len(by_prefix) > 1 else "")
-            videos[name.as_posix() if name.parts else root.resolve().name] = dict(
-                sorted(frames.items())
-            )
+            videos[name.as_posix() if name.parts else root.resolve().name] = frames
     return dict(sorted(videos.items()))
 
 

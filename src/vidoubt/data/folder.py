@@ -8,12 +8,12 @@ from vidoubt.data.files import all_files, existing_folder, find_videos
 from vidoubt.data.png import PngReader
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.data.roles import share_out
+from vidoubt.errors import InputError
 
 _ROLE_OF_FOLDER = {
-    "train": "train",
-    "val": "validation",
-    "validation": "validation",
-    "test": "held_out",
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "validation"),
+    **dict.fromkeys(["test", "testing"], "held_out"),
 }
 
 
@@ -42,13 +42,16 @@ def assign_roles(
     named: dict[str | None, list[Video[Labels]]] = {role: [] for role in (*ROLES, None)}
     for video in videos:
         named[_ROLE_OF_FOLDER.get(video.name.partition("/")[0].lower())].append(video)
-    if named[None] or not named["train"]:
+    train, validation, held_out, unnamed = named.values()
+    if len(videos) in (len(unnamed), len(train)):
         return share_out(videos, shares)
-    train, validation, held_out = (named[role] for role in ROLES)
-    if validation and held_out:
-        return dict(zip(ROLES, (train, validation, held_out), strict=True))
-    if held_out:
-        return share_out(train, {**shares, "held_out": 0}) | {"held_out": held_out}
-    if validation:
+    if unnamed:
+        raise InputError(
+            f"data.root has folders named for roles, but video {unnamed[0].name} is in none of "
+            "train, val and test. Move it into one."
+        )
+    if not held_out:
         return share_out(validation, {**shares, "train": 0}) | {"train": train}
-    return share_out(train, shares)
+    if not validation:
+        return share_out(train, {**shares, "held_out": 0}) | {"held_out": held_out}
+    return dict(zip(ROLES, (train, validation, held_out), strict=True))

@@ -1,9 +1,24 @@
 """Operations on one label map."""
 
+import zlib
+
 import cv2
 import numpy as np
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
+from vidoubt.errors import InputError
+
+
+def check_size(
+    size: tuple[int, ...], source: object, expected: tuple[int, ...], expected_from: object
+) -> None:
+    if size != expected:
+        found, wanted = ("x".join(map(str, each)) for each in (size, expected))
+        raise InputError(f"Sizes differ: {source} is {found}, but {expected_from} is {wanted}.")
+
+
+def fingerprint(labels: Labels) -> int:
+    return zlib.crc32(labels.tobytes())
 
 
 def resize(labels: Labels, size: Size) -> Labels:

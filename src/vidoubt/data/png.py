@@ -11,7 +11,7 @@ from PIL import Image
 from vidoubt.arrays import Labels, Size
 from vidoubt.data.classes import IdTable
 from vidoubt.data.files import FrameFiles
-from vidoubt.data.labels import resize, smooth
+from vidoubt.data.labels import check_size, resize, smooth
 from vidoubt.data.records import Video
 from vidoubt.errors import InputError
 
@@ -50,11 +50,3 @@ class PngReader:
             return smooth(resize(labels, self.size) if self.size else labels, self.smoothing)
 
         return Video(name, list(frames), read, is_stills)
-
-
-def check_size(
-    size: tuple[int, ...], source: object, expected: tuple[int, ...], expected_from: object
-) -> None:
-    if size != expected:
-        found, wanted = ("x".join(map(str, each)) for each in (size, expected))
-        raise InputError(f"Sizes differ: {source} is {found}, but {expected_from} is {wanted}.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import multimode
+from statistics import median_low
 from typing import Generic, TypeVar
 
 from vidoubt.arrays import Heatmap, Labels, Probs
@@ -26,10 +26,12 @@ class Video(Generic[Frame]):
     """The frames are separate pictures, which training turns into clips."""
 
     def runs(self) -> list[Sequence[int]]:
-        """The frame numbers, cut wherever they do not rise by their usual step."""
+        """The frame numbers, cut at each gap. A step may jitter, as timestamps do."""
         steps = [later - earlier for earlier, later in pairwise(self.numbers)]
-        usual = min(multimode(steps), default=1)
-        cuts = [index for index, step in enumerate(steps, start=1) if step != usual]
+        usual = median_low(steps or [1])
+        cuts = [
+            index for index, step in enumerate(steps, start=1) if abs(step - usual) >= usual / 2
+        ]
         return [self.numbers[start:stop] for start, stop in pairwise([0, *cuts, None])]
 
     def part(self, start: int, stop: int | None) -> "Video[Frame]":

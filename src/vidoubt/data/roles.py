@@ -14,8 +14,10 @@ def share_out(
     videos: Sequence[Video[Labels]], shares: Mapping[str, float]
 ) -> dict[str, list[Video[Labels]]]:
     """Whole videos, in order, if each role can have one; else a stretch of each video."""
-    if min(shares.values()) < 0 or not any(shares.values()):
-        raise InputError(f"data.shares must be 0 or more, and not all 0: {dict(shares)}.")
+    if not videos:
+        return {role: [] for role in shares}
+    if not any(shares.values()):
+        raise InputError(f"data.shares leaves no role for video {videos[0].name}.")
     weights = np.array(list(shares.values()), dtype=float)
     spare = len(videos) - int(np.count_nonzero(weights))
     if spare < 0:

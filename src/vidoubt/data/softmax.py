@@ -1,19 +1,23 @@
 """Another network's softmax output: MetaSeg's HDF5 files, or one `.npy` a frame."""
 
-from collections import defaultdict
+import os
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 from vidoubt.arrays import Probs
 from vidoubt.data.classes import IdTable, class_names
-from vidoubt.data.files import FrameFiles, all_files, existing_folder, find_videos, split_name
-from vidoubt.data.png import check_size, read_ids
+from vidoubt.data.files import FrameFiles, all_files, existing_folder, find_videos, number_frames
+from vidoubt.data.labels import check_size
+from vidoubt.data.png import read_ids
 from vidoubt.data.records import Prediction, SoftmaxSet, Video
 from vidoubt.errors import InputError
+
+_EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")
 
 Loader = Callable[[Path], tuple[np.ndarray, np.ndarray, Path]]
 """From a softmax file to its probabilities, its true ids, and the file that holds those."""
@@ -28,7 +32,11 @@ def read_metaseg(
             return file["probabilities"][()], ids[0] if ids.shape[:-2] == (1,) else ids, path
 
     folders = find_videos(existing_folder(root), [".hdf5", ".h5"])
-    found = dict(each for name, frames in folders.items() for each in _by_picture(name, frames))
+    found = {
+        video: numbered
+        for name, frames in folders.items()
+        for video, numbered in _by_picture(name, frames).items()
+    }
     return _softmax_set(found, load, classes, ignore, class_axis, all_files(found))
 
 
@@ -110,20 +118,18 @@ def _classes_first(
     return views[class_axis]
 
 
-def _by_picture(name: str, frames: FrameFiles) -> Iterator[tuple[str, FrameFiles]]:
+def _by_picture(name: str, frames: FrameFiles) -> dict[str, FrameFiles]:
     """MetaSeg numbers a whole data set through; only the pictures' names show videos and gaps."""
-    videos: dict[str, FrameFiles] = defaultdict(dict)
+    pictures = {}
     for path in frames.values():
         with _reading(path), h5py.File(path) as file:
             stored = np.ravel(file["file_names"][()])[0] if "file_names" in file else ""
-        picture = PurePosixPath(stored.decode() if isinstance(stored, bytes) else str(stored))
-        if parts := split_name(picture.name):
-            videos[f"{name}/{picture.parent / parts[0]}"][parts[1]] = path
-    if sum(map(len, videos.values())) < len(frames):
-        yield name, frames
-        return
-    for video, numbered in videos.items():
-        yield video if len(videos) > 1 else name, dict(sorted(numbered.items()))
+        pictures[path] = _EXTENSION.sub("", os.fsdecode(stored))
+    names = set(pictures.values())
+    if len(names) == 1 or not any(char.isdigit() for each in names for char in each):
+        return {name: frames}
+    videos = number_frames(pictures)
+    return {f"{name}/{prefix}" if len(videos) > 1 else name: videos[prefix] for prefix in videos}
 
 
 @contextmanager

@@ -10,7 +10,9 @@ from vidoubt.errors import InputError
 
 Indices = NDArray[np.intp]
 
-_FEWEST_WHOLE_VIDEOS = 3
+_FEWEST_TO_TEST_WHOLE = 3
+_FEWEST_TO_VALIDATE_WHOLE = 4
+"""Of the videos left for fitting: with fewer, one would be too large a share."""
 
 
 class Split(NamedTuple):
@@ -38,12 +40,12 @@ class VideoSplit:
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
         """`time` counts frames through all videos, one after the other."""
         videos, times = np.unique(video), np.unique(time)
-        if len(videos) >= _FEWEST_WHOLE_VIDEOS:
+        if len(videos) >= _FEWEST_TO_TEST_WHOLE:
             parts = np.array_split(videos, min(self.count, len(videos)))
-            each = [self._hold_out(np.isin(video, part), time, gap=0) for part in parts]
+            each = [self._hold_out_videos(part, video, time) for part in parts]
             kind = "whole videos held out in turn"
         else:
-            parts = np.array_split(times, max(1, min(self.count, len(times))))
+            parts = np.array_split(times, min(self.count, len(times)))
             each = [self._hold_out(np.isin(time, part), time, self.gap) for part in parts]
             kind = f"stretches of time held out in turn, with a gap of {self.gap} frames"
         description = (
@@ -51,6 +53,16 @@ class VideoSplit:
             f"deviation in a bootstrap over blocks of {self.block} frames."
         )
         return Splits(each, description, (time // self.block).astype(np.intp))
+
+    def _hold_out_videos(
+        self, tested: NDArray[np.integer], video: NDArray[np.integer], time: NDArray[np.integer]
+    ) -> Split:
+        is_test = np.isin(video, tested)
+        others = np.unique(video[~is_test])
+        if len(others) < _FEWEST_TO_VALIDATE_WHOLE:
+            return self._hold_out(is_test, time, gap=0)
+        following = np.roll(others, -np.searchsorted(others, tested[0]))
+        return _split(video, following, self.validation, is_test)
 
     def _hold_out(self, is_test: NDArray[np.bool_], time: NDArray[np.integer], gap: int) -> Split:
         first, last = time[is_test].min(), time[is_test].max()
@@ -62,10 +74,17 @@ class VideoSplit:
                 f"{gap} frames on each side. Lower max_history, or give more frames."
             )
         # At an end, the validation stretch borders on training frames on one side only.
-        count = np.clip(round(self.validation * len(usable)), 1, len(usable) - 1)
         from_far_end = usable if first - usable[0] > usable[-1] - last else usable[::-1]
-        train, validation = np.isin(time, from_far_end[count:]), np.isin(time, from_far_end[:count])
-        return Split(np.flatnonzero(train), np.flatnonzero(validation), np.flatnonzero(is_test))
+        return _split(time, from_far_end, self.validation, is_test)
+
+
+def _split(
+    unit: NDArray[np.integer], fitted: NDArray[np.integer], share: float, is_test: NDArray[np.bool_]
+) -> Split:
+    """The first `share` of the `fitted` videos or frames validate, and the rest train."""
+    count = np.clip(round(share * len(fitted)), 1, len(fitted) - 1)
+    masks = np.isin(unit, fitted[count:]), np.isin(unit, fitted[:count]), is_test
+    return Split(*map(np.flatnonzero, masks))
 
 
 @dataclass(frozen=True, kw_only=True)

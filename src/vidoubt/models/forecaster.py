@@ -34,7 +34,10 @@ class Forecast(NamedTuple):
 
 
 class Forecaster(LightningModule):
-    """Every argument is plain data, so that checkpoints load with `weights_only=True`."""
+    """Every argument is plain data, so that checkpoints load with `weights_only=True`.
+
+    `trained_on` holds the training frames' fingerprints, so that they are never scored.
+    """
 
     def __init__(
         self,
@@ -47,9 +50,11 @@ class Forecaster(LightningModule):
         train_dropout: str,
         dropout_rate: float,
         learning_rate: float,
+        trained_on: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
+        self.trained_on = frozenset(trained_on)
         self.merge = ClassMerge(data_classes, class_map)
         self.context, self.train_dropout, self.learning_rate = context, train_dropout, learning_rate
         self.network = ConvLSTM(

@@ -10,6 +10,7 @@ import torch
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
+from vidoubt.errors import InputError
 from vidoubt.progress import progress_bar
 
 Epoch = dict[str, float]
@@ -19,9 +20,10 @@ _LAST = "last.ckpt"
 
 
 def pick_device(accelerator: str) -> torch.device:
-    if accelerator == "auto":
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    return torch.device(accelerator)
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if accelerator not in ("auto", "cpu", best.type):
+        raise InputError(f"trainer.accelerator={accelerator}, but this machine has none.")
+    return best if accelerator == "auto" else torch.device(accelerator)
 
 
 def train(

@@ -60,6 +60,7 @@ class Outcome:
 class Job:
     """Has an outcome, an error, or both if only the logging failed."""
 
+    launch: str
     overrides: dict[str, str]
     data: str
     meta: str

@@ -111,8 +111,8 @@ class Sweep:
 
     @property
     def source(self) -> str:
-        names = dict.fromkeys(job.data for job in self.jobs)
-        return f"Data: {', '.join('generated scenes' if n == 'scenes' else n for n in names)}."
+        names = ("generated scenes" if "scenes" in job.data else job.data for job in self.jobs)
+        return f"Data: {', '.join(dict.fromkeys(names))}."
 
     @property
     def provenance(self) -> str:

@@ -11,9 +11,11 @@ from vidoubt.errors import InputError
 
 
 class Launch(Callback):
-    """Checks a sweep before its first job, and remembers the jobs' folders for the summary."""
+    """Checks a sweep before its first job, and keeps what its summary needs."""
 
     config: ClassVar[DictConfig | None] = None
+    time: ClassVar[str]
+    job_count: ClassVar[int]
 
     def on_run_start(self, config: DictConfig, **_: Any) -> None:
         self._start(config)
@@ -26,10 +28,11 @@ class Launch(Callback):
 
         # Hydra turns a callback's exceptions into warnings, and carries on.
         try:
-            check_launch(config)
+            Launch.job_count = check_launch(config)
         except Exception as error:
             raise _Refused from error
-        Launch.config = config
+        # Resolving the launch's time now hands it on to every job.
+        Launch.config, Launch.time = config, config.launch
 
 
 class _Refused(BaseException):
@@ -48,10 +51,10 @@ def main() -> None:
     try:
         _job()
     except _Refused as refusal:
-        if not isinstance(refusal.__cause__, InputError):
+        if not isinstance(refusal.__cause__, InputError | OSError):
             raise
         sys.exit(f"Error: {refusal.__cause__}")
     if Launch.config is not None:
         from vidoubt.runs.summary import summarise
 
-        sys.exit(summarise(Launch.config))
+        sys.exit(summarise(Launch.config, Launch.time, Launch.job_count))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from vidoubt.report.page import Report
 
 
-class Run:
+class Logger:
     """Logs nothing, as `logger=none` asks."""
 
     def log_epoch(self, epoch: Mapping[str, float]) -> None:
@@ -24,19 +24,14 @@ class Run:
 
 
 @contextmanager
-def open_run(
-    logger: Mapping[str, Any],
-    sweep_folder: Path,
-    name: str,
-    config: Mapping[str, Any],
-    job_type: str = "job",
-) -> Iterator[Run]:
-    if logger["mode"] == "disabled":
-        yield Run()
+def open_run(config: Mapping[str, Any], folder: Path, name: str) -> Iterator[Logger]:
+    """`config` is logged, and holds at least `logger`, `name` and `launch`."""
+    if config["logger"]["mode"] == "disabled":
+        yield Logger()
         return
     # wandb reads this as it is imported; without it, even an offline run calls home.
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    from vidoubt.runs.wandb_run import WandbRun, start
+    from vidoubt.runs.wandb_logger import WandbLogger, start
 
-    with start(logger, sweep_folder, name, config, job_type) as run:
-        yield WandbRun(run)
+    with start(config, folder, name) as run:
+        yield WandbLogger(run)

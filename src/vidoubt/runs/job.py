@@ -1,6 +1,7 @@
 """One job: run the study, store its outcome, and log it."""
 
 import logging
+from contextlib import chdir
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -25,10 +26,12 @@ def run_job(hydra_config: DictConfig) -> None:
     choices = {group: str(hydra.runtime.choices[group]) for group in ("data", "meta", "split")}
     outcome = error = None
     try:
-        config = plain(hydra_config)
-        with open_run(
-            config["logger"], launch_folder(hydra), name, config | {"use": choices}
-        ) as run:
+        config = plain(hydra_config) | {"use": choices}
+        with (
+            # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
+            chdir(hydra.runtime.cwd),
+            open_run(config, launch_folder(hydra), name) as run,
+        ):
             outcome = SegmentQuality(config).run(on_epoch=run.log_epoch)
             run.log_outcome(outcome)
     except InputError as refusal:
@@ -37,6 +40,7 @@ def run_job(hydra_config: DictConfig) -> None:
         log.exception("The job failed")
         error = f"{type(failure).__name__}: {failure}"
     Job(
+        launch=hydra_config.launch,
         overrides=overrides,
         data=choices["data"],
         meta=choices["meta"],

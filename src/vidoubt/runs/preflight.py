@@ -1,5 +1,6 @@
 """Find a launch's bad input before its first job starts, and trim its sweep."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from hydra import compose
@@ -16,32 +17,38 @@ Options = dict[str, list[str]]
 """The values that each overridden key takes."""
 
 
-def check_launch(config: DictConfig) -> None:
-    """What the command line sweeps is never trimmed; only what the experiment's file does."""
+def check_launch(config: DictConfig) -> int:
+    """Returns the number of jobs. Only the experiment's own sweep is trimmed, never a typed one."""
     is_sweep = config.hydra.mode == RunMode.MULTIRUN
-    planned = (is_sweep and config.hydra.sweeper.get("params")) or {}
-    own = _options(f"{key}={values}" for key, values in planned.items())
+    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
+    typed = _options(config.hydra.overrides.task)
+    replaced = {key.lstrip("+") for key in typed}
+    planned = _options(f"{key}={values}" for key, values in params.items() if key not in replaced)
+    _refuse_overruled(planned, typed)
     try:
         jobs = [
             plain(compose(config.hydra.job.config_name, overrides))
-            for overrides in _each_value_once(own | _options(config.hydra.overrides.task))
+            for overrides in _sample_jobs(planned | typed)
         ]
     except HydraException as error:
         raise InputError(str(error)) from error
 
     from vidoubt.studies.segment_quality.study import SegmentQuality
 
-    study_of_data = {str(job["data"]): SegmentQuality(job) for job in jobs}
-    for study in study_of_data.values():
+    studies = {str((job["data"], job["checkpoint"])): SegmentQuality(job) for job in jobs}.values()
+    idle = set.intersection(*(set(study.idle_keys) for study in studies))
+    for key, values in typed.items():
+        if len(values) > 1 and _top_level(key) in idle:
+            raise InputError(f"{key} is swept, but changes nothing with this data or checkpoint.")
+    for study in studies:
         study.check_files()
-    if own:
-        idle = set.intersection(*(set(study.idle_keys) for study in study_of_data.values()))
+
+    planned = {key: values[: jobs[0]["limit"]["values"]] for key, values in planned.items()}
+    planned = {key: values for key, values in planned.items() if _top_level(key) not in idle}
+    if params:
         with open_dict(config.hydra.sweeper):
-            config.hydra.sweeper.params = {
-                key: ",".join(values[: jobs[0]["limit"]["values"]])
-                for key, values in own.items()
-                if key not in idle
-            }
+            config.hydra.sweeper.params = {key: ",".join(each) for key, each in planned.items()}
+    return math.prod(map(len, (planned | typed).values()))
 
 
 def _options(overrides: Iterable[str]) -> Options:
@@ -54,9 +61,23 @@ def _options(overrides: Iterable[str]) -> Options:
     }
 
 
-def _each_value_once(options: Options) -> Iterator[list[str]]:
-    """The first job, and it with each other value of each key: a sum of jobs, not a product."""
-    first = {key: values[0] for key, values in options.items()}
+def _top_level(key: str) -> str:
+    return key.lstrip("+").partition(".")[0]
+
+
+def _refuse_overruled(planned: Options, typed: Options) -> None:
+    """`tracker.c_near=3` would beat a swept `tracker={c_near:5}`, and leave its row mislabelled."""
+    for key in typed:
+        parent, _, name = key.lstrip("+").rpartition(".")
+        if any(f"{name}:" in value for value in planned.get(parent, [])):
+            raise InputError(
+                f"This experiment sweeps {key} itself. To set it, use experiment=segment_quality."
+            )
+
+
+def _sample_jobs(options: Options) -> Iterator[list[str]]:
+    """The first job, it with each other value of each key, and the last: a sum, not a product."""
+    first, last = ({key: values[end] for key, values in options.items()} for end in (0, -1))
     changes = [{key: value} for key, values in options.items() for value in values[1:]]
-    for change in [{}, *changes]:
+    for change in [{}, *changes, *([last] if len(changes) > 1 else [])]:
         yield [f"{key}={value}" for key, value in (first | change).items()]

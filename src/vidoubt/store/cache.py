@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import pkgutil
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,9 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from vidoubt.errors import InputError
-from vidoubt.store.source import edited_since_read, source_digests
-
-log = logging.getLogger(__name__)
+from vidoubt.store.source import edited_files, source_digests
 
 _MANIFEST = "manifest.json"
 
@@ -67,17 +64,17 @@ class StageCache:
         with FileLock(folder.with_suffix(".lock")):
             if finished := _open(folder):
                 return finished
-            if edited := edited_since_read(sources):
-                raise InputError(f"{edited[0]} was edited while this ran. Start it again.")
+            build = pkgutil.resolve_name(builder)
+            if edited := next(edited_files(sources), None):
+                raise InputError(f"{edited} was edited while this ran. Start it again.")
             # A killed build's files stay, so that training finds its last checkpoint.
             workplace = folder.with_suffix(".partial")
             workplace.mkdir(exist_ok=True)
-            log.debug("Building %s", folder)
             given = {
                 name: value.path if isinstance(value, Artifact) else value
                 for name, value in arguments.items()
             }
-            pkgutil.resolve_name(builder)(workplace, **given, **(unkeyed or {}))
+            build(workplace, **given, **(unkeyed or {}))
             return _publish(workplace, folder)
 
 

@@ -2,10 +2,8 @@
 
 import ast
 import hashlib
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +11,9 @@ from typing import NamedTuple
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
-class _Source(NamedTuple):
+class _File(NamedTuple):
     path: Path
     text: bytes
-    digest: str
-    imports: frozenset[str]
 
 
 def source_digests(names: Iterable[str]) -> dict[str, str]:
@@ -27,56 +23,56 @@ def source_digests(names: Iterable[str]) -> dict[str, str]:
     do not count.
     """
     pending = list(names)
-    packages = {name.partition(".")[0] for name in pending}
-    seen, digests = set(), {}
+    files = {module: file for name in pending for module, file in _snapshot(_package(name)).items()}
+    digests = {}
     while pending:
         name = pending.pop()
-        if name in seen or name.partition(".")[0] not in packages:
-            continue
-        seen.add(name)
-        pending.append(name.rpartition(".")[0])
-        if source := _read(name):
-            digests[name] = source.digest
-            pending.extend(source.imports)
+        if "." in name:
+            pending.append(name.rpartition(".")[0])
+        if name in files and name not in digests:
+            digests[name], imports = _analyse(name, files[name])
+            pending.extend(imports)
     return digests
 
 
-def edited_since_read(modules: Iterable[str]) -> list[Path]:
-    """Files that an import would now find in another state than their digest describes."""
-    sources = (_read(name) for name in modules if name not in sys.modules)
-    return [each.path for each in sources if each and each.path.read_bytes() != each.text]
+def edited_files(digests: dict[str, str]) -> Iterator[Path]:
+    """Files whose code has changed since this process first read their package."""
+    for module, digest in digests.items():
+        path = _snapshot(_package(module))[module].path
+        if _analyse(module, _File(path, path.read_bytes()))[0] != digest:
+            yield path
+
+
+def _package(name: str) -> str:
+    return name.partition(".")[0]
 
 
 @cache
-def _read(name: str) -> _Source | None:
-    spec = _locate(name)
-    if not (spec and spec.origin and spec.origin.endswith(".py")):
-        return None
-    path = Path(spec.origin)
-    text = path.read_bytes()
-    tree = ast.parse(text, path)
+def _snapshot(package: str) -> dict[str, _File]:
+    """Read whole and once: a module read later might be newer than the one that is imported."""
+    spec = find_spec(package)
+    if not spec:
+        return {}
+    paths = {package: Path(spec.origin)} if spec.origin and spec.origin.endswith(".py") else {}
+    for folder in map(Path, spec.submodule_search_locations or []):
+        for path in folder.rglob("[!.]*.py"):
+            parts = path.relative_to(folder).with_suffix("").parts
+            paths[".".join([package, *parts]).removesuffix(".__init__")] = path
+    return {module: _File(path, path.read_bytes()) for module, path in paths.items()}
+
+
+@cache
+def _analyse(module: str, file: _File) -> tuple[str, frozenset[str]]:
+    """A module's digest, and the names that it imports."""
+    tree = ast.parse(file.text, file.path)
+    parent = module if file.path.stem == "__init__" else module.rpartition(".")[0]
+    imports: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
             del node.body[0]
-    digest = hashlib.sha256(ast.dump(tree).encode()).hexdigest()
-    return _Source(path, text, digest, frozenset(_imports(tree, spec.parent)))
-
-
-def _locate(name: str) -> ModuleSpec | None:
-    """Unlike `find_spec`, leaves a module's parents unimported."""
-    parent, _, child = name.rpartition(".")
-    if not parent:
-        return find_spec(name)
-    package = _locate(parent)
-    if not (package and package.submodule_search_locations):
-        return None
-    return PathFinder.find_spec(f"{parent}.{child}", list(package.submodule_search_locations))
-
-
-def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Import):
+            imports.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+            origin = resolve_name("." * node.level + (node.module or ""), parent)
+            imports.update(f"{origin}.{alias.name}" for alias in node.names)
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), frozenset(imports)

@@ -1,5 +1,6 @@
 """Say what a config value may be, and name the key of one that is not."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ class Rule(NamedTuple):
     holds: Callable[[Any], bool]
 
 
-FLAG = Rule("true or false", lambda value: type(value) is bool)
 TEXT = Rule("text", lambda value: type(value) is str)
 SHARE = Rule("between 0 and 1", lambda value: type(value) is float and 0 < value < 1)
 
@@ -32,11 +32,12 @@ def optional(rule: Rule) -> Rule:
     return Rule(f"null or {rule.wording}", lambda value: value is None or rule.holds(value))
 
 
-def list_of(rule: Rule, length: int | None = None) -> Rule:
+def list_of(rule: Rule, least: int = 0, most: int = sys.maxsize) -> Rule:
     def holds(value: Any) -> bool:
-        return type(value) is list and length in (None, len(value)) and all(map(rule.holds, value))
+        return type(value) is list and least <= len(value) <= most and all(map(rule.holds, value))
 
-    return Rule(f"a list{f' of {length}' if length else ''}, each {rule.wording}", holds)
+    length = f" of {least}{'' if least == most else ' or more'}" if least else ""
+    return Rule(f"a list{length}, each {rule.wording}", holds)
 
 
 def flat_items(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

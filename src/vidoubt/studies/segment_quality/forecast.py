@@ -13,13 +13,7 @@ from vidoubt.data.labels import fill_unlabelled
 from vidoubt.data.records import Prediction, Video
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.training import pick_device
-from vidoubt.store.formats import write_record
 from vidoubt.studies.segment_quality.measure import Run, measure_runs
-
-
-def describe_checkpoint(folder: Path, *, checkpoint: Path) -> None:
-    """A stage of its own, so that checking a cached job needs no torch."""
-    write_record(folder / "model.json", dict(Forecaster.load(checkpoint).hparams))
 
 
 def measure_forecasts(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from vidoubt.data.png import check_size
+from vidoubt.data.labels import check_size
 from vidoubt.data.records import Prediction
 from vidoubt.errors import InputError
 from vidoubt.progress import progress

@@ -6,7 +6,6 @@ from vidoubt.data.records import ROLES
 from vidoubt.errors import InputError
 from vidoubt.models.placement import FORECASTER_PLACEMENTS
 from vidoubt.studies.rules import (
-    FLAG,
     SHARE,
     TEXT,
     Rule,
@@ -18,7 +17,7 @@ from vidoubt.studies.rules import (
     whole,
 )
 
-_SIZE = list_of(whole(1), length=2)
+_SIZE = list_of(whole(1), least=2, most=2)
 _POSITIVE = Rule("a number above 0", lambda value: at_least(0).holds(value) and value > 0)
 
 _RULES = {
@@ -38,16 +37,16 @@ _RULES = {
     **{f"limit.{key}": optional(whole(1)) for key in ("videos", "frames", "values")},
     "data.seed": whole(0),
     "data.frames": whole(1),
-    "data.size": optional(_SIZE),
     "data.smoothing": Rule("an odd whole number", lambda v: whole(1).holds(v) and v % 2 == 1),
     "data.class_axis": one_of(0, 1, 2, -1),
     "data.ignore": list_of(whole(-1)),
+    "data.things": list_of(whole(0)),
     "data.margin": whole(0),
     **{f"data.videos.{role}": whole(0) for role in ROLES},
     **{f"data.shares.{role}": at_least(0) for role in ROLES},
     "model.context": whole(1),
-    "model.features": list_of(whole(1)),
-    "model.reach": optional(list_of(whole(0), length=2)),
+    "model.features": list_of(whole(1), least=1),
+    "model.reach": optional(list_of(whole(0), least=2, most=2)),
     "model.train_dropout": one_of(*FORECASTER_PLACEMENTS),
     "model.dropout_rate": SHARE,
     "model.learning_rate": _POSITIVE,
@@ -59,32 +58,28 @@ _RULES = {
     "trainer.batch_size": whole(1),
     "trainer.crop": optional(_SIZE),
     "trainer.validation_clips": whole(1),
-    "tracker.c_near": at_least(0),
-    "tracker.c_over": Rule("above 0 and at most 1", lambda v: _POSITIVE.holds(v) and v <= 1),
-    "tracker.c_dist": at_least(0),
-    "tracker.c_lin": at_least(0),
-    "tracker.lr": whole(1),
-    "tracker.track_all": FLAG,
+    "split.gap": whole(0),
     "split.count": whole(2),
     "split.block": whole(1),
     "split.rows": whole(10),
     "split.validation": SHARE,
     "split.test": SHARE,
-    "meta.penalties": list_of(_POSITIVE),
-    "meta.learning_rate": _POSITIVE,
-    "meta.weight_decay": at_least(0),
-    **{
-        f"meta.{key}": whole(1) for key in ("hidden", "batch_size", "epochs", "iterations", "depth")
-    },
+    "meta.penalties": list_of(_POSITIVE, least=1),
+    "meta.epochs": whole(1),
+    "meta.patience": whole(1),
+    "logger.mode": one_of("offline", "online", "disabled"),
 }
 
 
 def check_settings(config: dict[str, Any]) -> None:
-    check_rules(config, _RULES)
-    if config["history"] > config["max_history"]:
+    keeps_size = config["data"]["_target_"].endswith("read_folder")
+    check_rules(config, _RULES | {"data.size": optional(_SIZE) if keeps_size else _SIZE})
+    longest = config["max_history"] if "u_history" in config["baselines"] else 0
+    longest = max(longest, config["history"])
+    if longest > (gap := config["split"].get("gap", longest)):
         raise InputError(
-            f"history={config['history']} is above max_history={config['max_history']}, which is "
-            "the gap between training and test frames. Raise max_history too."
+            f"A history of {longest} frames would reach across split.gap={gap} into the test "
+            "frames. The gap follows max_history; raise that."
         )
     trainer = config["trainer"]
     if trainer["weak_epoch"] > trainer["epochs"]:

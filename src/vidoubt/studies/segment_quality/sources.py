@@ -1,21 +1,24 @@
 """The two ways to a table of measured segments: our forecaster, or another network's softmax."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from vidoubt.data.records import LabelSet, SoftmaxSet, Video
 from vidoubt.errors import InputError
 from vidoubt.models.placement import check_sampling
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
+from vidoubt.studies.building import build
 from vidoubt.studies.segment_quality.dataset import data_arguments
 
 EpochLogger = Callable[[dict[str, float]], None]
 
 
 class Softmax:
-    idle_keys = ("strength", "dropout")
+    idle_keys = ("strength", "dropout", "horizon", "model", "trainer")
     cell_states = 0
 
     def __init__(self, config: dict[str, Any], data: SoftmaxSet, cache: StageCache) -> None:
@@ -24,7 +27,7 @@ class Softmax:
     def check(self) -> None:
         if self._config["checkpoint"]:
             raise InputError("checkpoint is of no use with softmax data, which skips the ConvLSTM.")
-        _check_history(self._data.videos, self._config["history"], lead=0)
+        _check_frames(self._data.videos, self._config, lead=0)
 
     def prepare(self) -> None:
         self.measured(None)
@@ -48,17 +51,12 @@ class Forecasts:
         self._config, self._data, self._cache = config, data, cache
         self._given = self._given_checkpoint()
         self._model = self._describe(self._given) if self._given else config["model"]
-        self.idle_keys = ("strength",) if self._given else ()
+        self.idle_keys = ("strength", "model") if self._given else ()
         self.cell_states = self._model["context"] - 1
 
     def check(self) -> None:
         config, videos, context = self._config, self._data.videos, self._model["context"]
         check_sampling(config["dropout"], self._model["train_dropout"])
-        if self._given and len(self._model["data_classes"]) != len(self._data.classes):
-            raise InputError(
-                f"checkpoint {self._given.path} was trained on {len(self._model['data_classes'])} "
-                f"classes, but data.classes has {len(self._data.classes)}."
-            )
         for role in ["held_out"] if self._given else videos:
             if not videos[role]:
                 raise InputError(f"data has no {role} video. Give more, or change data.shares.")
@@ -66,7 +64,7 @@ class Forecasts:
             longest = max(videos[role], key=_longest_run)
             if not longest.is_stills:
                 _check_length(longest, context + 1, f"model.context={context}, as {role} video")
-        _check_history(videos["held_out"], config["history"], context + config["horizon"] - 1)
+        _check_frames(videos["held_out"], config, context + config["horizon"] - 1)
 
     def prepare(self) -> Artifact:
         prepared = self._cache.get(
@@ -74,7 +72,11 @@ class Forecasts:
             {"dataset": data_arguments(self._config)},
             files=self._data.files,
         )
-        return prepared.file("labels.h5")
+        labels = prepared.file("labels.h5")
+        if self._given:
+            arguments = {"checkpoint": self._given, "labels": labels}
+            self._cache.get(f"{__package__}.given.check_unseen", arguments)
+        return labels
 
     def measured(self, checkpoint: Artifact | None) -> Artifact:
         config = self._config
@@ -117,23 +119,29 @@ class Forecasts:
         return Artifact.of_file(path)
 
     def _describe(self, checkpoint: Artifact) -> dict[str, Any]:
-        builder = f"{__package__}.forecast.describe_checkpoint"
-        return read_record(self._cache.get(builder, {"checkpoint": checkpoint}).path / "model.json")
+        arguments = {"checkpoint": checkpoint, "classes": list(self._data.classes)}
+        described = self._cache.get(f"{__package__}.given.describe_checkpoint", arguments)
+        return read_record(described.path / "model.json")
 
 
 def _longest_run(video: Video[Any]) -> int:
     return max(map(len, video.runs()))
 
 
-def _check_history(videos: Iterable[Video[Any]], history: int, lead: int) -> None:
+def _check_frames(videos: Sequence[Video[Any]], config: dict[str, Any], lead: int) -> None:
+    """That enough frames will be measured, if each run starts with `lead` that are not."""
+    history = config["history"]
     purpose = f"history={history}" + (f" after the {lead} frames before a forecast" if lead else "")
     for video in videos:
         _check_length(video, lead + history + 1, purpose)
+    if "gap" in config["split"]:
+        counts = [sum(len(run[lead:]) for run in video.runs()) for video in videos]
+        build(config["split"])(np.repeat(range(len(videos)), counts), np.arange(sum(counts)))
 
 
 def _check_length(video: Video[Any], needed: int, purpose: str) -> None:
     if (longest := _longest_run(video)) < needed:
         raise InputError(
             f"Video {video.name} is too short for {purpose}: it needs {needed} frames in a row, "
-            f"and has {longest}."
+            f"and has {longest} (its files are numbered {video.numbers[0]} to {video.numbers[-1]})."
         )

@@ -38,6 +38,9 @@ class SegmentQuality:
             raise InputError(
                 f"cell_states={asked} is above the {available} that this data has ({reason})."
             )
+        for key in ("meta", "baseline_meta"):
+            self._cache.get(f"{__package__}.trial.try_meta", {"key": key, "meta": config[key]})
+        self._cache.get(f"{__package__}.trial.try_tracker", {"tracker": config["tracker"]})
 
     @property
     def idle_keys(self) -> tuple[str, ...]:

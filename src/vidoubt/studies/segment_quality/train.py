@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from vidoubt.data.archive import open_archive
+from vidoubt.data.labels import fingerprint
 from vidoubt.models.clips import Clips
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.training import Epoch, train
@@ -42,9 +43,16 @@ def train_forecaster(
             things=data.things,
             seed=[seed, 1, 0],
         )
+        trained_on = [
+            fingerprint(video.read(number))
+            for video in data.videos["train"]
+            for number in video.numbers
+        ]
         torch.manual_seed(seed)
         epochs = train(
-            Forecaster(data_classes=merge.sources, class_map=merge.targets, **model),
+            Forecaster(
+                data_classes=merge.sources, class_map=merge.targets, trained_on=trained_on, **model
+            ),
             folder=folder,
             training_set=training_set,
             validation_set=validation_set,

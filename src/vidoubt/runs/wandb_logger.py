@@ -15,7 +15,7 @@ from vidoubt.report.cases import Case
 from vidoubt.report.export import to_frame
 from vidoubt.report.outcome import Outcome
 from vidoubt.report.overlays import case_pictures
-from vidoubt.runs.dashboard import Run
+from vidoubt.runs.dashboard import Logger
 from vidoubt.scores.meta import roc_points
 from vidoubt.studies.rules import flat_items
 
@@ -25,26 +25,20 @@ if TYPE_CHECKING:
 _MOST_POINTS = 500
 
 
-def start(
-    logger: Mapping[str, Any],
-    sweep_folder: Path,
-    name: str,
-    config: Mapping[str, Any],
-    job_type: str,
-) -> wandb.Run:
+def start(config: Mapping[str, Any], folder: Path, name: str) -> wandb.Run:
+    defaults = {
+        "dir": folder,
+        "group": f"{config['name']}-{config['launch']}",
+        "job_type": "summary" if name == "summary" else "job",
+        "name": name or None,
+        "settings": wandb.Settings(silent=True, console="off"),
+    }
     return wandb.init(
-        **logger,
-        dir=sweep_folder,
-        group="-".join(sweep_folder.parts[-2:]),
-        job_type=job_type,
-        name=name or None,
-        config=dict(flat_items(config)),
-        reinit="create_new",
-        settings=wandb.Settings(silent=True, console="off"),
+        **defaults | config["logger"], config=dict(flat_items(config)), reinit="create_new"
     )
 
 
-class WandbRun(Run):
+class WandbLogger(Logger):
     def __init__(self, run: wandb.Run) -> None:
         self._run = run
         self._last_epoch = 0.0

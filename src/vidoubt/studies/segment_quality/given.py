@@ -1,0 +1,36 @@
+"""Stages that look at a user's checkpoint. Being cached, they spare a finished job torch."""
+
+from pathlib import Path
+
+from vidoubt.data.archive import open_archive
+from vidoubt.data.classes import UNNAMED
+from vidoubt.data.labels import fingerprint
+from vidoubt.errors import InputError
+from vidoubt.models.forecaster import Forecaster
+from vidoubt.store.formats import write_record
+
+
+def describe_checkpoint(folder: Path, *, checkpoint: Path, classes: list[str]) -> None:
+    model = Forecaster.load(checkpoint)
+    learned = list(model.merge.sources)
+    are_named = not any(names[0].startswith(UNNAMED) for names in (learned, classes))
+    if len(learned) != len(classes) or (are_named and learned != classes):
+        raise InputError(
+            f"checkpoint {checkpoint} was trained on the classes {learned}, "
+            f"but data.classes are {classes}."
+        )
+    about = {"context": model.context, "train_dropout": model.train_dropout}
+    write_record(folder / "model.json", about)
+
+
+def check_unseen(folder: Path, *, checkpoint: Path, labels: Path) -> None:
+    model = Forecaster.load(checkpoint)
+    with open_archive(labels, model.merge) as (data, _):
+        for video in data.videos["held_out"]:
+            seen = model.trained_on & {fingerprint(video.read(n)) for n in video.numbers}
+            # One frame may match by chance, or by being blank.
+            if len(seen) > 1:
+                raise InputError(
+                    f"checkpoint {checkpoint} was trained on {len(seen)} frames of the held-out "
+                    f"video {video.name}, so scores there would flatter it. Hold out other videos."
+                )
