@@ -31,6 +31,8 @@ def open_run(config: Mapping[str, Any], folder: Path, name: str) -> Iterator[Log
         return
     # wandb reads this as it is imported; without it, even an offline run calls home.
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    # Or copies of every table would pile up in the user's home folder.
+    os.environ.setdefault("WANDB_DATA_DIR", str(folder / "wandb"))
     from vidoubt.runs.wandb_logger import WandbLogger, start
 
     with start(config, folder, name) as run:
