@@ -1,0 +1,38 @@
+"""Boxes as `x1 y1 x2 y2`."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vidoubt.errors import InputError
+
+Boxes = Annotated[NDArray[np.float64], "box xyxy"]
+
+
+def as_boxes(xyxy: ArrayLike) -> Boxes:
+    """Check a user's boxes. Anything empty is a frame without any."""
+    boxes = np.asarray(xyxy, dtype=np.float64)
+    if boxes.size == 0:
+        return boxes.reshape(0, 4)
+    if boxes.shape[1:] != (4,):
+        raise InputError(f"Boxes must have shape (N, 4), not {boxes.shape}.")
+    is_sound = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] >= boxes[:, :2]).all(axis=1)
+    if not is_sound.all():
+        row = is_sound.argmin()
+        raise InputError(f"Box {row} is not x1 y1 x2 y2 with finite values: {boxes[row].tolist()}.")
+    return boxes
+
+
+def areas(boxes: Boxes) -> NDArray[np.float64]:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def box_iou(boxes: Boxes, others: Boxes) -> Annotated[NDArray[np.float64], "box other"]:
+    """0 for a pair with no area."""
+    x1, y1, x2, y2 = boxes.T[..., None]
+    width = np.minimum(x2, others[:, 2]) - np.maximum(x1, others[:, 0])
+    height = np.minimum(y2, others[:, 3]) - np.maximum(y1, others[:, 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    union = areas(boxes)[:, None] + areas(others) - shared
+    return shared / np.where(union > 0, union, 1)
