@@ -109,13 +109,14 @@ def _scatter(results: dict[str, Result]) -> Plot:
 
 
 def _importance(results: dict[Task, dict[str, Result]]) -> Plot:
-    figure, panels = _panels(len(results), height=3.2)
+    figure, panels = _panels(len(results), height=3.6)
     losses = {Task.CLASSIFY: "rise in log loss", Task.REGRESS: "rise in squared error"}
     titles = {Task.CLASSIFY: "IoU = 0 or not", Task.REGRESS: "IoU"}
     for panel, (task, chosen) in zip(panels, results.items(), strict=True):
         rises = pd.DataFrame({label: r.outcome.importance[task] for label, r in chosen.items()})
         rises = rises.loc[rises.mean(axis=1).sort_values(ascending=False).index]
         rises.plot.bar(ax=panel, title=titles[task], ylabel=losses[task], rot=0, width=0.8)
+        panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
     note = (
         "The harm done by shuffling one family of metrics among the test rows: size S, entropy E, "
         "variation ratio V, margin M, class probabilities P, and cell-state stability C1 onwards."
