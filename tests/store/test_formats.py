@@ -26,8 +26,9 @@ def test_a_foreign_table_is_refused(tmp_path):
 
 
 def test_appended_rows_come_back_in_order(tmp_path):
-    rows = pd.DataFrame({"a": range(120_000)})
+    rows = pd.DataFrame({"a": range(500)})
     with TableWriter(tmp_path / "t.parquet") as writer:
-        for part in (rows[:0], rows[:60_000], rows[60_000:60_001], rows[60_001:]):
-            writer.append(part)
+        writer.append(rows[:0])
+        for start in range(0, 500, 2):
+            writer.append(rows[start : start + 2])
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), rows)

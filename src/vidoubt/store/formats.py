@@ -42,7 +42,7 @@ def read_record(path: Path) -> dict[str, Any]:
 class TableWriter:
     """Appends rows to a Parquet file, so that a long video's table need not fit in memory."""
 
-    _ROWS_PER_GROUP = 50_000
+    _MOST_WAITING = 100
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -51,7 +51,7 @@ class TableWriter:
 
     def append(self, rows: pd.DataFrame) -> None:
         self._waiting.append(pa.Table.from_pandas(rows, preserve_index=False))
-        if sum(map(len, self._waiting)) >= self._ROWS_PER_GROUP:
+        if len(self._waiting) == self._MOST_WAITING:
             self._flush()
 
     def __enter__(self) -> "TableWriter":

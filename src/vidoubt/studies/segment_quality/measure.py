@@ -1,5 +1,7 @@
 """Stage: measure a stream of predictions. No softmax outlives its frame."""
 
+import ctypes
+import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,8 @@ from vidoubt.segments import measure
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.store.maps import MapWriter
 from vidoubt.studies.segment_quality.dataset import open_data
+
+_FRAMES_BETWEEN_TRIMS = 4
 
 
 class Run(NamedTuple):
@@ -69,8 +73,16 @@ def measure_runs(
             place = {"time": np.full(len(segments), time), "segment": np.arange(len(segments))}
             table.append(pd.DataFrame({**place, **segments.columns}))
             maps.write(time, ids=segments.ids, prediction=labels, truth=prediction.target)
+            if time % _FRAMES_BETWEEN_TRIMS == 0:
+                _return_freed_memory()
     write_table(folder / "frames.parquet", frames)
     write_record(folder / "network.json", {"classes": list(classes), "scores": mean_iou.finish()})
+
+
+def _return_freed_memory() -> None:
+    """glibc does not reuse the holes left by torch's aligned tensors: megabytes a frame."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _of_one_size(predictions: Iterator[Prediction]) -> Iterator[Prediction]:
