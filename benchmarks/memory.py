@@ -8,9 +8,10 @@ import subprocess
 import sys
 import tempfile
 
+# The meta model takes few columns, so that its table, which must grow, stays small.
 JOB = (
-    "debug=smoke limit.frames=null data.size=[256,512] meta=linear history=2 logger=none "
-    "data.videos.train=1 data.videos.validation=1 data.videos.held_out=1"
+    "debug=smoke limit.frames=null data.size=[256,512] meta=linear logger=none "
+    "data.videos.train=1 data.videos.validation=1 data.videos.held_out=1 cell_states=0 history=1"
 )
 
 
