@@ -2,7 +2,6 @@
 
 import base64
 import io
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -94,7 +93,6 @@ def _render(sweep: Sweep, report: Report) -> str:
     return environment.get_template("page.html.jinja").render(
         sweep=sweep,
         report=report,
-        failures=Counter(job.error for job in sweep.jobs if job.error),
         case_pictures=case_pictures,
         palette=palette,
         iou_scale=", ".join(map(to_hex, IOU_COLOURS(np.linspace(0, 1, 9)))),

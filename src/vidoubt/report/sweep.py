@@ -1,6 +1,6 @@
 """A sweep's jobs, arranged as the paper's tables are."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,6 +98,7 @@ class Sweep:
             for job in jobs
             if job.outcome
         ]
+        self.failures = Counter(job.error for job in jobs if job.error)
         self.metas = list(dict.fromkeys(result.meta for result in self.results))
         rows = group_by(self.results, lambda each: tuple(map(each.settings.get, self.row_axes)))
         self.rows = [

@@ -1,6 +1,5 @@
 """The end of a launch: its report, its tables in the terminal, and its summary run."""
 
-from collections import Counter
 from pathlib import Path
 
 from hydra.types import RunMode
@@ -30,8 +29,7 @@ def summarise(config: DictConfig, launch: str, job_count: int) -> str | None:
             with open_run(about | {"swept": sweep.axes}, folder, "summary") as run:
                 run.log_report(report)
 
-    failures = Counter(job.error for job in sweep.jobs if job.error)
-    messages = [f"Error in {n} of {job_count} jobs: {error}" for error, n in failures.items()]
+    messages = [f"Error in {n} of {job_count} jobs: {error}" for error, n in sweep.failures.items()]
     if len(sweep.jobs) < job_count:
         messages.append(
             f"Error: only {len(sweep.jobs)} of {job_count} jobs left a result in {folder}. Each "

@@ -9,11 +9,11 @@ from vidoubt.arrays import UNLABELLED
 class MeanIoU(nn.Module):
     """One score for each name that `update` is given, over classes that occur."""
 
-    def __init__(self, classes: int, names: tuple[str, ...] = ("miou", "miou_copy_last")) -> None:
+    def __init__(self, classes: int) -> None:
         super().__init__()
         self.scores = {
             name: MulticlassJaccardIndex(classes, ignore_index=UNLABELLED, validate_args=False)
-            for name in names
+            for name in ("miou", "miou_copy_last")
         }
         self._on_device = nn.ModuleDict(self.scores)
 

@@ -1,6 +1,7 @@
 """The two ways to a table of measured segments: our forecaster, or another network's softmax."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,11 @@ class Forecasts:
         _check_frames(videos["held_out"], config, context + config["horizon"] - 1)
 
     def prepare(self) -> Artifact:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Artifact:
+        """Looked up once a job, since its key takes a look at every data file."""
         prepared = self._cache.get(
             f"{__package__}.prepare.prepare_labels",
             {"dataset": data_arguments(self._config)},
@@ -85,7 +91,7 @@ class Forecasts:
         return self._cache.get(
             f"{__package__}.forecast.measure_forecasts",
             {
-                "labels": self.prepare(),
+                "labels": self._labels,
                 "checkpoint": checkpoint,
                 "horizon": config["horizon"],
                 "dropout": config["dropout"],
@@ -100,10 +106,10 @@ class Forecasts:
     def checkpoint(self, on_epoch: EpochLogger) -> Artifact:
         if self._given:
             return self._given
-        labels = self.prepare()
+        settings = {key: self._config[key] for key in ("model", "trainer", "seed")}
         trained = self._cache.get(
             f"{__package__}.train.train_forecaster",
-            {"labels": labels, **{key: self._config[key] for key in ("model", "trainer", "seed")}},
+            {"labels": self._labels, **settings},
             unkeyed={"on_epoch": on_epoch},
         )
         for epoch in read_record(trained.path / "training.json")["epochs"]:
