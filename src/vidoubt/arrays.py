@@ -17,3 +17,6 @@ Picture = Annotated[NDArray[np.uint8], "row col rgb"]
 
 Size = tuple[int, int]
 """Rows, then columns."""
+
+XYXY = ["x1", "y1", "x2", "y2"]
+"""A box's columns in a table."""

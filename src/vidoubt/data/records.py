@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from vidoubt.arrays import Heatmap, Labels, Probs
 
 Frame = TypeVar("Frame")
 
 ROLES = ("train", "validation", "held_out")
-"""The forecaster learns from the first, is watched on the second, and never sees the third."""
+"""A network learns from the first, is watched on the second, and never sees the third."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Video(Generic[Frame]):
         ]
         return [self.numbers[start:stop] for start, stop in pairwise([0, *cuts, None])]
 
-    def part(self, start: int, stop: int | None) -> "Video[Frame]":
+    def part(self, start: int, stop: int | None) -> Self:
         return replace(self, numbers=self.numbers[start:stop])
 
 
