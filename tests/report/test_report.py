@@ -8,7 +8,8 @@ from vidoubt.report.cases import Case, pick_cases
 from vidoubt.report.outcome import Job, Outcome
 from vidoubt.report.page import write_report
 from vidoubt.report.sweep import Sweep
-from vidoubt.scores.meta import flatten, meta_scores
+from vidoubt.scores.bootstrap import flatten
+from vidoubt.scores.meta import meta_scores
 from vidoubt.store.maps import MapWriter
 
 TASKS = ("p_false_positive", "predicted_iou")

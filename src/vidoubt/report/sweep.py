@@ -11,7 +11,8 @@ import numpy as np
 
 from vidoubt.meta.model import Task
 from vidoubt.report.outcome import Job, Outcome
-from vidoubt.scores.meta import Estimate, meta_scores
+from vidoubt.scores.bootstrap import Estimate
+from vidoubt.scores.meta import meta_scores
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

@@ -1,30 +1,10 @@
 """ACC, AUROC, σ and R² of a meta model's test predictions, with their deviations."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Vector = NDArray[np.floating]
-
-_RESAMPLES = 200
-
-
-class Estimate(NamedTuple):
-    value: float
-    replicates: Vector
-    """The score in each split or bootstrap sample; NaN where it is undefined."""
-
-    @property
-    def deviation(self) -> float:
-        defined = self.replicates[np.isfinite(self.replicates)]
-        return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
-
-    def minus(self, other: "Estimate") -> "Estimate":
-        """The paired difference, for two models that were tested on the same rows."""
-        return Estimate(self.value - other.value, self.replicates - other.replicates)
+from vidoubt.scores.bootstrap import Estimate, Vector, block_weights
 
 
 def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
@@ -48,7 +28,7 @@ def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
         }
 
     if "block" in predictions:
-        replicates = pd.DataFrame(map(score, _block_weights(predictions["block"].to_numpy())))
+        replicates = pd.DataFrame(map(score, block_weights(predictions["block"].to_numpy())))
         values = score(np.ones(len(iou)))
     else:
         split = predictions["split"].to_numpy()
@@ -62,22 +42,6 @@ def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
     counts = pd.get_dummies(predictions["iou"] == 0).groupby(-predictions["p_false_positive"]).sum()
     rates = np.vstack([[0, 0], counts.cumsum() / counts.sum()])
     return pd.DataFrame(rates, columns=["false_alarm_rate", "detection_rate"])
-
-
-def flatten(scores: dict[str, Estimate]) -> dict[str, float]:
-    return {
-        key: number
-        for name, estimate in scores.items()
-        for key, number in ((name, estimate.value), (f"{name}_std", estimate.deviation))
-    }
-
-
-def _block_weights(blocks: NDArray[np.integer]) -> Iterator[Vector]:
-    """The seed is fixed, so that all models meet the same samples and differences are paired."""
-    rng = np.random.default_rng(0)
-    labels, block_of = np.unique(blocks, return_inverse=True)
-    for _ in range(_RESAMPLES):
-        yield rng.multinomial(len(labels), np.full(len(labels), 1 / len(labels)))[block_of] * 1.0
 
 
 def _auroc(rank: NDArray[np.integer], is_positive: NDArray[np.bool_], weights: Vector) -> float:

@@ -8,7 +8,8 @@ import pandas as pd
 from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.history import history_windows
-from vidoubt.scores.meta import flatten, meta_scores
+from vidoubt.scores.bootstrap import flatten
+from vidoubt.scores.meta import meta_scores
 from vidoubt.store.formats import read_table, write_record, write_table
 from vidoubt.studies.building import build
 

@@ -1,0 +1,112 @@
+"""Scores with their uncertainty, from resampled blocks of time.
+
+The seed is fixed, so that all results on the same blocks meet the same samples and differences
+are paired.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Vector = NDArray[np.floating]
+Sampled = Annotated[NDArray[np.floating], "sample ..."]
+"""A quantity in the data as they are (row 0), then in each bootstrap sample."""
+
+_SEED = 0
+_ROW_RESAMPLES = 200
+_FRAME_RESAMPLES = 1000
+
+
+class Estimate(NamedTuple):
+    value: float
+    replicates: Vector
+    """The score in each split or bootstrap sample; NaN where it is undefined."""
+
+    @classmethod
+    def of(cls, sampled: Sampled) -> "Estimate":
+        return cls(float(sampled[0]), sampled[1:])
+
+    @property
+    def deviation(self) -> float:
+        return float(self._defined.std(ddof=1)) if len(self._defined) > 1 else np.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The central 95% of the replicates."""
+        if len(self._defined) < 2:
+            return np.nan, np.nan
+        low, high = np.percentile(self._defined, [2.5, 97.5])
+        return float(low), float(high)
+
+    @property
+    def _defined(self) -> Vector:
+        return self.replicates[np.isfinite(self.replicates)]
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """The paired difference, for two models that were tested on the same rows."""
+        return Estimate(self.value - other.value, self.replicates - other.replicates)
+
+
+class FrameBootstrap:
+    """Draws a video's blocks from that video, so that a class seen in only one is rarely lost.
+
+    Videos of a single block are drawn from among each other.
+    """
+
+    def __init__(self, frames: pd.DataFrame) -> None:
+        self.block_of = frames.groupby(["video", "block"], sort=False).ngroup().to_numpy(np.intp)
+        video = pd.factorize(frames["video"])[0][np.unique(self.block_of, return_index=True)[1]]
+        strata = np.where(np.bincount(video)[video] > 1, video, -1)
+        # One block would give intervals of no width, which is not the same as certainty.
+        resamples = _FRAME_RESAMPLES if len(strata) > 1 else 0
+        self.weights: Annotated[Sampled, "sample block"] = np.ones((1 + resamples, len(strata)))
+        rng = np.random.default_rng(_SEED)
+        for stratum in np.unique(strata):
+            blocks = np.flatnonzero(strata == stratum)
+            self.weights[1:, blocks] = _draw(rng, len(blocks), resamples)
+
+    def total(self, times: ArrayLike, values: ArrayLike = 1) -> Sampled:
+        """The sum of values (one, or a row, for each of `times`); without any, a count."""
+        blocks, values = self.block_of[np.asarray(times, np.intp)], np.asarray(values, np.float64)
+        sums = np.zeros((self.weights.shape[1], *values.shape[1:]))
+        np.add.at(sums, blocks, values)
+        return self.weights @ sums
+
+
+def frame_weights(frames: pd.DataFrame) -> Annotated[NDArray[np.floating], "resample frame"]:
+    """How often each frame is drawn."""
+    bootstrap = FrameBootstrap(frames)
+    return bootstrap.weights[1:, bootstrap.block_of]
+
+
+def mean_estimate(values_per_frame: ArrayLike, frames: pd.DataFrame) -> Estimate:
+    """The mean over the frames whose value is not NaN."""
+    values, bootstrap = np.asarray(values_per_frame, np.float64), FrameBootstrap(frames)
+    times = np.arange(len(frames))[~np.isnan(values)]
+    return Estimate.of(ratio(bootstrap.total(times, values[times]), bootstrap.total(times)))
+
+
+def block_weights(blocks: NDArray[np.integer]) -> Iterator[Vector]:
+    """How often each row is drawn, in one sample after another, with no strata."""
+    labels, block_of = np.unique(blocks, return_inverse=True)
+    for counts in _draw(np.random.default_rng(_SEED), len(labels), _ROW_RESAMPLES):
+        yield counts[block_of] * 1.0
+
+
+def ratio(part: Vector, whole: Vector, undefined: float = np.nan) -> Vector:
+    return np.divide(part, whole, out=np.full(part.shape, undefined), where=whole > 0)
+
+
+def flatten(scores: dict[str, Estimate]) -> dict[str, float]:
+    return {
+        key: number
+        for name, estimate in scores.items()
+        for key, number in ((name, estimate.value), (f"{name}_std", estimate.deviation))
+    }
+
+
+def _draw(rng: np.random.Generator, blocks: int, resamples: int) -> NDArray[np.integer]:
+    return rng.multinomial(blocks, np.full(blocks, 1 / blocks), size=resamples)

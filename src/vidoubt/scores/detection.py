@@ -1,0 +1,109 @@
+"""Scores of a detector's boxes.
+
+`detections` has `time`, `label`, `score` and a box; `truth` has `time`, `label`, `ignored` and a
+box; row i of `frames` is time i. Where `detections` holds the result of `match_detections` as
+`hit`, it is not matched again.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from vidoubt.arrays import XYXY
+from vidoubt.boxes.geometry import box_iou
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
+from vidoubt.scores.precision import Rule, average_precision, summed_precision
+
+
+def match_detections(
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5
+) -> NDArray[np.float64]:
+    """For each row: 1 if true, 0 if false, NaN if it matches only an ignored box.
+
+    As in Pascal VOC, a detection claims the box of its frame and class that it overlaps most,
+    and the highest score among the claims wins.
+    """
+    boxes, true_boxes = detections[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
+    ignored = truth["ignored"].to_numpy(bool)
+    hit, overlap, claim = np.zeros(len(boxes)), np.zeros(len(boxes)), np.full(len(boxes), -1)
+    ours, theirs = (table.groupby(["time", "label"]).indices for table in (detections, truth))
+    for key in ours.keys() & theirs.keys():
+        rows, targets = ours[key], theirs[key]
+        iou = box_iou(true_boxes[targets], boxes[rows])
+        hit[rows[(iou[ignored[targets]] >= min_iou).any(axis=0)]] = np.nan
+        iou[ignored[targets]] = -1
+        overlap[rows], claim[rows] = iou.max(axis=0), targets[iou.argmax(axis=0)]
+    rows = np.flatnonzero((claim >= 0) & (overlap >= min_iou))
+    # Equal scores are told apart by overlap and then by place, never by the order of rows.
+    scores = detections["score"].to_numpy(np.float64)
+    rows = rows[np.lexsort([*boxes[rows].T, -overlap[rows], -scores[rows]])]
+    hit[rows[np.unique(claim[rows], return_index=True)[1]]] = 1
+    return hit
+
+
+def detection_scores(
+    detections: pd.DataFrame,
+    truth: pd.DataFrame,
+    frames: pd.DataFrame,
+    *,
+    classes: Sequence[str],
+    threshold: float,
+    rule: Rule,
+    min_iou: float = 0.5,
+) -> dict[str, Estimate]:
+    """`map`, `ap_<class>` for each class with truth, and `tp`, `fp`, `fn` from `threshold` up.
+
+    A sample that lacks one of those classes has no mAP: a mean over fewer would be another score.
+    """
+    found, wanted = _counted(detections, truth, min_iou)
+    bootstrap = FrameBootstrap(frames)
+    aps = {}
+    for label, positives in wanted.groupby("label"):
+        own = found[found["label"] == label]
+        is_hit, scores, times = (own[name].to_numpy() for name in ("hit", "score", "time"))
+        area = summed_precision(is_hit, scores, bootstrap.block_of[times], bootstrap.weights, rule)
+        aps[f"ap_{classes[label]}"] = ratio(area, bootstrap.total(positives["time"]))
+    kept = found[found["score"] >= threshold]
+    tp = bootstrap.total(kept["time"], kept["hit"])
+    sampled = {
+        "map": np.mean(list(aps.values()), axis=0) if aps else np.full_like(tp, np.nan),
+        **aps,
+        "tp": tp,
+        "fp": bootstrap.total(kept["time"]) - tp,
+        "fn": bootstrap.total(wanted["time"]) - tp,
+    }
+    return {name: Estimate.of(each) for name, each in sampled.items()}
+
+
+def mean_average_precision(
+    detections: pd.DataFrame, truth: pd.DataFrame, rule: Rule, min_iou: float = 0.5
+) -> float:
+    """The value of `map`, with no bootstrap."""
+    found, wanted = _counted(detections, truth, min_iou)
+    aps = []
+    for label, positives in wanted.groupby("label"):
+        own = found[found["label"] == label]
+        aps.append(average_precision(own["hit"], own["score"], len(positives), rule=rule))
+    return float(np.mean(aps)) if aps else np.nan
+
+
+def best_threshold(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5) -> float:
+    """The score from which detections give the highest F1; 0.5 if none of them is true."""
+    found, wanted = _counted(detections, truth, min_iou)
+    if not found["hit"].any():
+        return 0.5
+    above = found.groupby("score")["hit"].agg(["sum", "size"]).iloc[::-1].cumsum()
+    return float((2 * above["sum"] / (above["size"] + len(wanted))).idxmax())
+
+
+def _counted(
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both tables without what is ignored."""
+    if "hit" not in detections:
+        detections = detections.assign(hit=match_detections(detections, truth, min_iou))
+    types = {"time": np.intp, "label": np.intp, "score": np.float64, "hit": bool}
+    found = detections.loc[detections["hit"].notna(), list(types)].astype(types)
+    return found, truth.loc[~truth["ignored"].to_numpy(bool), ["time", "label"]].astype(np.intp)
