@@ -1,0 +1,99 @@
+"""CAMEL (Gebhardt and Wolf): registered visible and thermal video with box tracks."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from vidoubt.data.files import existing_folder
+from vidoubt.data.footage import MODALITIES, Footage
+from vidoubt.data.frames import entries, is_video_file
+from vidoubt.data.recording import Boxes, Source, choose_modalities, open_footage
+from vidoubt.data.sequences import Listed, pick_sequences
+from vidoubt.data.tracks import ClassIds, box_classes, read_camel_truth
+from vidoubt.errors import InputError
+
+Patterns = Sequence[str] | str
+
+
+def read_camel(
+    *,
+    root: str,
+    modalities: Sequence[str] | None,
+    classes: Sequence[str],
+    ids: Mapping[str, int],
+    ignore: Collection[int],
+    sequences: Listed,
+    shares: Mapping[str, float],
+    height: int | None,
+    fps: float | None,
+    labels_from: str,
+    sequence_names: Patterns,
+    frame_names: Mapping[str, Patterns],
+    label_names: Mapping[str, Patterns],
+) -> Footage:
+    if labels_from not in MODALITIES:
+        raise InputError(f"data.labels_from must be rgb or thermal, not {labels_from!r}.")
+    names = box_classes(classes)
+    class_ids = ClassIds(classes=names, ids=ids, ignore=ignore)
+    folders = _find_sequences(existing_folder(root), sequence_names)
+    roles = pick_sequences(sequences, folders, _name)
+    cameras = {name: _find_cameras(folders[name], frame_names) for name in roles}
+    used = choose_modalities(modalities, cameras)
+    preferred = labels_from if labels_from in used else used[0]
+
+    def boxes(folder: Path) -> Boxes | None:
+        files = [path for path in entries(folder) if path.is_file()]
+        found = _by_modality(files, label_names, "data.label_names")
+        if not found:
+            return None
+        modality = preferred if preferred in found else next(iter(found))
+        return Boxes(found[modality], read_camel_truth(found[modality], class_ids), modality)
+
+    sources = [
+        Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, role=role)
+        for name, role in roles.items()
+    ]
+    return open_footage(sources, classes=names, modalities=used, shares=shares, height=height)
+
+
+def _name(spelling: object) -> str:
+    """4, "Seq4" and "sequence_04" are all "Seq4"."""
+    number = re.search(r"\d+", str(spelling))
+    return f"Seq{int(number[0])}" if number else str(spelling)
+
+
+def _matching(paths: Iterable[Path], patterns: Patterns) -> list[Path]:
+    listed = [patterns] if isinstance(patterns, str) else patterns
+    return [
+        path for path in paths if any(fnmatchcase(path.name.lower(), p.lower()) for p in listed)
+    ]
+
+
+def _find_sequences(root: Path, patterns: Patterns) -> dict[str, Path]:
+    inside = _matching(filter(Path.is_dir, entries(root)), patterns)
+    folders: dict[str, Path] = {}
+    for folder in inside or _matching([root.resolve()], patterns):
+        if (twin := folders.setdefault(_name(folder.name), folder)) != folder:
+            raise InputError(f"{twin} and {folder} are both {_name(folder.name)}.")
+    if not folders:
+        raise InputError(f"{root} holds no folder that matches data.sequence_names={patterns}.")
+    return {name: folders[name] for name in sorted(folders, key=lambda name: (len(name), name))}
+
+
+def _find_cameras(folder: Path, patterns: Mapping[str, Patterns]) -> dict[str, Path]:
+    videos = [path for path in entries(folder) if path.is_dir() or is_video_file(path)]
+    if not (cameras := _by_modality(videos, patterns, "data.frame_names")):
+        raise InputError(f"{folder} holds no video or folder that matches data.frame_names.")
+    return cameras
+
+
+def _by_modality(paths: list[Path], patterns: Mapping[str, Patterns], key: str) -> dict[str, Path]:
+    found = {}
+    for modality in MODALITIES:
+        match _matching(paths, patterns.get(modality) or []):
+            case [path]:
+                found[modality] = path
+            case [one, other, *_]:
+                raise InputError(f"{one} and {other} both match {key}.{modality}. Narrow it.")
+    return found
