@@ -77,6 +77,10 @@ class Wobble:
     def __call__(self, at: float) -> float:
         return float(np.sin(self._rates * at + self._phases).sum()) / len(self._rates)
 
+    def along(self, places: np.ndarray) -> np.ndarray:
+        """The signal at many places at once."""
+        return np.sin(self._rates * places[:, None] + self._phases).mean(axis=1)
+
 
 class Drive:
     """The filming car. Steering and bumps follow distance, so they ease off as it slows."""

@@ -22,8 +22,7 @@ class StreetScene:
     """
 
     def __init__(self, *, seed: int | Sequence[int], size: Size) -> None:
-        if len(size) != 2 or min(size) < 1:
-            raise InputError(f"A scene's size must be positive rows and columns, not {size}.")
+        check_size(size)
         self.size = size
         self._street = Street(np.random.default_rng(seed))
 
@@ -39,9 +38,18 @@ class StreetScene:
 
     def _view(self, frame: int) -> tuple[list[Thing], SegmentIds]:
         """The things in sight, and which each pixel shows. The sky is -1: a table's last entry."""
-        if frame < 0:
-            raise InputError(f"A scene's frames count from 0, so there is no frame {frame}.")
+        check_frame(frame)
         time_s, drive = frame / FRAMES_PER_S, self._street.drive
         things = self._street.things(time_s)
         outlines = project(things, car=drive.pose(time_s), pitch=drive.pitch(time_s))
         return things, paint(outlines, self.size)
+
+
+def check_size(size: Size) -> None:
+    if len(size) != 2 or min(size) < 1:
+        raise InputError(f"A scene's size must be positive rows and columns, not {size}.")
+
+
+def check_frame(frame: int) -> None:
+    if frame < 0:
+        raise InputError(f"A scene's frames count from 0, so there is no frame {frame}.")

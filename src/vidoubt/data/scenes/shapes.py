@@ -9,6 +9,7 @@ Points = Annotated[NDArray[np.float64], "... xyz"]
 Span = tuple[float, float]
 
 STRIDE_M = 1.4
+LAMP_M = 6.0
 
 # Every part is the convex hull of two rings of eight points, so all parts stack into one array.
 _ANGLES = (np.arange(8) + 0.5) * np.pi / 4
@@ -70,7 +71,7 @@ def tree(rng: np.random.Generator) -> Shape:
 
 
 def lamp(*, side: int) -> Shape:
-    return rigid(post(0.18, (0, 6)), box((0, -side * 1.5), (5.85, 6), (-0.1, 0.1)))
+    return rigid(post(0.18, (0, LAMP_M)), box((0, -side * 1.5), (5.85, LAMP_M), (-0.1, 0.1)))
 
 
 def sign(rng: np.random.Generator, *, height: float) -> Shape:
