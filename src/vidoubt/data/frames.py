@@ -22,7 +22,7 @@ Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
 """Colour in 8 bits, or grey with more."""
 
 _OPEN_DECODERS = 16
-_HEADER_SLACK = 2  # Sound files often declare a frame or two more than they hold.
+_HEADER_SLACK = 2  # Intact files often declare a frame or two more than they hold.
 
 
 def entries(folder: Path) -> list[Path]:
@@ -145,7 +145,7 @@ class _Decoder:
             raise InputError(f"{self._path}: {fault}: {reason}.") from error
         channels = self._frame.format.components
         is_deep = len(channels) == 1 and channels[0].bits > 8
-        stored = self._frame.to_ndarray(format="gray16le" if is_deep else "rgb24")
+        stored: np.ndarray = self._frame.to_ndarray(format="gray16le" if is_deep else "rgb24")
         # Phones store upright video on its side. The copy keeps callers out of the codec's buffer.
         return np.rot90(stored, round(self._frame.rotation / 90)).copy()
 

@@ -36,7 +36,9 @@ class PictureReader:
             picture = cv2.cvtColor(stored, cv2.COLOR_RGB2GRAY)
         if size != self.size:
             picture = cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA)
-        return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+        if picture.ndim == 2:
+            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+        return picture
 
 
 def _levels(first: Stored) -> np.ndarray:

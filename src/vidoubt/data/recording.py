@@ -63,12 +63,15 @@ def choose_modalities(
             gaps = " and ".join(f"{names[0]} has no {key} frames" for key, names in lacking.items())
             raise InputError(f"The videos have no modality in common: {gaps}.")
         return [modality for modality in MODALITIES if not lacking[modality]]
-    listed = wanted if isinstance(wanted, list | tuple) else [wanted]
+    listed = wanted if isinstance(wanted, list | tuple) else [str(wanted)]
     if not listed or any(modality not in MODALITIES for modality in listed):
         raise InputError(f"data.modalities must list rgb, thermal or both, not {wanted!r}.")
     for modality in listed:
         if lacking[modality]:
-            raise InputError(f"data.modalities: {lacking[modality][0]} has no {modality} frames.")
+            name = lacking[modality][0]
+            raise InputError(
+                f"data.modalities: {name} has no {modality}, only {', '.join(cameras[name])}."
+            )
     return [modality for modality in MODALITIES if modality in listed]
 
 
@@ -80,7 +83,7 @@ def open_footage(
     shares: Mapping[str, float],
     height: int | None,
 ) -> Footage:
-    """`shares` is for the sources that have no role."""
+    """Sources without a role are shared out, or held out if they have no labels to learn from."""
     if height is not None and (type(height) is not int or height < 1):
         raise InputError(f"data.height must be a number of pixels or null, not {height!r}.")
     _check_shares(shares)
@@ -88,7 +91,7 @@ def open_footage(
     files: list[Path] = []
     for source in sources:
         recording, used = _open(source, modalities, height)
-        by_role[source.role].append(recording)
+        by_role[source.role or (None if source.boxes else "held_out")].append(recording)
         files += used
     shared = share_out(by_role[None], {role: shares.get(role, 0) for role in ROLES})
     videos = {role: by_role[role] + shared[role] for role in ROLES}

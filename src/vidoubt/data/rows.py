@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
+from statistics import multimode
 
 import numpy as np
 import pandas as pd
@@ -108,9 +109,12 @@ def _numbers(path: Path, lines: dict[int, str]) -> np.ndarray:
 
     if (values := parse(texts)) is not None:
         return values
-    # NumPy is fast, but names its own row. A row is bad if it fails beside the first.
-    bad = next(at for at, text in zip(lines, texts, strict=True) if parse([texts[0], text]) is None)
-    count = len(texts[0].split(separator))
-    raise InputError(
-        f"{path}, line {bad}: expected {count} numbers, but found {lines[bad]!r:.100}."
+    # NumPy is fast, but its message counts rows, not lines.
+    counts = [len(text.split(separator)) for text in texts]
+    usual = max(multimode(counts))
+    bad = next(
+        number
+        for number, text, count in zip(lines, texts, counts, strict=True)
+        if count != usual or parse([text]) is None
     )
+    raise InputError(f"{path}, line {bad}: expected {usual} numbers, not {lines[bad]!r:.100}.")

@@ -11,6 +11,7 @@ from vidoubt.errors import InputError
 
 TRUTH = ["frame", "track", "label", *XYXY, "ignored"]
 
+_MOT_CLASSES = range(1, 14)
 _PEDESTRIAN = 1
 _DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, reflection
 
@@ -70,6 +71,7 @@ def read_mot_truth(path: str | Path, ids: ClassIds | None = None) -> pd.DataFram
     if ids:
         truth = ids.label(rows[counts], Path(path)).assign(ignored=False)
     else:
+        refuse(Path(path), ~rows["class"].isin(_MOT_CLASSES), "MOT's classes are 1 to 13")
         ignored = rows["class"].isin(_DISTRACTORS)
         truth = rows.assign(label=0, ignored=ignored)
         truth = truth[ignored | (counts & (rows["class"] == _PEDESTRIAN))]

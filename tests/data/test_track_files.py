@@ -1,0 +1,96 @@
+import motmetrics
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vidoubt.arrays import XYXY
+from vidoubt.data.rows import read_rows
+from vidoubt.data.tracks import read_corner_truth, read_mot_boxes, read_mot_truth
+from vidoubt.errors import InputError
+
+COLUMNS = ["frame", "track", "x", "y", "w", "h"]
+PIXELS = st.floats(-500, 5000)
+
+
+def saved(folder, text):
+    path = folder / "gt.txt"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(1, 10**6), st.integers(-1, 99), *[PIXELS] * 4), max_size=5),
+    separator=st.sampled_from(["\t", ",", ", ", ";", " ", "   "]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n", " \n"]),
+    bom=st.sampled_from(["", "\ufeff"]),
+    title=st.sampled_from([[], ["Tracks of Seq 4"], ["# 1 2 3"]]),
+    decimal=st.sampled_from(".,"),
+    has_header=st.booleans(),
+)
+def test_every_spelling_gives_the_same_rows(
+    tmp_path_factory, rows, separator, ending, bom, title, decimal, has_header
+):
+    mark = "." if "," in separator else decimal
+    lines = [separator.join(str(value).replace(".", mark) for value in row) for row in rows]
+    above = [*title, separator.join(COLUMNS)] if has_header else title if rows else []
+    path = saved(tmp_path_factory.mktemp("rows"), bom + ending.join(above + lines))
+    assert list(read_rows(path, COLUMNS).itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,1,2,3,4,5\n\n2,1,2,x,4,5", "line 3: expected 6 numbers"),
+        ("1,1,2,x,4,5\n2,1,2,3,4,5", "line 1: expected 6 numbers"),
+        ("1,1,2,3,4,5\n2,1,2", "line 2: expected 6 numbers"),
+        ("1,1,2,3,4,5\n2,1,,3,4,5", "line 2"),
+        ("1\t1\t\t3\t4\t5\n2\t1\t2\t3\t4\t5", "line 1: expected 6 numbers"),
+        ("1,1,2,3", "line 1: expected frame track x y w h"),
+        ("1,1,2,3,4,5\n2,1,nan,3,4,5", "line 2: a value is too large or not a number"),
+        ("1.5,1,2,3,4,5", "line 1: the frame is not a whole number"),
+        ("-1,1,2,3,4,5", "line 1: the frame is negative"),
+        ("frame,id,x1,y1,x2,y2\n1,1,2,3,4,5", "line 1: the columns must be"),
+        ("<annotations>\n</annotations>", "line 1: expected rows"),
+        ("1,1,2,3,4,5".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"gt\.txt.*{message}"):
+        read_rows(saved(tmp_path, text), COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("tails", "kept"),
+    [
+        (["1,-1,-1,-1", "0,-1,-1,-1", "-1,7,2.5,0"], {0: False, 2: False}),
+        (["1,1,1", "0,1,1", "0,7,1", "0,3,1", "1,3,1", "0,12,0.5"], {0: False, 2: True, 5: True}),
+        (["1,-1,-1", "1,-1,-1"], {0: False, 1: False}),
+        (["", ""], {0: False, 1: False}),
+    ],
+)
+def test_mot_flags_and_classes(tmp_path, tails, kept):
+    path = saved(tmp_path, "\n".join(f"1,{at},2,3,4,5,{tail}" for at, tail in enumerate(tails)))
+    truth = read_mot_truth(path)
+    assert dict(zip(truth["track"], truth["ignored"], strict=True)) == kept
+    assert read_mot_boxes(path)[XYXY].to_numpy().tolist() == [[2, 3, 6, 8]] * len(tails)
+
+
+def test_a_class_that_mot_lacks_is_not_silently_lost(tmp_path):
+    with pytest.raises(InputError, match="line 1: MOT's classes"):
+        read_mot_truth(saved(tmp_path, "1,1,2,3,4,5,1,0,1"))
+
+
+def test_sizes_given_as_corners_are_refused(tmp_path):
+    with pytest.raises(InputError, match="line 2: expected x1 y1 x2 y2"):
+        read_corner_truth(saved(tmp_path, "1 1 5 5\n20 20 5 5"))
+
+
+@pytest.mark.parametrize("name", ["TUD-Stadtmitte", "MOT16-09"])
+def test_real_truth_agrees_with_motmetrics(shared, name):
+    path = shared / "data" / "mot" / name / "gt" / "gt.txt"
+    theirs = motmetrics.io.loadtxt(path, fmt="mot15-2D", min_confidence=1)
+    ours = read_mot_truth(path).query("not ignored")
+    assert list(zip(ours["frame"], ours["track"], strict=True)) == list(theirs.index)
+    np.testing.assert_allclose(ours["x1"], theirs["X"] + 1)  # motmetrics moves the origin.
+    np.testing.assert_allclose(ours["y2"] - ours["y1"], theirs["Height"])
