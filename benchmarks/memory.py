@@ -1,6 +1,6 @@
 """Peak memory of a whole job as its one video grows. Runs on Linux.
 
-python benchmarks/memory.py
+python benchmarks/memory.py [STUDY...]
 """
 
 import os
@@ -9,15 +9,17 @@ import sys
 import tempfile
 
 # The meta model takes few columns, so that its table, which must grow, stays small.
-JOB = (
-    "debug=smoke limit.frames=null data.size=[256,512] meta=linear logger=none "
-    "data.videos.train=1 data.videos.validation=1 data.videos.held_out=1 cell_states=0 history=1"
-)
+JOBS = {
+    "segment_quality": "data.size=[256,512] meta=linear cell_states=0 history=1",
+    "feedback": "data.size=[256,336] trainer.frame_step=50 trials=40",
+}
+SHORT = "debug=smoke limit.frames=null limit.videos=1 logger=none"
 
 
-def peak_megabytes(frames: int) -> float:
+def peak_megabytes(study: str, frames: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "vidoubt", *JOB.split(), f"data.frames={frames}"]
+        overrides = f"experiment={study} {JOBS[study]} {SHORT} data.frames={frames}"
+        command = [sys.executable, "-m", "vidoubt", *overrides.split()]
         job = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(job.pid, 0)
     if status:
@@ -26,5 +28,6 @@ def peak_megabytes(frames: int) -> float:
 
 
 if __name__ == "__main__":
-    short, long = (peak_megabytes(frames) for frames in (50, 500))
-    print(f"50 frames: {short:.0f} MB; 500 frames: {long:.0f} MB ({long / short:.2f}x)")
+    for study in sys.argv[1:] or JOBS:
+        short, long = (peak_megabytes(study, frames) for frames in (50, 500))
+        print(f"{study}: {short:.0f} MB at 50 frames, {long:.0f} MB at 500 ({long / short:.2f}x)")

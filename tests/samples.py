@@ -1,5 +1,7 @@
 """Small data sets in the layouts that the readers take."""
 
+from importlib.resources import files
+
 import h5py
 import numpy as np
 from PIL import Image
@@ -59,3 +61,10 @@ def write_npy(root, frames=45):
         save_png(root / f"{number}.png", truth)
         np.save(root / f"{number}.npy", probs)
     return root
+
+
+def experiments(*, is_feedback):
+    presets = (files("vidoubt.conf") / "experiment").iterdir()
+    return sorted(
+        each.stem for each in presets if ("/study: feedback" in each.read_text()) == is_feedback
+    )

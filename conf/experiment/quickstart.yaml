@@ -1,9 +1,10 @@
 # @package _global_
-# The whole study in miniature, on generated scenes.
+# Both studies in miniature, on generated scenes: this one, then the other.
 defaults:
   - override /data: few_scenes
 
 name: quickstart
+then: quickstart_feedback
 history: 2
 baselines: [naive, entropy, u]
 trainer:

@@ -100,7 +100,7 @@ def test_truth_does_not_depend_on_the_conditions():
 def test_lazy_truth_behaves_as_a_field():
     (video,) = streets(1)
     assert video.part(1, 2).truth is video.truth
-    assert replace(video, truth=None).truth is None
+    assert replace(video, read_truth=None).truth is None
     assert list(video.truth) == ["frame", "track", "label", *XYXY, "ignored"]
     assert streets(1, frames=0)[0].truth.dtypes.equals(video.truth.dtypes)
 

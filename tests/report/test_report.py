@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from vidoubt.report.cases import Case, pick_cases
-from vidoubt.report.outcome import Job, Outcome
+from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
-from vidoubt.report.sweep import Sweep
+from vidoubt.report.segments.cases import Case, pick_cases
+from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.scores.bootstrap import flatten
 from vidoubt.scores.meta import meta_scores
 from vidoubt.store.maps import MapWriter
@@ -29,7 +29,7 @@ def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
         }
     )
     labels, iou = np.zeros((4, 4), np.uint8), np.zeros((4, 4), np.float16)
-    outcome = Outcome(
+    outcome = SegmentOutcome(
         metrics=flatten(meta_scores(predictions)),
         baselines={},
         split="split=video",
@@ -49,7 +49,7 @@ def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
         job({"history": "1"}, errors=(0.0, 0.0), validation=(5, 5)),
         job({"history": "2"}, errors=(0.3, 0.1), validation=(2, 2)),
     ]
-    write_report(Sweep("x", jobs), tmp_path)
+    write_report("x", jobs, tmp_path)
     table, gains = (pd.read_csv(tmp_path / f"{n}.csv", index_col=0) for n in ("table", "gains"))
     sigma = np.sqrt((0.2**2 + 0.1**2) / 2)
     assert table.loc["σ", "linear"] == pytest.approx(sigma, abs=1e-5)
@@ -59,7 +59,7 @@ def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
 def test_users_text_stays_text(tmp_path):
     nasty = r"=1+1 <script>$\x_&"
     jobs = [job({"data.root": root, "offset": "-1"}, text=nasty) for root in (nasty, "b")]
-    page = write_report(Sweep(nasty, jobs), tmp_path).path.read_text()
+    page = write_report(nasty, jobs, tmp_path).path.read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     results = pd.read_csv(tmp_path / "results.csv")
@@ -73,7 +73,7 @@ def test_the_page_is_self_contained_and_marks_failures(tmp_path):
         launch="now", overrides={"history": "2"}, data="folder", meta="linear", error="disk on fire"
     )
     jobs = [job({"history": "0"}), job({"history": "1"}), failed]
-    page = write_report(Sweep("x", jobs), tmp_path).path.read_text()
+    page = write_report("x", jobs, tmp_path).path.read_text()
     assert set(re.findall(r'(?:src|href)="(.{14})', page)) == {"data:image/png"}
     for part in ("against history", "ROC", "against true IoU", "importance", "disk on fire"):
         assert part in page

@@ -2,15 +2,13 @@ import json
 import shutil
 import subprocess
 import sys
-from importlib.resources import files
 
 import pandas as pd
 import pytest
-from samples import write_label_folder, write_metaseg, write_npy
+from samples import experiments, write_label_folder, write_metaseg, write_npy
 
 from vidoubt.meta.linear import Linear
 
-EXPERIMENTS = sorted(path.stem for path in (files("vidoubt.conf") / "experiment").iterdir())
 SMOKE = "debug=smoke data.size=[48,96]"
 QUICK = "meta=linear baselines=[naive] split.count=4"
 SCORES = ["acc", "auroc", "sigma", "r2"]
@@ -21,7 +19,7 @@ def builds(cache):
     return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in stages}
 
 
-@pytest.mark.parametrize("experiment", EXPERIMENTS)
+@pytest.mark.parametrize("experiment", experiments(is_feedback=False))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     run = vidoubt(f"-m experiment={experiment} {SMOKE} meta=linear")
     assert run.results[SCORES].notna().all(axis=None)

@@ -43,3 +43,19 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
     table = pd.read_csv(sweep.folder / "table.csv")
     assert stored_table(summary, "table")["linear"].tolist() == table["linear"].tolist()
     assert len(list(summary.glob("files/media/images/plots/*.png"))) == 4
+
+
+def test_a_feedback_sweep_logs_scores_videos_and_accuracy_against_bandwidth(vidoubt):
+    sweep = vidoubt(
+        "-m experiment=feedback debug=smoke data.size=[64,96] policy=none,floor logger=wandb"
+    )
+    listed = sorted(leet("runs", sweep.folder / "wandb")["runs"], key=lambda run: run["name"])
+    floor, _, summary = (Path(run["file"]).parent for run in listed)
+    assert leet("summary", floor)["config"]["use.policy"] == "floor"
+    (logged,) = leet("history", "--keys", "mbps", floor)["rows"]
+    assert logged["mbps"] == pytest.approx(sweep.results["mbps"][1])
+    assert len(leet("history", "--keys", "detector/box_loss", floor)["rows"]) == 2
+    for run in (floor, summary):
+        assert list(run.glob("files/media/videos/sent/*.mp4"))
+    assert stored_table(summary, "table")["Mbps"].tolist() == pytest.approx([2.21, 0.55], abs=0.01)
+    assert b"Accuracy against bandwidth" in next(summary.glob("*.wandb")).read_bytes()

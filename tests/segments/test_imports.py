@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from vidoubt.segments.jit import kernel
+from vidoubt.jit import kernel
 
 
 def test_names_and_tables_load_without_numba():

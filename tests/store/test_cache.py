@@ -142,3 +142,10 @@ def test_the_forecaster_does_not_depend_on_meta_models_readers_or_reports():
     assert "vidoubt.models.convlstm" in used
     unwanted = ("vidoubt.meta", "vidoubt.report", "vidoubt.segments", "vidoubt.data.camvid")
     assert not [name for name in used if name.startswith(unwanted)]
+
+
+def test_the_detector_does_not_depend_on_sampling_policies_or_reports():
+    used = source.source_digests(["vidoubt.studies.feedback.train.train_detector"])
+    assert {"vidoubt.models.ssd", "vidoubt.camera.sensor"} <= set(used)
+    unwanted = ("vidoubt.models.sampling", "vidoubt.camera.policies", "vidoubt.report")
+    assert not [name for name in used if name.startswith(unwanted)]

@@ -31,7 +31,7 @@ class Sort:
         detections = detections[areas(detections) > 0]
         self._frames += 1
         self._filters.predict()
-        detected, matched = _match(box_iou(detections, self._filters.boxes), self._min_iou)
+        detected, matched = match_pairs(box_iou(detections, self._filters.boxes), self._min_iou)
         self._filters.correct(matched, detections[detected])
 
         is_hit = np.zeros(len(self._tracks), dtype=bool)
@@ -54,7 +54,7 @@ class Sort:
         self._filters.replace(keep, new)
 
 
-def _match(iou: NDArray[np.float64], min_iou: float) -> tuple[Indices, Indices]:
+def match_pairs(iou: NDArray[np.float64], min_iou: float) -> tuple[Indices, Indices]:
     """Pairs that are already one to one stand, even if other pairs would sum to more."""
     rows, columns = np.nonzero(iou > min_iou)
     if len(rows) == len(set(rows.tolist())) == len(set(columns.tolist())) > 0:

@@ -1,7 +1,8 @@
 """The records of camera video with box tracks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -20,10 +21,17 @@ class Recording(Video[Shot]):
     """All frames have one size. Reading them in time order is the fast way."""
 
     fps: float
-    truth: pd.DataFrame | None
-    """A row for each box: `frame`, `track`, `label` (an index into the classes), `x1`, `y1`, `x2`,
-    `y2` (pixel edges, within the frame) and `ignored` (a box that is neither a hit nor a miss).
-    It may reach beyond `numbers`. None where the video has no labels."""
+    read_truth: Callable[[], pd.DataFrame] | None
+    """None where the video has no labels."""
+
+    @cached_property
+    def truth(self) -> pd.DataFrame | None:
+        """A row for each box, perhaps beyond `numbers`.
+
+        The columns are `frame`, `track`, `label` (an index into the classes), `x1`, `y1`, `x2`,
+        `y2` (pixel edges, within the frame) and `ignored` (neither a hit nor a miss).
+        """
+        return self.read_truth() if self.read_truth else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,7 @@
 """Generated street scenes as RGB and thermal footage with box tracks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import pandas as pd
 
@@ -36,12 +35,12 @@ def generate_footage(
             size=(size[0], size[1]),
             conditions=CONDITIONS[condition],
         )
-        return _LazyRecording(
+        return Recording(
             f"street {index:02} {condition}",
             range(frames),
             partial(scene.shot, modalities=modalities),
             fps=scene.fps,
-            truth=_Tracks(scene, frames),
+            read_truth=partial(_truth, scene, frames),
         )
 
     streets = {role: [street(role, index) for index in range(videos[role])] for role in ROLES}
@@ -53,26 +52,6 @@ def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
         raise InputError(f"data.{key} must list some of {', '.join(known)}, not {names}.")
 
 
-@dataclass(frozen=True)
-class _Tracks:
-    scene: PairedScene
-    frames: int
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        rows = [(frame, *box) for frame in range(self.frames) for box in self.scene.boxes(frame)]
-        return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
-
-
-class _LazyRecording(Recording):
-    """Draws its truth at first use: that takes every frame, and every job opens the data set."""
-
-    @property
-    def truth(self) -> pd.DataFrame | None:
-        truth = vars(self)["truth"]
-        return truth.table if isinstance(truth, _Tracks) else truth
-
-    @truth.setter
-    def truth(self, truth: _Tracks | pd.DataFrame | None) -> None:
-        """Only the constructor gets here, so that `dataclasses.replace` works as usual."""
-        vars(self)["truth"] = truth
+def _truth(scene: PairedScene, frames: int) -> pd.DataFrame:
+    rows = [(frame, *box) for frame in range(frames) for box in scene.boxes(frame)]
+    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)

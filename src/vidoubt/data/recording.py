@@ -133,12 +133,12 @@ def _open(
     if not isinstance(fps, int | float) or not 0 < fps < np.inf:
         raise InputError(f"data.fps must be a number above 0, not {fps!r}.")
     files = [file for reader in readers.values() for file in reader.frames.files]
-    truth = None
+    read_truth = None
     if boxes:
         canvas = readers.get(boxes.modality or "", lead)
-        truth = _fitted(_numbered(boxes, canvas.frames), canvas.size, size)
+        read_truth = _fitted(_numbered(boxes, canvas.frames), canvas.size, size).copy
         files.append(boxes.path)
-    recording = Recording(source.name, numbers, read, fps=float(fps), truth=truth)
+    recording = Recording(source.name, numbers, read, fps=float(fps), read_truth=read_truth)
     return recording, [*files, *source.other_files]
 
 

@@ -1,30 +1,24 @@
 """The ConvLSTM as a LightningModule: its loss, its schedule and its forecasts."""
 
-import pickle
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import torch
-from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn import functional
 
 from vidoubt.arrays import UNLABELLED
 from vidoubt.data.classes import ClassMerge
-from vidoubt.errors import InputError
 from vidoubt.models.convlstm import ConvLSTM, Logits, Memory
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
+from vidoubt.models.stored import StoredModel
 from vidoubt.scores.miou import MeanIoU
-from vidoubt.store.formats import FORMAT_VERSION, VERSION_KEY, check_version
 
 ClipBatch = Annotated[Tensor, "batch frame row col"]
 
 # Speed shows in the second frame and its change in the third; earlier forecasts are guesses.
 _FIRST_SCORED_BLOCK = 2
-_WARM_UP_SHARE = 0.03
-_DECAY_SHARE = 0.7
 
 
 class Forecast(NamedTuple):
@@ -33,11 +27,8 @@ class Forecast(NamedTuple):
     """How far the mean cell state lies from that of the reference block, nearest block first."""
 
 
-class Forecaster(LightningModule):
-    """Every argument is plain data, so that checkpoints load with `weights_only=True`.
-
-    `trained_on` holds the training frames' fingerprints, so that they are never scored.
-    """
+class Forecaster(StoredModel):
+    """`trained_on` holds the training frames' fingerprints, so that they are never scored."""
 
     def __init__(
         self,
@@ -65,17 +56,6 @@ class Forecaster(LightningModule):
         )
         self.validation_scores = MeanIoU(self.network.classes)
 
-    @classmethod
-    def load(cls, path: Path) -> "Forecaster":
-        try:
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
-            raise InputError(f"{path} is not a whole, weights-only checkpoint.") from error
-        check_version(stored.get(VERSION_KEY) if isinstance(stored, dict) else None, path)
-        model = cls(**stored[cls.CHECKPOINT_HYPER_PARAMS_KEY])
-        model.load_state_dict(stored["state_dict"])
-        return model.eval()
-
     @torch.no_grad()
     def forecast(
         self,
@@ -90,7 +70,7 @@ class Forecaster(LightningModule):
 
         With dropout, both results are means over `trials`.
         """
-        check_sampling(dropout, self.train_dropout)
+        check_sampling(FORECASTER_PLACEMENTS, dropout, self.train_dropout)
         halves = FORECASTER_PLACEMENTS[dropout]
         count = trials if halves else 1
         probs = stability = torch.zeros((), device=frames.device)
@@ -146,13 +126,4 @@ class Forecaster(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = torch.optim.AdamW(self.parameters(), self.learning_rate, betas=(0.9, 0.99))
-        steps = self.trainer.estimated_stepping_batches
-
-        def share_of_rate(step: int) -> float:
-            return min((step + 1) / steps / _WARM_UP_SHARE, 1, (1 - step / steps) / _DECAY_SHARE)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_rate)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[VERSION_KEY] = FORMAT_VERSION
+        return self.scheduled(optimizer)

@@ -1,6 +1,7 @@
 """Training that resumes where it was killed, with the result of an undisturbed run."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,19 +12,13 @@ from pytorch_lightning import Callback, LightningDataModule, LightningModule, Tr
 from torch.utils.data import DataLoader, Dataset
 
 from vidoubt.errors import InputError
+from vidoubt.models.hardware import pick_device, pick_precision
 from vidoubt.progress import progress_bar
 
 Epoch = dict[str, float]
 """An epoch's number and what the model logged in it."""
 
 _LAST = "last.ckpt"
-
-
-def pick_device(accelerator: str) -> torch.device:
-    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    if accelerator not in ("auto", "cpu", best.type):
-        raise InputError(f"trainer.accelerator={accelerator}, but this machine has none.")
-    return best if accelerator == "auto" else torch.device(accelerator)
 
 
 def train(
@@ -48,7 +43,7 @@ def train(
     trainer = Trainer(
         accelerator=device.type,
         devices=1,
-        precision=_precision(precision, device),
+        precision=pick_precision(precision, device),
         max_epochs=epochs,
         gradient_clip_val=1.0,
         reload_dataloaders_every_n_epochs=1,
@@ -71,17 +66,6 @@ def train(
         )
     last.unlink()
     return journal.epochs
-
-
-def _precision(asked: str, device: torch.device) -> Any:
-    """bfloat16 is faster only where the hardware has instructions for it."""
-    if asked != "auto":
-        return asked
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return "bf16-mixed" if native else "32-true"
 
 
 class _Data(LightningDataModule):
@@ -125,6 +109,8 @@ class _Journal(Callback):
     def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
         number = len(self.epochs) + 1
         scores = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        if not all(math.isfinite(value) for name, value in scores.items() if "loss" in name):
+            raise InputError(f"Training diverged in epoch {number}. Lower model.learning_rate.")
         self.epochs.append({"epoch": number, **scores})
         for name, epoch in self._keep.items():
             if epoch == number:

@@ -38,6 +38,9 @@ def to_frame(table: Table) -> pd.DataFrame:
         frame[head] = [round(each.value, each.decimals + 2) for each in numbers]
         if not all(math.isnan(each.deviation) for each in numbers):
             frame[f"{head} std"] = [round(each.deviation, each.decimals + 2) for each in numbers]
+        if any(each.interval for each in numbers):
+            ends = [[round(end, each.decimals + 2) for end in each.interval] for each in numbers]
+            frame[[f"{head} low", f"{head} high"]] = pd.DataFrame(ends)
         if any(each.chosen for each in numbers):
             frame[f"{head} chosen"] = [each.chosen for each in numbers]
     return frame

@@ -1,130 +1,30 @@
-"""A sweep's jobs, arranged as the paper's tables are."""
+"""What the sweeps of all studies have in common."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from statistics import multimode
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-import numpy as np
-
-from vidoubt.meta.model import Task
-from vidoubt.report.outcome import Job, Outcome
-from vidoubt.scores.bootstrap import Estimate
-from vidoubt.scores.meta import meta_scores
+from vidoubt.report.job import Job
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
-
-# These leave rows and splits as they are, so validation losses can choose among their values.
-_CHOOSABLE = ("cell_states", "history")
-
-
-class Score(NamedTuple):
-    key: str
-    title: str
-    task: Task
-    scale: int
-    decimals: int
-
-
-SCORES = (
-    Score("acc", "ACC %", Task.CLASSIFY, 100, 2),
-    Score("auroc", "AUROC %", Task.CLASSIFY, 100, 2),
-    Score("sigma", "σ", Task.REGRESS, 1, 3),
-    Score("r2", "R² %", Task.REGRESS, 100, 2),
-)
-
-
-class Result(NamedTuple):
-    """A job that succeeded."""
-
-    meta: str
-    settings: dict[str, str]
-    """Its values of the keys that the sweep varies, other than `meta`."""
-    outcome: Outcome
-
-    def label(self, keys: Iterable[str]) -> str:
-        return ", ".join(f"{key}={self.settings[key]}" for key in keys)
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The results that share a table cell: they differ only in the `axes` to choose from."""
-
-    results: Sequence[Result]
-    axes: Sequence[str]
-
-    @cached_property
-    def scores(self) -> dict[str, Estimate]:
-        """Each split is tested with the candidate that its own validation rows prefer."""
-        predictions = self.results[0].outcome.predictions.copy()
-        split = predictions["split"].to_numpy()
-        for task in Task:
-            offered = np.stack([each.outcome.predictions[task.value] for each in self.results])
-            predictions[task.value] = offered[self._choices(task)[split], np.arange(len(split))]
-        return meta_scores(predictions)
-
-    @cached_property
-    def gains(self) -> dict[str, Estimate]:
-        plain = meta_scores(self.smallest.outcome.predictions)
-        return {name: estimate.minus(plain[name]) for name, estimate in self.scores.items()}
-
-    @property
-    def smallest(self) -> Result:
-        # A `cell_states` of null means all of them.
-        return min(
-            self.results,
-            key=lambda each: [float(each.settings[a].replace("null", "inf")) for a in self.axes],
-        )
-
-    def favourite(self, task: Task) -> Result:
-        """The candidate that most splits chose."""
-        return self.results[min(multimode(self._choices(task).tolist()))]
-
-    def _choices(self, task: Task) -> np.ndarray:
-        return np.argmin([each.outcome.validation_losses[task] for each in self.results], axis=0)
 
 
 class Sweep:
     def __init__(self, name: str, jobs: Sequence[Job]) -> None:
         self.name, self.jobs = name, jobs
-        keys = dict.fromkeys(key for job in jobs for key in job.overrides if key != "meta")
+        keys = dict.fromkeys(key for job in jobs for key in job.overrides)
         self.axes = [key for key in keys if len({job.overrides.get(key) for job in jobs}) > 1]
-        self.choice_axes = [axis for axis in _CHOOSABLE if axis in self.axes]
-        self.row_axes = [axis for axis in self.axes if axis not in _CHOOSABLE]
-        self.results = [
-            Result(job.meta, {axis: job.overrides.get(axis, "") for axis in self.axes}, job.outcome)
-            for job in jobs
-            if job.outcome
-        ]
         self.failures = Counter(job.error for job in jobs if job.error)
-        self.metas = list(dict.fromkeys(result.meta for result in self.results))
-        rows = group_by(self.results, lambda each: tuple(map(each.settings.get, self.row_axes)))
-        self.rows = [
-            {
-                meta: Candidates(results, self.choice_axes)
-                for meta, results in group_by(row, lambda each: each.meta).items()
-            }
-            for row in rows.values()
-        ]
-        """For each combination of the row axes' values, the candidates of each meta model."""
 
     @property
     def source(self) -> str:
         names = ("generated scenes" if "scenes" in job.data else job.data for job in self.jobs)
         return f"Data: {', '.join(dict.fromkeys(names))}."
 
-    @property
-    def provenance(self) -> str:
-        """The data and the split, which every table of scores names."""
-        return " ".join([self.source, *dict.fromkeys(each.outcome.split for each in self.results)])
-
-
-def any_result(row: dict[str, Candidates]) -> Result:
-    """Stands for its row in all that the meta model does not change."""
-    return next(iter(row.values())).results[0]
+    def settings(self, job: Job) -> dict[str, str]:
+        """Its values of the keys that the sweep varies."""
+        return {axis: job.overrides.get(axis, "") for axis in self.axes}
 
 
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

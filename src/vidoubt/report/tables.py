@@ -1,12 +1,9 @@
-"""The tables of a sweep."""
+"""A table, apart from how it is shown."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-
-from vidoubt.report.outcome import Metrics
-from vidoubt.report.sweep import SCORES, Candidates, Score, Sweep, any_result
 
 
 class Number(NamedTuple):
@@ -16,10 +13,12 @@ class Number(NamedTuple):
     chosen: str = ""
     """The setting that validation chose, shown as a superscript."""
     is_bold: bool = False
+    interval: tuple[float, ...] = ()
 
     def text(self, plus_minus: str = " ± ") -> str:
         parts = [f"{x:z.{self.decimals}f}" for x in (self.value, self.deviation) if x == x]
-        return plus_minus.join(parts) or "n/a"
+        ends = ", ".join(f"{x:z.{self.decimals}f}" for x in self.interval if x == x)
+        return plus_minus.join(parts) + (f" [{ends}]" if ends else "") or "n/a"
 
 
 class Row(NamedTuple):
@@ -35,128 +34,3 @@ class Table:
     label_heads: Sequence[str]
     number_heads: Sequence[str]
     rows: Sequence[Row]
-
-
-def sweep_tables(sweep: Sweep) -> list[Table]:
-    gains = [_gains(sweep)] if sweep.choice_axes else []
-    tables = [_meta_models(sweep), *gains, _baselines(sweep), _network(sweep)]
-    return [table for table in tables if table.number_heads]
-
-
-def _meta_models(sweep: Sweep) -> Table:
-    def cell(score: Score, candidates: Candidates) -> Number:
-        estimate = candidates.scores[score.key]
-        chosen = ",".join(candidates.favourite(score.task).settings[a] for a in sweep.choice_axes)
-        return _number(score, estimate.value, estimate.deviation)._replace(chosen=chosen)
-
-    note = sweep.provenance
-    if sweep.choice_axes:
-        note += (
-            f" Each split chooses {' and '.join(sweep.choice_axes)} on its validation rows; the "
-            "superscript is the commonest choice."
-        )
-    return _by_meta(sweep, "table", "Meta models", note, cell)
-
-
-def _gains(sweep: Sweep) -> Table:
-    def cell(score: Score, candidates: Candidates) -> Number:
-        gain = candidates.gains[score.key]
-        is_clear = abs(gain.value) > 2 * gain.deviation
-        return _number(score, gain.value, gain.deviation)._replace(is_bold=is_clear)
-
-    smallest = next(iter(sweep.rows[0].values())).smallest.label(sweep.choice_axes)
-    note = (
-        f"The meta models' scores minus those at {smallest}, paired on the same test rows. Bold "
-        f"is more than two deviations from zero. Lower is better for σ. {sweep.provenance}"
-    )
-    return _by_meta(sweep, "gains", f"Change from {smallest}", note, cell)
-
-
-def _baselines(sweep: Sweep) -> Table:
-    names = list(dict.fromkeys(name for each in sweep.results for name in each.outcome.baselines))
-
-    def cells(score: Score, row: dict[str, Candidates]) -> list[Number]:
-        baselines = any_result(row).outcome.baselines
-        return [stored_number(score, baselines.get(name, {})) for name in names]
-
-    note = (
-        "Naive answers with the majority class or the mean IoU. The others are boosting on mean "
-        f"entropy alone, and on U, the metrics that need no cell states. {sweep.provenance}"
-    )
-    return _by_score(sweep, "baselines", "Baselines", note, names, cells)
-
-
-def _network(sweep: Sweep) -> Table:
-    columns = {
-        "mIoU %": ("miou", 100, 2),
-        "copy-last mIoU %": ("miou_copy_last", 100, 2),
-        "segments": ("segments", 1, 0),
-        "with IoU = 0": ("false_positives", 1, 0),
-    }
-    results = [any_result(row) for row in sweep.rows]
-    shown = {
-        head: column
-        for head, column in columns.items()
-        if any(column[0] in result.outcome.metrics for result in results)
-    }
-    rows = [
-        Row(
-            [result.settings[axis] for axis in sweep.row_axes],
-            [
-                Number(_get(result.outcome.metrics, key) * scale, decimals=decimals)
-                for key, scale, decimals in shown.values()
-            ],
-        )
-        for result in results
-    ]
-    return Table(
-        name="network",
-        title="The network under test",
-        note=f"Over all measured frames; segments count if they have an interior. {sweep.source}",
-        label_heads=sweep.row_axes,
-        number_heads=list(shown),
-        rows=rows,
-    )
-
-
-def _by_meta(
-    sweep: Sweep, name: str, title: str, note: str, cell: Callable[[Score, Candidates], Number]
-) -> Table:
-    def cells(score: Score, row: dict[str, Candidates]) -> list[Number]:
-        return [cell(score, row[meta]) if meta in row else Number() for meta in sweep.metas]
-
-    return _by_score(sweep, name, title, note, sweep.metas, cells)
-
-
-def _by_score(
-    sweep: Sweep,
-    name: str,
-    title: str,
-    note: str,
-    heads: Sequence[str],
-    cells: Callable[[Score, dict[str, Candidates]], list[Number]],
-) -> Table:
-    rows = [
-        Row(
-            [score.title, *(any_result(row).settings[a] for a in sweep.row_axes)], cells(score, row)
-        )
-        for score in SCORES
-        for row in sweep.rows
-    ]
-    labels = ["score", *sweep.row_axes]
-    return Table(
-        name=name, title=title, note=note, label_heads=labels, number_heads=heads, rows=rows
-    )
-
-
-def stored_number(score: Score, metrics: Metrics) -> Number:
-    return _number(score, _get(metrics, score.key), _get(metrics, f"{score.key}_std"))
-
-
-def _number(score: Score, value: float, deviation: float) -> Number:
-    return Number(value * score.scale, deviation * score.scale, score.decimals)
-
-
-def _get(metrics: Metrics, key: str) -> float:
-    value = metrics.get(key)
-    return math.nan if value is None else value

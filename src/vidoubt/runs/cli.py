@@ -1,13 +1,19 @@
 """The `vidoubt` command. What takes long to import waits until a job needs it."""
 
+import re
 import sys
 from typing import Any, ClassVar
 
 import hydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from vidoubt.errors import InputError
+
+_SHARED_KEY = re.compile(
+    r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision))[=.]"
+)
 
 
 class Launch(Callback):
@@ -47,14 +53,33 @@ def _job(config: DictConfig) -> None:
 
 
 def main() -> None:
+    error = _launch()
+    if not error and Launch.config and Launch.config.then:
+        sys.argv[1:] = _sequel(Launch.config)
+        error = _launch()
+    sys.exit(error)
+
+
+def _launch() -> str | None:
+    """Run the command in `sys.argv`. Returns what went wrong, if anything did."""
     Launch.config = None
     try:
         _job()
     except _Refused as refusal:
         if not isinstance(refusal.__cause__, InputError | OSError):
             raise
-        sys.exit(f"Error: {refusal.__cause__}")
-    if Launch.config is not None:
-        from vidoubt.runs.summary import summarise
+        return f"Error: {refusal.__cause__}"
+    if Launch.config is None:
+        return None
+    from vidoubt.runs.summary import summarise
 
-        sys.exit(summarise(Launch.config, Launch.time, Launch.job_count))
+    return summarise(Launch.config, Launch.time, Launch.job_count)
+
+
+def _sequel(config: DictConfig) -> list[str]:
+    """The arguments for the experiment in `then`: those that any study takes, and a subfolder."""
+    from vidoubt.runs.config import launch_folder
+
+    shared = [each for each in config.hydra.overrides.task if _SHARED_KEY.match(each)]
+    folder = QuotedString(str(launch_folder(config.hydra) / config.then), Quote.single)
+    return ["-m", f"experiment={config.then}", *shared, f"hydra.sweep.dir={folder.with_quotes()}"]

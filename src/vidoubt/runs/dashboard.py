@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidoubt.report.outcome import Outcome
+from vidoubt.report.job import Outcome
 
 if TYPE_CHECKING:
     from vidoubt.report.page import Report
@@ -25,7 +25,7 @@ class Logger:
 
 @contextmanager
 def open_run(config: Mapping[str, Any], folder: Path, name: str) -> Iterator[Logger]:
-    """`config` is logged, and holds at least `logger`, `name` and `launch`."""
+    """`config` is logged, and holds at least `logger`, `study`, `name` and `launch`."""
     if config["logger"]["mode"] == "disabled":
         yield Logger()
         return

@@ -8,12 +8,14 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from vidoubt.errors import InputError
-from vidoubt.report.outcome import Job
+from vidoubt.report.job import Job
 from vidoubt.runs.config import launch_folder, plain
 from vidoubt.runs.dashboard import open_run
-from vidoubt.studies.segment_quality.study import SegmentQuality
+from vidoubt.studies.study import open_study
 
 log = logging.getLogger(__name__)
+
+_GROUPS = ("data", "meta", "split", "backbone", "sensor", "policy")
 
 
 def run_job(hydra_config: DictConfig) -> None:
@@ -23,7 +25,9 @@ def run_job(hydra_config: DictConfig) -> None:
     overrides = dict(override.partition("=")[::2] for override in hydra.overrides.task)
     overrides = {key.lstrip("+"): value for key, value in overrides.items()}
     name = " ".join(f"{key}={value}" for key, value in overrides.items() if key != "experiment")
-    choices = {group: str(hydra.runtime.choices[group]) for group in ("data", "meta", "split")}
+    choices = {
+        group: str(each) for group, each in hydra.runtime.choices.items() if group in _GROUPS
+    }
     outcome = error = None
     try:
         config = plain(hydra_config) | {"use": choices}
@@ -32,7 +36,7 @@ def run_job(hydra_config: DictConfig) -> None:
             chdir(hydra.runtime.cwd),
             open_run(config, launch_folder(hydra), name) as run,
         ):
-            outcome = SegmentQuality(config).run(on_epoch=run.log_epoch)
+            outcome = open_study(config).run(on_epoch=run.log_epoch)
             run.log_outcome(outcome)
     except InputError as refusal:
         error = str(refusal)
@@ -43,7 +47,8 @@ def run_job(hydra_config: DictConfig) -> None:
         launch=hydra_config.launch,
         overrides=overrides,
         data=choices["data"],
-        meta=choices["meta"],
+        study=hydra_config.study,
+        meta=choices.get("meta", ""),
         error=error,
         outcome=outcome,
     ).save(folder)

@@ -16,6 +16,8 @@ from vidoubt.runs.config import plain
 Options = dict[str, list[str]]
 """The values that each overridden key takes."""
 
+_READ_FILES = ("data", "checkpoint", "backbone")
+
 
 def check_launch(config: DictConfig) -> int:
     """Returns the number of jobs. Only the experiment's own sweep is trimmed, never a typed one."""
@@ -33,9 +35,12 @@ def check_launch(config: DictConfig) -> int:
     except HydraException as error:
         raise InputError(str(error)) from error
 
-    from vidoubt.studies.segment_quality.study import SegmentQuality
+    if len({job["study"] for job in jobs}) > 1:
+        raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
 
-    studies = {str((job["data"], job["checkpoint"])): SegmentQuality(job) for job in jobs}.values()
+    from vidoubt.studies.study import open_study
+
+    studies = {str([job.get(key) for key in _READ_FILES]): open_study(job) for job in jobs}.values()
     idle = set.intersection(*(set(study.idle_keys) for study in studies))
     for key, values in typed.items():
         if len(values) > 1 and _top_level(key) in idle:

@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 from rich.console import Console
 
 from vidoubt.report.export import to_terminal
-from vidoubt.report.outcome import Job
+from vidoubt.report.job import Job
 from vidoubt.report.page import Report, write_report
 from vidoubt.report.sweep import Sweep
 from vidoubt.runs.config import launch_folder, plain
@@ -21,12 +21,13 @@ def summarise(config: DictConfig, launch: str, job_count: int) -> str | None:
     """Returns what went wrong, if anything did."""
     folder = launch_folder(config.hydra)
     sweep = Sweep(config.name, _jobs_of(launch, folder))
-    if sweep.results:
-        report = write_report(sweep, folder)
-        _print(sweep, report)
+    if any(job.outcome for job in sweep.jobs):
+        report = write_report(sweep.name, sweep.jobs, folder)
+        _print(report)
         if config.hydra.mode == RunMode.MULTIRUN:
-            about = {"name": config.name, "launch": launch, "logger": plain(config.logger)}
-            with open_run(about | {"swept": sweep.axes}, folder, "summary") as run:
+            about = {"study": sweep.jobs[0].study, "name": config.name, "launch": launch}
+            about |= {"logger": plain(config.logger), "swept": sweep.axes}
+            with open_run(about, folder, "summary") as run:
                 run.log_report(report)
 
     messages = [f"Error in {n} of {job_count} jobs: {error}" for error, n in sweep.failures.items()]
@@ -46,18 +47,19 @@ def _jobs_of(launch: str, folder: Path) -> list[Job]:
     return [Job.load(job) for job in sorted(own, key=lambda job: (len(job.name), job.name))]
 
 
-def _print(sweep: Sweep, report: Report) -> None:
+def _print(report: Report) -> None:
+    content = report.content
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _LOG_FILE_WIDTH
     # The main table comes last, where the eye lands.
-    for table in reversed(report.tables):
+    for table in reversed(content.tables):
         console.print(f"\n{table.title}", style="bold")
-        if note := table.note.replace(sweep.provenance, "").strip():
+        if note := table.note.replace(content.provenance, "").strip():
             console.print(note, style="dim")
         console.print(to_terminal(table))
-    console.print(sweep.provenance, style="dim")
-    for checkpoint in dict.fromkeys(result.outcome.checkpoint for result in sweep.results):
+    console.print(content.provenance, style="dim")
+    for checkpoint in dict.fromkeys(j.outcome.checkpoint for j in content.sweep.jobs if j.outcome):
         if checkpoint:
             console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
     console.print(f"Report: {report.path}", soft_wrap=True)

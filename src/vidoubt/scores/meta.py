@@ -22,7 +22,7 @@ def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
         variance = np.average((iou - np.average(iou, weights=weights)) ** 2, weights=weights)
         return {
             "acc": float(np.average(is_right, weights=weights)),
-            "auroc": _auroc(rank, is_zero, weights),
+            "auroc": auroc(rank, is_zero, weights),
             "sigma": float(np.sqrt(error)),
             "r2": float(1 - error / variance) if variance > 0 else np.nan,
         }
@@ -44,8 +44,8 @@ def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rates, columns=["false_alarm_rate", "detection_rate"])
 
 
-def _auroc(rank: NDArray[np.integer], is_positive: NDArray[np.bool_], weights: Vector) -> float:
-    """Takes ranks, so that 200 bootstrap samples share one sort."""
+def auroc(rank: NDArray[np.integer], is_positive: NDArray[np.bool_], weights: Vector) -> float:
+    """Takes ranks, so that all bootstrap samples share one sort."""
     positives = np.bincount(rank, weights * is_positive)
     negatives = np.bincount(rank, weights * ~is_positive)
     pairs = positives.sum() * negatives.sum()

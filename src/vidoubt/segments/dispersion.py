@@ -7,8 +7,8 @@ from numpy import float32 as f32
 from numpy.typing import NDArray
 
 from vidoubt.arrays import Heatmap, Labels, Probs
+from vidoubt.jit import kernel
 from vidoubt.segments.checks import SUM_TOLERANCE, explain_bad_probs
-from vidoubt.segments.jit import kernel
 from vidoubt.segments.names import DISPERSIONS
 
 _BLOCK = 2048

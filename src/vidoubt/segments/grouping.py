@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.segments.jit import kernel
+from vidoubt.jit import kernel
 from vidoubt.segments.names import CENTER
 from vidoubt.segments.runs import Indices, Runs, find_runs
 from vidoubt.segments.table import Segments, renumbering

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, SegmentIds
-from vidoubt.segments.jit import kernel
+from vidoubt.jit import kernel
 from vidoubt.segments.runs import Indices, find_runs
 from vidoubt.segments.shapes import find_segments
 

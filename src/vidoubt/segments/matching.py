@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from vidoubt.jit import kernel
 from vidoubt.segments.grouping import Groups, Points
-from vidoubt.segments.jit import kernel
 from vidoubt.segments.nearest import claim_nearest
 from vidoubt.segments.runs import Indices, Runs, intersect
 from vidoubt.segments.tracks import Tracks

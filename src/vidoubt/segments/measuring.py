@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import Heatmap, Probs
+from vidoubt.jit import as_float32
 from vidoubt.segments.checks import check_heatmaps, check_probs, check_target, explain_bad_heatmap
 from vidoubt.segments.dispersion import classify
 from vidoubt.segments.iou import adjusted_iou
-from vidoubt.segments.jit import as_float32
 from vidoubt.segments.metrics import Metrics
 from vidoubt.segments.names import CENTER, class_columns
 from vidoubt.segments.shapes import find_interior, find_segments

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.segments.jit import kernel
+from vidoubt.jit import kernel
 from vidoubt.segments.names import heatmap_columns
 from vidoubt.segments.table import Columns
 

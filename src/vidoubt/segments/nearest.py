@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from vidoubt.jit import kernel
 from vidoubt.segments.grouping import Points
-from vidoubt.segments.jit import kernel
 from vidoubt.segments.runs import Indices
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.segments.jit import kernel
+from vidoubt.jit import kernel
 
 Indices = NDArray[np.intp]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import SegmentIds
-from vidoubt.segments.jit import as_float32, kernel
+from vidoubt.jit import as_float32, kernel
 
 
 class RegionSums:

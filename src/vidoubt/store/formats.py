@@ -1,7 +1,6 @@
 """Stored tables (Parquet) and records (JSON), each marked with its format version."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,13 +23,10 @@ def check_version(version: int | None, path: Path) -> None:
 
 
 def write_record(path: Path, record: Mapping[str, Any]) -> None:
-    """Write a JSON object, with null for a value that is NaN."""
-    defined = {
-        name: None if isinstance(value, float) and math.isnan(value) else value
-        for name, value in record.items()
-    }
-    text = json.dumps({VERSION_KEY: FORMAT_VERSION, **defined}, indent=1, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
+    """Write a JSON object, with null for a value that is not finite."""
+    text = json.dumps({VERSION_KEY: FORMAT_VERSION, **record})
+    defined = json.loads(text, parse_constant=lambda _: None)
+    path.write_text(json.dumps(defined, indent=1) + "\n", encoding="utf-8")
 
 
 def read_record(path: Path) -> dict[str, Any]:

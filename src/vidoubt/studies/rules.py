@@ -13,6 +13,7 @@ class Rule(NamedTuple):
 
 
 TEXT = Rule("text", lambda value: type(value) is str)
+FLAG = Rule("true or false", lambda value: type(value) is bool)
 SHARE = Rule("between 0 and 1", lambda value: type(value) is float and 0 < value < 1)
 
 
@@ -38,6 +39,11 @@ def list_of(rule: Rule, least: int = 0, most: int = sys.maxsize) -> Rule:
 
     length = f" of {least}{'' if least == most else ' or more'}" if least else ""
     return Rule(f"a list{length}, each {rule.wording}", holds)
+
+
+POSITIVE = Rule("a number above 0", lambda value: at_least(0).holds(value) and value > 0)
+UNIT = Rule("a number from 0 to 1", lambda value: at_least(0).holds(value) and value <= 1)
+SIZE = list_of(whole(1), least=2, most=2)
 
 
 def flat_items(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -12,7 +12,7 @@ from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fill_unlabelled
 from vidoubt.data.records import Prediction, Video
 from vidoubt.models.forecaster import Forecaster
-from vidoubt.models.training import pick_device
+from vidoubt.models.hardware import pick_device
 from vidoubt.studies.segment_quality.measure import Run, measure_runs
 
 

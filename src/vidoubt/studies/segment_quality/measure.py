@@ -1,7 +1,5 @@
 """Stage: measure a stream of predictions. No softmax outlives its frame."""
 
-import ctypes
-import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +11,13 @@ import torch
 from vidoubt.data.labels import check_size
 from vidoubt.data.records import Prediction
 from vidoubt.errors import InputError
+from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
 from vidoubt.scores.miou import MeanIoU
 from vidoubt.segments import measure
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.store.maps import MapWriter
-from vidoubt.studies.segment_quality.dataset import open_data
+from vidoubt.studies.dataset import open_data
 
 _FRAMES_BETWEEN_TRIMS = 4
 
@@ -74,15 +73,9 @@ def measure_runs(
             table.append(pd.DataFrame({**place, **segments.columns}))
             maps.write(time, ids=segments.ids, prediction=labels, truth=prediction.target)
             if time % _FRAMES_BETWEEN_TRIMS == 0:
-                _return_freed_memory()
+                return_freed_memory()
     write_table(folder / "frames.parquet", frames)
     write_record(folder / "network.json", {"classes": list(classes), "scores": mean_iou.finish()})
-
-
-def _return_freed_memory() -> None:
-    """glibc does not reuse the holes left by torch's aligned tensors: megabytes a frame."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _of_one_size(predictions: Iterator[Prediction]) -> Iterator[Prediction]:

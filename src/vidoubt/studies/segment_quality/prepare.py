@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.data.archive import write_archive
-from vidoubt.studies.segment_quality.dataset import open_data
+from vidoubt.studies.dataset import open_data
 
 
 def prepare_labels(folder: Path, *, dataset: dict[str, Any]) -> None:

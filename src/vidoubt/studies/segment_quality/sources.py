@@ -1,21 +1,20 @@
 """The two ways to a table of measured segments: our forecaster, or another network's softmax."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vidoubt.data.records import LabelSet, SoftmaxSet, Video
 from vidoubt.errors import InputError
-from vidoubt.models.placement import check_sampling
+from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
 from vidoubt.studies.building import build
-from vidoubt.studies.segment_quality.dataset import data_arguments
-
-EpochLogger = Callable[[dict[str, float]], None]
+from vidoubt.studies.dataset import data_arguments
+from vidoubt.studies.settings import given_file
+from vidoubt.studies.study import EpochLogger
 
 
 class Softmax:
@@ -50,14 +49,14 @@ class Softmax:
 class Forecasts:
     def __init__(self, config: dict[str, Any], data: LabelSet, cache: StageCache) -> None:
         self._config, self._data, self._cache = config, data, cache
-        self._given = self._given_checkpoint()
+        self._given = given_file("checkpoint", config["checkpoint"])
         self._model = self._describe(self._given) if self._given else config["model"]
         self.idle_keys = ("strength", "model") if self._given else ()
         self.cell_states = self._model["context"] - 1
 
     def check(self) -> None:
         config, videos, context = self._config, self._data.videos, self._model["context"]
-        check_sampling(config["dropout"], self._model["train_dropout"])
+        check_sampling(FORECASTER_PLACEMENTS, config["dropout"], self._model["train_dropout"])
         for role in ["held_out"] if self._given else videos:
             if not videos[role]:
                 raise InputError(f"data has no {role} video. Give more, or change data.shares.")
@@ -115,14 +114,6 @@ class Forecasts:
         for epoch in read_record(trained.path / "training.json")["epochs"]:
             on_epoch(epoch)
         return trained.file(f"{self._config['strength']}.ckpt")
-
-    def _given_checkpoint(self) -> Artifact | None:
-        if not self._config["checkpoint"]:
-            return None
-        path = Path(self._config["checkpoint"]).expanduser()
-        if not path.is_file():
-            raise InputError(f"checkpoint: {path} is not a file.")
-        return Artifact.of_file(path)
 
     def _describe(self, checkpoint: Artifact) -> dict[str, Any]:
         arguments = {"checkpoint": checkpoint, "classes": list(self._data.classes)}

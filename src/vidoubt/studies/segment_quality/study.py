@@ -3,28 +3,27 @@
 from pathlib import Path
 from typing import Any
 
-from vidoubt.data.records import SoftmaxSet
+from vidoubt.data.records import LabelSet, SoftmaxSet
 from vidoubt.errors import InputError
-from vidoubt.report.cases import pick_cases
-from vidoubt.report.outcome import Outcome
+from vidoubt.report.segments.cases import pick_cases
+from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.segments.names import CENTER, DISPERSIONS, class_columns, heatmap_columns
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
-from vidoubt.studies.segment_quality.dataset import data_arguments, open_data
+from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.segment_quality.settings import check_settings
-from vidoubt.studies.segment_quality.sources import EpochLogger, Forecasts, Softmax
+from vidoubt.studies.segment_quality.sources import Forecasts, Softmax
+from vidoubt.studies.study import EpochLogger
 
 Features = list[tuple[str, list[str]]]
 
 
 class SegmentQuality:
-    """Construction checks all that can be known without opening the frames."""
-
     def __init__(self, config: dict[str, Any]) -> None:
         check_settings(config)
         self._config = config
         self._cache = StageCache(Path(config["cache_dir"]))
-        data = open_data(**data_arguments(config))
+        data = open_data(**data_arguments(config), kinds=(LabelSet, SoftmaxSet))
         self._source = (
             Softmax(config, data, self._cache)
             if isinstance(data, SoftmaxSet)
@@ -44,14 +43,12 @@ class SegmentQuality:
 
     @property
     def idle_keys(self) -> tuple[str, ...]:
-        """Keys that change nothing for this data, so that a sweep need not vary them."""
         return self._source.idle_keys
 
     def check_files(self) -> None:
-        """Open every frame. The work is cached, and so not lost."""
         self._source.prepare()
 
-    def run(self, on_epoch: EpochLogger) -> Outcome:
+    def run(self, on_epoch: EpochLogger) -> SegmentOutcome:
         config = self._config
         checkpoint = self._source.checkpoint(on_epoch)
         measured = self._source.measured(checkpoint)
@@ -60,7 +57,7 @@ class SegmentQuality:
         stability = [(f"C{j}", heatmap_columns(f"C{j}")) for j in range(1, self._cell_states + 1)]
         fitted = self._fit(measured, config["meta"], u + stability, config["history"])
         predictions = read_table(fitted / "predictions.parquet")
-        return Outcome(
+        return SegmentOutcome(
             metrics=read_record(fitted / "metrics.json") | network["scores"],
             baselines=self._baselines(measured, u),
             checkpoint=str(checkpoint.path) if checkpoint else None,

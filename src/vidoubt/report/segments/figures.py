@@ -1,39 +1,22 @@
 """The plots of a sweep."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 
 from vidoubt.meta.model import Task
-from vidoubt.report.sweep import SCORES, Candidates, Result, Score, Sweep, group_by
-from vidoubt.report.tables import stored_number
+from vidoubt.report.charts import Chart, chart, new_panels
+from vidoubt.report.segments.sweep import SCORES, Candidates, Result, Score, SegmentSweep
+from vidoubt.report.segments.tables import stored_number
+from vidoubt.report.sweep import group_by
 from vidoubt.scores.meta import roc_points
 
-STYLE: dict[Any, Any] = {
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": 10,
-    "figure.dpi": 120,
-    "font.size": 9,
-    "legend.frameon": False,
-    "text.parse_math": False,
-}
 
-_WIDTH = 11
-
-
-class Plot(NamedTuple):
-    title: str
-    note: str
-    figure: Figure
-
-
-def curves(sweep: Sweep) -> Iterator[Plot]:
+def curves(sweep: SegmentSweep) -> Iterator[Chart]:
     """Every score against one swept key, in a row of panels for each setting of the others."""
     along = next(iter(sweep.choice_axes or [a for a in sweep.axes if a != "strength"]), None)
     if along is None:
@@ -44,7 +27,7 @@ def curves(sweep: Sweep) -> Iterator[Plot]:
     is_numeric = bool(numbers.notna().all())
     place = numbers if is_numeric else pd.Series(range(len(values)), index=values)
     for label, results in group_by(sweep.results, lambda each: each.label(others)).items():
-        figure, panels = _panels(len(SCORES), height=2.8 if is_numeric else 3.4)
+        figure, panels = new_panels(len(SCORES), height=2.8 if is_numeric else 3.4)
         for panel, score in zip(panels, SCORES, strict=True):
             for meta, line in group_by(results, lambda each: each.meta).items():
                 line.sort(key=lambda each: place[each.settings[along]])
@@ -55,7 +38,7 @@ def curves(sweep: Sweep) -> Iterator[Plot]:
             panel.set_xticks(place.to_numpy(), values, **slant)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
         title = f"Scores against {along}" + (f" ({label})" if label else "")
-        yield Plot(title, "Test scores, one deviation to each side.", figure)
+        yield chart(title, "Test scores, one deviation to each side.", figure)
 
 
 def _series(
@@ -70,7 +53,7 @@ def _series(
         panel.errorbar(x + 0.12 * colour - 0.18, y, spread, linestyle="", linewidth=1, **style)
 
 
-def details(row: dict[str, Candidates], sweep: Sweep) -> Iterator[Plot]:
+def details(row: dict[str, Candidates], sweep: SegmentSweep) -> Iterator[Chart]:
     """A closer look at each meta model, in the setting that most splits chose."""
 
     def favourites(task: Task) -> dict[str, Result]:
@@ -82,8 +65,8 @@ def details(row: dict[str, Candidates], sweep: Sweep) -> Iterator[Plot]:
     yield _importance({task: favourites(task) for task in Task})
 
 
-def _roc(results: dict[str, Result]) -> Plot:
-    figure, (whole, corner) = _panels(2, height=3.6)
+def _roc(results: dict[str, Result]) -> Chart:
+    figure, (whole, corner) = new_panels(2, height=3.6)
     for label, result in results.items():
         points = roc_points(result.outcome.predictions).to_numpy().T
         for panel in (whole, corner):
@@ -92,11 +75,11 @@ def _roc(results: dict[str, Result]) -> Plot:
     whole.plot([0, 1], [0, 1], color="grey", linestyle=":", linewidth=1)
     whole.legend(loc="lower right")
     corner.set(xlim=(0, 0.1), title="at few false alarms")
-    return Plot("ROC", "Finding segments with IoU = 0, over all test rows.", figure)
+    return chart("ROC", "Finding segments with IoU = 0, over all test rows.", figure)
 
 
-def _scatter(results: dict[str, Result]) -> Plot:
-    figure, panels = _panels(len(results), height=3)
+def _scatter(results: dict[str, Result]) -> Chart:
+    figure, panels = new_panels(len(results), height=3)
     for panel, (label, result) in zip(panels, results.items(), strict=True):
         rows = result.outcome.predictions
         panel.hist2d(
@@ -105,11 +88,11 @@ def _scatter(results: dict[str, Result]) -> Plot:
         panel.plot([0, 1], [0, 1], color="crimson", linewidth=0.8)
         panel.set(title=label, xlabel="true IoU", ylabel="predicted IoU", aspect="equal")
     note = "Test segments; brighter cells hold more of them, on a log scale."
-    return Plot("Predicted against true IoU", note, figure)
+    return chart("Predicted against true IoU", note, figure)
 
 
-def _importance(results: dict[Task, dict[str, Result]]) -> Plot:
-    figure, panels = _panels(len(results), height=3.6)
+def _importance(results: dict[Task, dict[str, Result]]) -> Chart:
+    figure, panels = new_panels(len(results), height=3.6)
     losses = {Task.CLASSIFY: "rise in log loss", Task.REGRESS: "rise in squared error"}
     titles = {Task.CLASSIFY: "IoU = 0 or not", Task.REGRESS: "IoU"}
     for panel, (task, chosen) in zip(panels, results.items(), strict=True):
@@ -121,9 +104,4 @@ def _importance(results: dict[Task, dict[str, Result]]) -> Plot:
         "The harm done by shuffling one family of metrics among the test rows: size S, entropy E, "
         "variation ratio V, margin M, class probabilities P, and cell-state stability C1 onwards."
     )
-    return Plot("Feature importance", note, figure)
-
-
-def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+    return chart("Feature importance", note, figure)

@@ -1,21 +1,29 @@
 """The data set that a config describes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vidoubt.data.records import Frame, LabelSet, Video
+from vidoubt.data.records import Frame, Video
+from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
 
-def open_data(data: dict[str, Any], videos: int | None, frames: int | None) -> Any:
-    """A label set or a softmax set, cut to its first `videos` and their first `frames`."""
+def open_data(
+    data: dict[str, Any], videos: int | None, frames: int | None, kinds: tuple[type, ...] = ()
+) -> Any:
+    """A data set of one of the `kinds`, cut to its first `videos` and their first `frames`."""
 
     def first(whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
         return [video.part(0, frames) for video in whole[:videos]]
 
     found = build(data)
-    if isinstance(found, LabelSet):
+    if kinds and type(found) not in kinds:
+        raise InputError(
+            "This data= belongs to another study. Segment quality reads scenes, camvid, viper, "
+            "folder, metaseg or npy; experiment=feedback reads paired_scenes, camel, mot or video."
+        )
+    if isinstance(found.videos, Mapping):
         return replace(found, videos={role: first(each) for role, each in found.videos.items()})
     return replace(found, videos=first(found.videos))
 

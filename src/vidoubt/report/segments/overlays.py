@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Heatmap, Picture
-from vidoubt.report.cases import Case
+from vidoubt.report.segments.cases import Case
 
 IOU_COLOURS = colormaps["RdYlBu"].with_extremes(bad="#555555")
 

@@ -1,0 +1,76 @@
+"""The cost of 40 trials with dropout=backbone, and their agreement with the plain loop.
+
+python benchmarks/sampling.py VIDEO CHECKPOINT [PRECISION]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import Stopwatch
+
+from vidoubt.boxes import box_iou
+from vidoubt.boxes.detections import Detections
+from vidoubt.models.detector import Detector
+from vidoubt.models.dropout import dropout_at
+from vidoubt.models.observer import Observer
+
+FRAMES = 30
+LEAST_SCORE = 0.1
+
+
+class BackboneOnce(Observer):
+    """The plain loop over the whole heads."""
+
+    def _sample(self, frames, maps, outputs, reach):
+        with dropout_at(self._network, {"backbone"}):
+            trials = [self._network.outputs(maps) for _ in range(reach.trials)]
+        return torch.cat(trials), slice(None)
+
+
+def agreement(ours: list[Detections], theirs: list[Detections]) -> str:
+    rows = []
+    for one, other in zip(ours, theirs, strict=True):
+        one = one[one.scores >= LEAST_SCORE]
+        overlap = box_iou(one.boxes, other.boxes) * (one.labels[:, None] == other.labels)
+        twin = other[overlap.argmax(axis=1)]
+        ratio = one.variance.sum(axis=1) / twin.variance.sum(axis=1)
+        columns = [overlap.max(axis=1), one.scores - twin.scores, one.entropy - twin.entropy]
+        rows.append(np.column_stack([*columns, np.log(ratio) / 2]))
+    table = np.vstack(rows)
+    _, score, entropy, sigma = table[table[:, 0] >= 0.9].T
+    return (
+        f"{len(score) / len(table):.1%} of {len(table)} found at IoU 0.9; differences in score "
+        f"{score.mean():+.4f} ± {score.std():.4f}, entropy {entropy.mean():+.4f} ± "
+        f"{entropy.std():.4f}, log box σ {sigma.mean():+.3f} ± {sigma.std():.3f}"
+    )
+
+
+def main(path: str, checkpoint: str, precision: str = "auto") -> None:
+    (video,) = open_video(path)
+    numbers = video.numbers[:: len(video.numbers) // FRAMES][:FRAMES]
+    pictures = [picture for number in numbers for picture in video.read(number).values()]
+    detector = Detector.load(Path(checkpoint))
+    observers = {
+        "plain pass": Observer(detector, uncertainty="none", precision=precision),
+        "ours": Observer(detector, precision=precision),
+        "plain loop": BackboneOnce(detector, precision=precision),
+        "plain loop again": BackboneOnce(detector, precision=precision),
+    }
+    torch.manual_seed(0)
+    watch, found = Stopwatch(), {name: [] for name in observers}
+    for observer in observers.values():
+        observer(pictures[0])
+    for picture in pictures:
+        for name, observer in observers.items():
+            found[name].append(watch.timed(name, observer)(picture).sampled)
+    for name, seconds in watch.seconds.items():
+        passes = seconds / watch.seconds["plain pass"]
+        print(f"{name}: {1000 * seconds / len(pictures):.1f} ms, {passes:.2f} plain passes")
+    for name in ("ours", "plain loop again"):
+        print(f"{name} against the plain loop: {agreement(found[name], found['plain loop'])}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

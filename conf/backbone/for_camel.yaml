@@ -1,0 +1,3 @@
+# The default with data=camel.
+defaults:
+  - resnet18

@@ -1,0 +1,3 @@
+# The default with data=mot.
+defaults:
+  - resnet18

@@ -1,0 +1,3 @@
+# The default with data=paired_scenes.
+defaults:
+  - tiny

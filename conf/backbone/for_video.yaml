@@ -1,0 +1,3 @@
+# The default with data=video.
+defaults:
+  - resnet18

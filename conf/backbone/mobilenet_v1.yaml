@@ -1,0 +1,6 @@
+# The paper's backbone.
+architecture: mobilenetv1_100 # timm's name
+weights: ra4_e3600_r224_in1k # timm's tag, a file, or null for a random start
+s1l0: true # stride 1 in the first convolution: finer maps, at about four times the cost
+frozen: [conv_stem, bn1, blocks.0] # parts that keep their pretrained weights
+options: {} # more arguments for timm.create_model

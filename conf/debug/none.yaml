@@ -1,0 +1,1 @@
+# Experiments run at their full size.

@@ -1,0 +1,6 @@
+# @package _global_
+# The feedback imager. One job, unless the command line sweeps it.
+defaults:
+  - override /study: feedback
+
+name: feedback

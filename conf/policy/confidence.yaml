@@ -1,0 +1,2 @@
+# score >= th_conf
+name: confidence

@@ -1,0 +1,2 @@
+# score >= th_conf and uncertainty <= th_low
+name: false_positive

@@ -1,0 +1,2 @@
+# No regions: the least that the sensor can send.
+name: floor

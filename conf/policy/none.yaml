@@ -1,0 +1,2 @@
+# No feedback: every frame in full.
+name: none

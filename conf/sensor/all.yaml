@@ -1,0 +1,3 @@
+spatial: 2
+temporal: 3
+alternate: true

@@ -1,0 +1,1 @@
+alternate: true

@@ -1,0 +1,1 @@
+spatial: 2

@@ -1,0 +1,2 @@
+spatial: 2
+temporal: 3

@@ -1,0 +1,1 @@
+temporal: 3

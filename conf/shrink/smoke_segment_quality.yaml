@@ -1,0 +1,14 @@
+# @package _global_
+limit: { videos: 3, frames: 28 }
+max_history: ${history}
+model:
+  features: [4, 4]
+trainer:
+  weak_epoch: 1
+  batch_size: 1
+  crop: [16, 16]
+  validation_clips: 1
+workers: 1
+split:
+  count: 3
+baselines: [naive]

@@ -1,0 +1,30 @@
+# @package _global_
+defaults:
+  - _self_
+  - /data: scenes
+  - /model: small
+  - /trainer: default
+  - /meta: boosting
+  - /meta@baseline_meta: boosting
+  - /split: video
+
+study: segment_quality
+
+strength: strong # or weak: the checkpoint after trainer.weak_epoch
+horizon: 1 # how many frames ahead to forecast
+dropout: none # where it is sampled: none, encoder, forecaster or all
+trials: 10 # forecasts to average when dropout is sampled
+stability_reference: first # or last: map Cj compares this block with the one j blocks away
+
+cell_states: null # the paper's m; null is as many as the data has
+history: 0 # the paper's T
+max_history: 10 # the gap around test frames, and T of the u_history baseline
+baselines: [naive, entropy, u, u_history]
+
+tracker: # distances are pixels at 256x512, and scale with the frame
+  c_near: 10
+  c_over: 0.35
+  c_dist: 100
+  c_lin: 50
+  lr: 5
+  track_all: false # also track segments that have no interior

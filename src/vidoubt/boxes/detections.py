@@ -1,0 +1,55 @@
+"""The container for one frame's detections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from vidoubt.arrays import XYXY
+from vidoubt.boxes.geometry import Boxes
+
+VARIANCES = ["var_x", "var_y", "var_w", "var_h"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections:
+    boxes: Boxes
+    labels: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    entropy: NDArray[np.float64]
+    """Of the mean softmax, background included, in nats: the label uncertainty."""
+    variance: Annotated[NDArray[np.float64], "box xywh"]
+    """Of the centre, width and height, in square pixels: the location uncertainty."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Detections":
+        return Detections(**{name: column[rows] for name, column in vars(self).items()})
+
+
+class Sight(NamedTuple):
+    """What a detector makes of one picture."""
+
+    plain: Detections
+    """From one pass without dropout: what the host is scored on."""
+    sampled: Detections
+    """With their uncertainty: what steers the sensor."""
+
+
+def detection_table(frames: Sequence[Detections], start: int = 0) -> pd.DataFrame:
+    """A row for each detection of at least one frame. `time` counts frames from `start`."""
+    joined = {name: np.concatenate([vars(f)[name] for f in frames]) for name in vars(frames[0])}
+    return pd.DataFrame(
+        {
+            "time": start + np.repeat(np.arange(len(frames)), list(map(len, frames))),
+            "label": joined["labels"],
+            "score": joined["scores"],
+            **dict(zip(XYXY, joined["boxes"].T, strict=True)),
+            "entropy": joined["entropy"],
+            **dict(zip(VARIANCES, joined["variance"].T, strict=True)),
+        }
+    )

@@ -1,0 +1,73 @@
+"""From the trials of many anchors to a frame's detections."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from vidoubt.boxes.detections import Detections
+from vidoubt.boxes.greedy import cluster, suppress
+
+_TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
+
+
+class Trials(NamedTuple):
+    probs: Annotated[NDArray[np.float32], "trial anchor background_then_classes"]
+    boxes: Annotated[NDArray[np.float32], "trial anchor xyxy"]
+
+
+class Suppression(NamedTuple):
+    score_floor: float = 0.01
+    nms_iou: float = 0.6
+    most: int = 200
+
+
+def merge_by_anchor(trials: Trials, suppression: Suppression) -> Detections:
+    """Average each anchor's trials, then suppress."""
+    probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in trials)
+    anchors, labels = _survivors(probs, boxes, suppression)
+    variance = (trials.boxes[:, anchors] @ _TO_CENTRE_AND_SIZE).var(axis=0)
+    return _detections(probs[anchors], boxes[anchors], labels, variance)
+
+
+def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -> Detections:
+    """Suppress within each trial, cluster the survivors of all, and suppress the clusters.
+
+    A box that no other trial confirms has no variance to give, and is dropped.
+    """
+    found = [_survivors(*trial, suppression) for trial in zip(*trials, strict=True)]
+    anchors, labels = map(np.concatenate, zip(*found, strict=True))
+    trial = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])
+    member_probs, member_boxes = (each[trial, anchors].astype(np.float64) for each in trials)
+    clusters = cluster(member_boxes, labels, min_iou)
+    _, first, sizes = np.unique(clusters, return_index=True, return_counts=True)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(sizes), values.shape[1]))
+        np.add.at(sums, clusters, values)
+        return sums / sizes[:, None]
+
+    probs, boxes, labels = mean(member_probs), mean(member_boxes), labels[first]
+    variance = mean(((member_boxes - boxes[clusters]) @ _TO_CENTRE_AND_SIZE) ** 2)
+    merged = _detections(probs, boxes, labels, variance)[sizes >= min(2, len(found))]
+    return merged[suppress(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
+
+
+def _survivors(
+    probs: np.ndarray, boxes: np.ndarray, suppression: Suppression
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Anchors and labels, best first. As in SSD, an anchor may stand for several classes."""
+    has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1, keepdims=True)
+    anchors, labels = np.nonzero((probs[:, 1:] >= suppression.score_floor) & has_area)
+    scores = probs[anchors, labels + 1].astype(np.float64)
+    kept = suppress(boxes[anchors].astype(np.float64), scores, labels.copy(), *suppression[1:])
+    return anchors[kept], labels[kept]
+
+
+def _detections(
+    probs: np.ndarray, boxes: np.ndarray, labels: np.ndarray, variance: np.ndarray
+) -> Detections:
+    scores = probs[np.arange(len(labels)), labels + 1]
+    entropy = entr(probs).sum(axis=1)
+    return Detections(boxes=boxes, labels=labels, scores=scores, entropy=entropy, variance=variance)

@@ -1,0 +1,1 @@
+"""A simulated sensor, and the feedback that steers it."""

@@ -1,0 +1,70 @@
+"""A video of what the sensor sent, with its regions and the boxes that steer it."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from vidoubt.arrays import Picture
+from vidoubt.boxes.colours import CONFIDENT, DROPPED, REGION, RESCUED
+from vidoubt.boxes.geometry import Boxes
+from vidoubt.camera.loop import Step
+
+_WIDTH = 672
+
+
+def draw(step: Step, th_conf: float, caption: str) -> Picture:
+    """Bands around a box reach two deviations of its edges to each side."""
+    rows, columns, _ = step.capture.picture.shape
+    zoom = _WIDTH / columns
+    size = (_WIDTH, 2 * max(round(rows * zoom / 2), 1))  # H.264 needs even sides.
+    smoothing = cv2.INTER_NEAREST if zoom > 1 else cv2.INTER_AREA
+    picture = cv2.resize(step.capture.picture, size, interpolation=smoothing)
+
+    def outline(canvas: np.ndarray, box: Boxes, colour: tuple[int, ...]) -> None:
+        x1, y1, x2, y2 = np.rint(box * zoom).astype(int).tolist()
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour)
+
+    is_confident = step.sight.sampled.scores >= th_conf
+    kinds = {
+        DROPPED: is_confident & ~step.kept,
+        RESCUED: ~is_confident & step.kept,
+        CONFIDENT: is_confident & step.kept,
+    }
+    bands = picture.copy()
+    for colour, rows_of_kind in kinds.items():
+        shown = step.sight.sampled[rows_of_kind]
+        # An edge is the centre plus half the size.
+        reach = 2 * np.sqrt(shown.variance[:, :2] + shown.variance[:, 2:] / 4)
+        for box, outwards in zip(shown.boxes, np.hstack([-reach, reach]), strict=True):
+            sides = np.rint(np.stack([box + outwards, box - outwards]) * zoom).astype(np.int32)
+            cv2.fillPoly(bands, list(sides[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].copy()), colour)
+            for canvas in (picture, bands):
+                outline(canvas, box, colour)
+    picture = cv2.addWeighted(picture, 0.6, bands, 0.4, 0)
+    for region in step.capture.regions.boxes:
+        outline(picture, region, REGION)
+    picture[:22] = picture[:22] // 3
+    cv2.putText(picture, caption, (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
+    return np.asarray(picture, np.uint8)
+
+
+class Film:
+    """An MP4 file that browsers play."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self._file = av.open(path, "w")
+        rate = Fraction(fps).limit_denominator(1001)
+        options = {"preset": "veryfast", "crf": "26", "threads": "1"}
+        self._stream = self._file.add_stream("h264", rate, options)
+
+    def add(self, picture: Picture) -> None:
+        if not (codec := self._stream.codec_context).is_open:
+            codec.height, codec.width, _ = picture.shape
+        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+
+    def close(self) -> None:
+        self._file.mux(self._stream.encode())
+        self._file.close()

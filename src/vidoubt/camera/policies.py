@@ -1,0 +1,50 @@
+"""Which detections deserve a region."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidoubt.boxes.detections import Detections
+
+THRESHOLDS = {
+    "none": (),
+    "floor": (),
+    "confidence": ("th_conf",),
+    "false_positive": ("th_conf", "th_low"),
+    "false_negative": ("th_conf", "th_high"),
+    "hybrid": ("th_conf", "th_low", "th_high"),
+}
+"""Those that each policy reads. One without any keeps nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Uncertainty is entropy over the frame's largest, or with `scale="classes"` over log(classes).
+
+    `classes` counts the background too.
+    """
+
+    name: str
+    classes: int
+    th_conf: float = 0.3
+    th_low: float = 0.9
+    th_high: float = 0.7
+    scale: str = "frame"
+
+    def __call__(self, detections: Detections) -> NDArray[np.bool_]:
+        reads, uncertainty = THRESHOLDS[self.name], self.uncertainty(detections)
+        is_confident = detections.scores >= self.th_conf
+        keep = is_confident & ("th_conf" in reads)
+        if "th_low" in reads:
+            keep &= uncertainty <= self.th_low
+        if "th_high" in reads:
+            keep |= ~is_confident & (uncertainty > self.th_high)
+        return keep
+
+    def uncertainty(self, detections: Detections) -> NDArray[np.float64]:
+        # On the frame's scale, its only candidate would always be the most uncertain.
+        if self.scale == "classes" or len(detections) < 2:
+            return np.minimum(detections.entropy / math.log(self.classes), 1)
+        return detections.entropy / (detections.entropy.max() or 1)

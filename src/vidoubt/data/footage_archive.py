@@ -1,0 +1,56 @@
+"""Decoded frames and their boxes in one file, for training's random access."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import pandas as pd
+
+from vidoubt.data.footage import Recording, Shot
+from vidoubt.progress import progress
+
+
+def write_footage(path: Path, videos: Mapping[str, Sequence[Recording]]) -> None:
+    """`videos` are by role, and labelled. Thermal frames take one channel."""
+    with h5py.File(path, "w") as file:
+        for role, recordings in videos.items():
+            groups = file.create_group(role, track_order=True)
+            for index, video in enumerate(progress(recordings, "Decoding", len(recordings))):
+                _write(groups.create_group(str(index)), video)
+
+
+@contextmanager
+def open_footage(path: Path) -> Iterator[dict[str, list[Recording]]]:
+    with h5py.File(path) as file:
+        yield {role: [_open(video) for video in group.values()] for role, group in file.items()}
+
+
+def _write(group: h5py.Group, video: Recording) -> None:
+    assert video.truth is not None
+    group.attrs.update(name=video.name, fps=video.fps)
+    group["numbers"] = np.array(video.numbers)
+    group["truth"] = video.truth[video.truth["frame"].isin(video.numbers)].to_records(index=False)
+    frames = group.create_group("frames")
+    for index, number in enumerate(video.numbers):
+        for modality, picture in video.read(number).items():
+            stored = picture[..., 0] if modality == "thermal" else picture
+            shape = (len(video.numbers), *stored.shape)
+            frames.require_dataset(modality, shape, np.uint8)[index] = stored
+
+
+def _open(group: h5py.Group) -> Recording:
+    places = {number: index for index, number in enumerate(group["numbers"][:].tolist())}
+    frames = dict(group["frames"])
+
+    def read(number: int) -> Shot:
+        stored = {modality: each[places[number]] for modality, each in frames.items()}
+        return {
+            modality: picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+            for modality, picture in stored.items()
+        }
+
+    name, fps, truth = group.attrs["name"], group.attrs["fps"], pd.DataFrame(group["truth"][:])
+    return Recording(name, list(places), read, fps=fps, read_truth=truth.copy)

@@ -1,0 +1,138 @@
+"""The SSD as a LightningModule: its loss, its validation and its optimiser."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+
+from vidoubt.arrays import XYXY
+from vidoubt.boxes.detections import Detections, detection_table
+from vidoubt.boxes.merging import Suppression, merge_by_anchor
+from vidoubt.models.anchors import Corners
+from vidoubt.models.backbones import Backbone, Frames
+from vidoubt.models.decoding import candidates
+from vidoubt.models.dropout import dropout_at
+from vidoubt.models.multibox import IGNORED, PADDING, match, multibox_loss
+from vidoubt.models.placement import DETECTOR_PLACEMENTS
+from vidoubt.models.ssd import SSD
+from vidoubt.models.stored import StoredModel
+from vidoubt.scores.detection import best_threshold, match_detections, mean_average_precision
+
+Batch = tuple[Frames, Annotated[Corners, "batch box"], Annotated[Tensor, "batch box"]]
+
+
+class Detector(StoredModel):
+    """`anchor_sizes` are pixels. `trained_on` holds the training frames' fingerprints.
+
+    `threshold` is the score with the best F1 on the validation frames.
+    """
+
+    threshold: Tensor
+
+    def __init__(
+        self,
+        *,
+        classes: Sequence[str],
+        backbone: Mapping[str, Any],
+        top_down: int | None,
+        anchor_sizes: Sequence[float],
+        anchor_ratios: Sequence[float],
+        match_iou: float,
+        negatives_per_positive: int,
+        learn_variance: bool,
+        train_dropout: str,
+        dropout_rate: float,
+        dropout_channels: bool,
+        learning_rate: float,
+        backbone_rate: float,
+        weight_decay: float,
+        trained_on: Sequence[int] = (),
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.classes, self.train_dropout = classes, train_dropout
+        self.trained_on = frozenset(trained_on)
+        self.network = SSD(
+            backbone=Backbone(**backbone),
+            classes=len(classes),
+            anchor_sizes=anchor_sizes,
+            anchor_ratios=anchor_ratios,
+            top_down=top_down,
+            learn_variance=learn_variance,
+            dropout_rate=dropout_rate,
+            dropout_channels=dropout_channels,
+        )
+        self.network.to(memory_format=torch.channels_last).train()
+        self.register_buffer("threshold", torch.tensor(0.5))
+        self._validated: list[tuple[Detections, pd.DataFrame]] = []
+
+    def training_step(self, batch: Batch) -> Tensor:
+        frames, boxes, labels = batch
+        with dropout_at(self.network, DETECTOR_PLACEMENTS[self.train_dropout]):
+            maps = self.network.features(frames)
+            outputs = self.network.outputs(maps)
+        anchors = self.network.anchors(maps, frames)
+        losses = multibox_loss(
+            outputs,
+            self.network.log_variances(maps),
+            anchors,
+            match(anchors, boxes, labels, self.hparams["match_iou"]),
+            self.hparams["negatives_per_positive"],
+        )
+        self.log_dict(losses, on_step=False, on_epoch=True, batch_size=len(frames))
+        return losses["box_loss"] + losses["label_loss"]
+
+    def validation_step(self, batch: Batch) -> None:
+        """One frame at a time, since videos differ in size."""
+        frames, (boxes,), (labels,) = batch
+        maps = self.network.features(frames)
+        suppression = Suppression()
+        outputs, anchors = self.network.outputs(maps), self.network.anchors(maps, frames)
+        trials = candidates(outputs, anchors, frames.shape[1:3], suppression.score_floor)
+        truth = pd.DataFrame(boxes.cpu().numpy().astype(np.float64), columns=XYXY)
+        truth = truth.assign(time=len(self._validated), label=labels.cpu().numpy())
+        self._validated.append((merge_by_anchor(trials, suppression), truth))
+
+    def on_validation_epoch_end(self) -> None:
+        found, truths = zip(*self._validated, strict=True)
+        self._validated.clear()
+        detections, truth = detection_table(found), pd.concat(truths)
+        # An ignored box has lost its class, so it excuses a detection of any.
+        excuses = truth[truth["label"] == IGNORED]
+        truth = pd.concat(
+            [
+                truth[~truth["label"].isin([IGNORED, PADDING])].assign(ignored=False),
+                *(excuses.assign(label=label, ignored=True) for label in range(len(self.classes))),
+            ],
+            ignore_index=True,
+        )
+        detections["hit"] = match_detections(detections, truth)
+        self.threshold.fill_(best_threshold(detections, truth))
+        self.log("map", mean_average_precision(detections, truth, "trapezoid"))
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        rate = self.hparams["learning_rate"]
+        rates = {True: rate * self.hparams["backbone_rate"], False: rate}
+        groups = [
+            {
+                "params": [
+                    parameter
+                    for name, parameter in self.network.named_parameters()
+                    if name.startswith("backbone") == is_backbone and parameter.requires_grad
+                ],
+                "lr": group_rate,
+            }
+            for is_backbone, group_rate in rates.items()
+        ]
+        decay = self.hparams["weight_decay"]
+        is_fused = self.device.type == "cpu"
+        return self.scheduled(torch.optim.AdamW(groups, weight_decay=decay, fused=is_fused))
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        """Lightning refuses a fused optimiser for fear of scaled gradients; a CPU's never are."""
+        clip_grad_norm_(self.parameters(), self.trainer.gradient_clip_val or torch.inf)

@@ -1,0 +1,35 @@
+"""What depends on the machine: the device, the precision and the allocator."""
+
+import ctypes
+import platform
+from typing import Any
+
+import torch
+
+from vidoubt.errors import InputError
+
+DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+
+def pick_device(accelerator: str) -> torch.device:
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if accelerator not in ("auto", "cpu", best.type):
+        raise InputError(f"trainer.accelerator={accelerator}, but this machine has none.")
+    return best if accelerator == "auto" else torch.device(accelerator)
+
+
+def pick_precision(asked: str, device: torch.device) -> Any:
+    """bfloat16 is faster only where the hardware has instructions for it."""
+    if asked != "auto":
+        return asked
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bf16-mixed" if native else "32-true"
+
+
+def return_freed_memory() -> None:
+    """glibc does not reuse the holes left by torch's aligned tensors: megabytes a frame."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,86 @@
+"""SSD's loss, attenuated by learned variances where there are any."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import box_iou
+
+from vidoubt.models.anchors import Anchors, Corners, decode, encode
+from vidoubt.models.ssd import OFFSETS, Outputs, margin_variances, margins
+
+IGNORED, PADDING = -1, -2
+"""Labels of a box that is neither object nor background, and of no box at all."""
+
+_BACKGROUND = 0
+_LOGIT_SAMPLES = 10
+
+
+class Targets(NamedTuple):
+    classes: Annotated[Tensor, "batch anchor"]
+    """0 is background, and classes count from 1; `IGNORED` is left out of the loss."""
+    boxes: Annotated[Corners, "batch anchor"]
+
+
+def match(
+    anchors: Anchors,
+    boxes: Annotated[Corners, "batch box"],
+    labels: Annotated[Tensor, "batch box"],
+    min_iou: float,
+) -> Targets:
+    """An anchor takes the box that it overlaps most, and each box its best anchor regardless."""
+    corners = decode(torch.zeros_like(anchors), anchors)
+    classes = labels.new_zeros(len(labels), len(anchors))
+    matched = boxes.new_zeros(*classes.shape, 4)
+    for frame, is_box in enumerate(labels != PADDING):
+        if is_box.any():
+            overlap = box_iou(boxes[frame, is_box], corners)
+            claims = overlap == overlap.amax(dim=1, keepdim=True)
+            best, box = (overlap + (claims & (overlap > 0))).max(dim=0)
+            label = labels[frame, is_box][box]
+            classes[frame] = torch.where(label == IGNORED, IGNORED, label + 1) * (best >= min_iou)
+            matched[frame] = boxes[frame, is_box][box]
+    return Targets(classes, matched)
+
+
+def multibox_loss(
+    outputs: Outputs,
+    log_variances: Outputs | None,
+    anchors: Anchors,
+    targets: Targets,
+    negatives_per_positive: int,
+) -> dict[str, Tensor]:
+    """Hard negatives are mined over the batch, so that frames with no object teach too."""
+    is_object = targets.classes > _BACKGROUND
+    objects = max(int(is_object.sum()), 1)
+    alarms = margins(outputs.detach())
+    if log_variances is not None:
+        # Or false alarms could hide in a large variance, where mining would never find them.
+        alarms = alarms + margin_variances(log_variances.detach()).sqrt()
+    is_taught = is_object | _hardest(alarms, targets, objects * negatives_per_positive)
+
+    wanted = encode(targets.boxes[is_object], anchors.expand_as(targets.boxes)[is_object])
+    box = functional.smooth_l1_loss(outputs[is_object][:, :OFFSETS], wanted, reduction="none")
+    logits = outputs[is_taught][None, :, OFFSETS:]
+    if log_variances is not None:
+        # Equation 3.
+        box_spread = log_variances[is_object][:, :OFFSETS]
+        box = box * (-box_spread).exp() + box_spread / 2
+        # Equation 4.
+        deviation = (log_variances[is_taught][:, OFFSETS:] / 2).exp()
+        logits = logits + deviation * torch.randn_like(logits.expand(_LOGIT_SAMPLES, -1, -1))
+    # Equation 5, in logarithms.
+    log_probs = logits.log_softmax(dim=2).logsumexp(dim=0) - math.log(len(logits))
+    label = functional.nll_loss(log_probs, targets.classes[is_taught], reduction="sum")
+    return {"box_loss": box.sum() / objects, "label_loss": label / objects}
+
+
+def _hardest(
+    alarms: Annotated[Tensor, "batch anchor class"], targets: Targets, count: int
+) -> Tensor:
+    is_background = targets.classes == _BACKGROUND
+    alarm = alarms.amax(dim=2).where(is_background, -torch.inf)
+    chosen = alarm.flatten().topk(min(count, int(is_background.sum()))).indices
+    return torch.zeros_like(is_background).put_(chosen, is_background.new_ones(len(chosen)))

@@ -1,0 +1,95 @@
+"""The plots of a feedback sweep."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from vidoubt.report.charts import Chart, chart, new_panels
+from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, Result
+from vidoubt.report.sweep import group_by
+
+_MARKERS = "osD^vP*X"
+_MOST_VIDEOS = 4
+_SMOOTHING = 15
+
+
+def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
+    if accuracies := sweep.defined("map", "mota"):
+        yield _against_bandwidth(sweep, accuracies)
+    for axis in sweep.numeric_axes()[-1:]:
+        yield _curves(sweep, axis, "Scores", [["map"], ["fn"], ["fp"], ["mbps"]])
+        kinds = [
+            sweep.defined(f"{name}_tp", f"{name}_fp") or [name] for name in ("entropy", "box_sigma")
+        ]
+        yield _curves(sweep, axis, "Uncertainty", [*kinds, ["entropy_auroc"]])
+    for label, line in sweep.lines(sweep.compared).items():
+        yield _over_time(line, sweep.compared, label)
+
+
+def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
+    """A marker for each line of comparison, and a colour for each place in it."""
+    figure, panels = new_panels(len(keys), height=3.8)
+    places = list(group_by(sweep.results, lambda each: each.label(sweep.compared)))
+    for index, line in enumerate(sweep.lines(sweep.compared).values()):
+        for result in line:
+            for panel, key in zip(panels, keys, strict=True):
+                panel.plot(
+                    result.estimate("mbps").value,
+                    result.estimate(key).value,
+                    _MARKERS[index % len(_MARKERS)],
+                    color=f"C{places.index(result.label(sweep.compared))}",
+                    alpha=0.8,
+                    label=result.label(sweep.axes),
+                )
+                panel.set(xlabel="Mbps", ylabel=SCORES[key].title)
+    _legend(figure, panels[0])
+    note = "Up and to the left is better. The table of changes says which differences are clear."
+    return chart("Accuracy against bandwidth", note, figure)
+
+
+def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]) -> Chart:
+    """A panel for each group of scores; the second of a group is dashed."""
+    groups = [keys for group in groups if (keys := sweep.defined(*group))] or [["mbps"]]
+    figure, panels = new_panels(len(groups), height=3)
+    for panel, keys in zip(panels, groups, strict=True):
+        for colour, (label, line) in enumerate(sweep.lines([axis]).items()):
+            line = sorted(line, key=lambda each: float(each.settings[axis]))
+            x = [float(each.settings[axis]) for each in line]
+            for key, dashes in zip(keys, ("-", "--"), strict=False):
+                estimates = [each.estimate(key) for each in line]
+                values = [each.value for each in estimates]
+                name = label if key == keys[0] else ""
+                panel.plot(x, values, f".{dashes}", color=f"C{colour}", label=name)
+                low, high = np.transpose([each.interval for each in estimates])
+                panel.fill_between(x, low, high, color=f"C{colour}", alpha=0.1, linewidth=0)
+        dashed = "".join(f"; dashed: {SCORES[key].title}" for key in keys[1:])
+        panel.set(xlabel=axis, title=SCORES[keys[0]].title + dashed)
+    _legend(figure, panels[0])
+    note = "Bands are 95% intervals of each score alone; those of paired differences are narrower."
+    return chart(f"{title} against {axis}", note, figure)
+
+
+def _over_time(line: Sequence[Result], keys: Sequence[str], label: str) -> Chart:
+    videos = line[0].outcome.timeline["video"].unique()[:_MOST_VIDEOS]
+    figure, panels = new_panels(len(videos), height=2.8)
+    for panel, video in zip(panels, videos, strict=True):
+        for result in line:
+            rows = result.outcome.timeline[result.outcome.timeline["video"] == video]
+            smooth = rows["entropy"].rolling(_SMOOTHING, min_periods=1, center=True).mean()
+            panel.plot(rows["frame"], smooth, linewidth=1, label=result.label(keys))
+        panel.set(title=video, xlabel="frame")
+    panels[0].set(ylabel="entropy")
+    _legend(figure, panels[0])
+    note = (
+        f"The mean entropy of detections from the host's threshold up, over {_SMOOTHING} frames. "
+        "A line breaks where nothing is detected."
+    )
+    return chart("Uncertainty over time" + (f" ({label})" if label else ""), note, figure)
+
+
+def _legend(figure: Figure, panel: Axes) -> None:
+    handles, labels = panel.get_legend_handles_labels()
+    if any(labels):
+        figure.legend(handles, labels, loc="outside right upper")

@@ -1,0 +1,97 @@
+"""A feedback sweep's jobs, and what each is compared with."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from vidoubt.report.feedback.outcome import FeedbackOutcome
+from vidoubt.report.job import Job
+from vidoubt.report.sweep import Sweep, group_by
+from vidoubt.scores.bootstrap import Estimate
+
+
+class Score(NamedTuple):
+    key: str
+    title: str
+    scale: int = 100
+    decimals: int = 1
+
+
+SCORES = {
+    score.key: score
+    for score in (
+        Score("map", "mAP %"),
+        Score("mota", "MOTA %"),
+        Score("idf1", "IDF1 %"),
+        Score("hota", "HOTA %"),
+        Score("mbps", "Mbps", 1, 2),
+        *(Score(count, count.upper(), 1, 0) for count in ("tp", "fp", "fn")),
+        Score("sampled_map", "sampled mAP %"),
+        Score("entropy", "entropy", 1, 3),
+        Score("entropy_tp", "entropy, TP", 1, 3),
+        Score("entropy_fp", "entropy, FP", 1, 3),
+        Score("box_sigma", "box σ", 1, 2),
+        Score("box_sigma_tp", "box σ, TP", 1, 2),
+        Score("box_sigma_fp", "box σ, FP", 1, 2),
+        Score("entropy_auroc", "entropy AUROC %"),
+        Score("box_sigma_auroc", "box σ AUROC %"),
+        Score("score_auroc", "score AUROC %"),
+    )
+}
+
+
+class Result(NamedTuple):
+    """A job that succeeded."""
+
+    settings: dict[str, str]
+    outcome: FeedbackOutcome
+
+    def label(self, keys: Iterable[str]) -> str:
+        return ", ".join(f"{key}={self.settings[key]}" for key in keys)
+
+    def estimate(self, key: str) -> Estimate:
+        """On the scale at which it is shown."""
+        value, replicates = self.outcome.estimate(key)
+        return Estimate(value * SCORES[key].scale, replicates * SCORES[key].scale)
+
+
+class FeedbackSweep(Sweep):
+    def __init__(self, name: str, jobs: Sequence[Job]) -> None:
+        super().__init__(name, jobs)
+        self.results = [
+            Result(self.settings(job), job.outcome)
+            for job in jobs
+            if isinstance(job.outcome, FeedbackOutcome)
+        ]
+        policy_axes = [axis for axis in self.axes if axis.partition(".")[0] == "policy"]
+        self.compared = policy_axes or self.axes[-1:]
+        """The keys along which differences are taken."""
+
+    @property
+    def provenance(self) -> str:
+        rules = " or ".join(dict.fromkeys(each.outcome.ap_rule for each in self.results))
+        return f"{self.source} Held-out videos; {rules}."
+
+    def defined(self, *keys: str) -> list[str]:
+        """Those scores that some job has. Without labels, most are undefined."""
+        metrics = [each.outcome.metrics for each in self.results]
+        return [key for key in keys if any(each[key] is not None for each in metrics)]
+
+    def lines(self, along: Sequence[str]) -> dict[str, list[Result]]:
+        """The results that differ only `along` these keys, by what they share."""
+        others = [axis for axis in self.axes if axis not in along]
+        return group_by(self.results, lambda each: each.label(others))
+
+    def numeric_axes(self) -> list[str]:
+        values = pd.DataFrame([each.settings for each in self.results])
+        return [a for a in self.axes if pd.to_numeric(values[a], errors="coerce").notna().all()]
+
+    def comparisons(self) -> list[tuple[Result, Result]]:
+        """Each result with its line's confidence policy or, failing that, first result."""
+        pairs = []
+        for line in self.lines(self.compared).values():
+            base = next((each for each in line if each.outcome.policy == "confidence"), line[0])
+            others = (each for each in line if each is not base)
+            pairs += [(each, base) for each in others if each.outcome.pairs_with(base.outcome)]
+        return pairs

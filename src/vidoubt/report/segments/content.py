@@ -1,0 +1,69 @@
+"""The content of a segment-quality report."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.colors import to_hex
+from PIL import Image
+
+from vidoubt.arrays import Picture
+from vidoubt.meta.model import Task
+from vidoubt.report.charts import Chart
+from vidoubt.report.content import Content
+from vidoubt.report.job import Job
+from vidoubt.report.segments import figures
+from vidoubt.report.segments.overlays import IOU_COLOURS, case_pictures, palette
+from vidoubt.report.segments.sweep import Candidates, Result, SegmentSweep, any_result
+from vidoubt.report.segments.tables import sweep_tables
+from vidoubt.report.sweep import group_by
+
+
+class Section(NamedTuple):
+    """One row of the table, looked at closely."""
+
+    label: str
+    charts: list[Chart]
+    shown: Result
+    """The job whose frames are shown."""
+
+
+def compose(name: str, jobs: Sequence[Job]) -> Content:
+    sweep = SegmentSweep(name, jobs)
+    curves, sections = list(figures.curves(sweep)), list(_sections(sweep))
+    return Content(
+        sweep=sweep,
+        provenance=sweep.provenance,
+        tables=sweep_tables(sweep),
+        charts={chart.title: chart for chart in curves}
+        | {f"{c.title} {each.label}".strip(): c for each in sections for c in each.charts},
+        template="segments.html.jinja",
+        variables={
+            "curves": curves,
+            "sections": sections,
+            "case_pictures": case_pictures,
+            "png": _png,
+            "colours": lambda classes: [to_hex(rgb / 255) for rgb in palette(classes)],
+            "iou_scale": ", ".join(map(to_hex, IOU_COLOURS(np.linspace(0, 1, 9)))),
+        },
+    )
+
+
+def _sections(sweep: SegmentSweep) -> Iterator[Section]:
+    """The first row of each checkpoint; one for every row would bury the tables."""
+    rows = group_by(sweep.rows, lambda row: any_result(row).settings.get("strength"))
+    for row, *_ in rows.values():
+        charts = list(figures.details(row, sweep))
+        yield Section(any_result(row).label(sweep.row_axes), charts, _best_regressor(row))
+
+
+def _best_regressor(row: dict[str, Candidates]) -> Result:
+    favourites = (candidates.favourite(Task.REGRESS) for candidates in row.values())
+    return min(favourites, key=lambda each: sum(each.outcome.validation_losses[Task.REGRESS]))
+
+
+def _png(picture: Picture) -> bytes:
+    png = io.BytesIO()
+    Image.fromarray(picture).save(png, format="png")
+    return png.getvalue()

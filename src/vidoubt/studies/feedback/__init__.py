@@ -1,0 +1,1 @@
+"""The feedback imager: a detector's uncertainty steers the sensor."""

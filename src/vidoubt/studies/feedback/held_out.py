@@ -1,0 +1,41 @@
+"""Stage: read every held-out frame once, before any long work, and keep the truth."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vidoubt.arrays import XYXY
+from vidoubt.data.footage import Footage
+from vidoubt.data.labels import fingerprint
+from vidoubt.progress import progress
+from vidoubt.store.formats import write_table
+from vidoubt.studies.dataset import open_data
+
+_TRUTH = {"time": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
+
+
+def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
+    """Tables meet at `time`, a frame's place among all frames. A `run` has no gap."""
+    footage: Footage = open_data(**dataset)
+    runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
+    frames, truths, start = [], [], 0
+    for run, (video, numbers) in enumerate(progress(runs, "Checking videos", len(runs))):
+        prints = [list(map(fingerprint, video.read(number).values())) for number in numbers]
+        frames.append(
+            pd.DataFrame(prints, columns=[f"{name}_print" for name in footage.modalities]).assign(
+                video=video.name,
+                frame=numbers,
+                run=run,
+                fps=video.fps,
+                is_labelled=video.truth is not None,
+            )
+        )
+        if video.truth is not None:
+            truth = video.truth[video.truth["frame"].isin(numbers)]
+            truths.append(truth.assign(time=start + np.searchsorted(numbers, truth["frame"])))
+        start += len(numbers)
+    write_table(folder / "frames.parquet", pd.concat(frames))
+    truth = pd.concat(truths or [pd.DataFrame(columns=list(_TRUTH))])
+    write_table(folder / "truth.parquet", truth[list(_TRUTH)].astype(_TRUTH))

@@ -1,0 +1,23 @@
+"""Stage: decode the frames that training will draw from."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vidoubt.data.footage import Footage, Recording
+from vidoubt.data.footage_archive import write_footage
+from vidoubt.studies.dataset import open_data
+
+
+def prepare_footage(
+    folder: Path, *, dataset: dict[str, Any], frame_step: int, validation_frames: int
+) -> None:
+    footage: Footage = open_data(**dataset)
+
+    def thinned(role: str, step: int) -> list[Recording]:
+        return [replace(video, numbers=video.numbers[::step]) for video in footage.videos[role]]
+
+    available = sum(len(video.numbers) for video in footage.videos["validation"])
+    steps = {"train": frame_step, "validation": math.ceil(available / validation_frames)}
+    write_footage(folder / "frames.h5", {role: thinned(role, n) for role, n in steps.items()})

@@ -1,0 +1,80 @@
+"""Check a job's settings before any work starts."""
+
+from typing import Any
+
+from vidoubt.camera.policies import THRESHOLDS
+from vidoubt.data.footage import MODALITIES
+from vidoubt.models.placement import DETECTOR_PLACEMENTS
+from vidoubt.studies.rules import (
+    FLAG,
+    POSITIVE,
+    SHARE,
+    SIZE,
+    TEXT,
+    UNIT,
+    at_least,
+    check_rules,
+    list_of,
+    one_of,
+    optional,
+    whole,
+)
+from vidoubt.studies.settings import COMMON_RULES, check_groups
+
+_RULES = {
+    **COMMON_RULES,
+    "uncertainty": one_of("model", "data", "none"),
+    "dropout": one_of(*DETECTOR_PLACEMENTS),
+    "merge": one_of("anchor", "cluster"),
+    "cluster_iou": UNIT,
+    "noise": UNIT,
+    "modality": optional(one_of(*MODALITIES)),
+    "suppression.score_floor": SHARE,
+    "suppression.nms_iou": UNIT,
+    "suppression.most": whole(1),
+    "sensor.spatial": whole(1),
+    "sensor.temporal": whole(1),
+    "sensor.alternate": FLAG,
+    "policy.name": one_of(*THRESHOLDS),
+    **{f"policy.{name}": UNIT for name in THRESHOLDS["hybrid"]},
+    "policy.scale": one_of("frame", "classes"),
+    "regions.margin": at_least(0),
+    "regions.max_misses": whole(0),
+    "regions.min_iou": SHARE,
+    "host.threshold": optional(UNIT),
+    "host.sort.min_iou": SHARE,
+    "host.sort.min_hits": whole(0),
+    "host.sort.max_misses": whole(0),
+    "host.ap_rule": one_of("trapezoid", "voc"),
+    "host.min_iou": SHARE,
+    "host.block": whole(1),
+    "film.videos": whole(0),
+    "film.frames": whole(1),
+    "data.size": SIZE,
+    "data.height": optional(whole(1)),
+    "data.fps": optional(POSITIVE),
+    "backbone.architecture": TEXT,
+    "backbone.weights": optional(TEXT),
+    "backbone.s1l0": FLAG,
+    "backbone.frozen": list_of(TEXT),
+    "model.top_down": optional(whole(2)),
+    "model.anchor_sizes": list_of(POSITIVE, least=4),
+    "model.anchor_ratios": list_of(POSITIVE, least=1),
+    "model.match_iou": SHARE,
+    "model.negatives_per_positive": whole(1),
+    "model.learn_variance": FLAG,
+    "model.train_dropout": one_of(*DETECTOR_PLACEMENTS),
+    "model.dropout_channels": FLAG,
+    "model.backbone_rate": at_least(0),
+    "model.weight_decay": at_least(0),
+    # Batch norm needs two values, and the coarsest map of a crop has one.
+    "trainer.batch_size": whole(2),
+    "trainer.zoom": list_of(POSITIVE, least=2, most=2),
+    "trainer.frame_step": whole(1),
+    "trainer.validation_frames": whole(1),
+}
+
+
+def check_settings(config: dict[str, Any]) -> None:
+    check_groups(config, {"model": "anchor_sizes", "trainer": "zoom", "backbone": "architecture"})
+    check_rules(config, _RULES)

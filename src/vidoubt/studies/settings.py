@@ -1,0 +1,58 @@
+"""The settings that every study has."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vidoubt.data.records import ROLES
+from vidoubt.errors import InputError
+from vidoubt.store.cache import Artifact
+from vidoubt.studies.rules import (
+    POSITIVE,
+    SHARE,
+    SIZE,
+    TEXT,
+    Rule,
+    at_least,
+    one_of,
+    optional,
+    whole,
+)
+
+COMMON_RULES = {
+    "seed": Rule("a whole number from 0 to 2³¹", lambda v: whole(0).holds(v) and v <= 2**31),
+    "cache_dir": TEXT,
+    "checkpoint": optional(TEXT),
+    "trials": whole(1),
+    **{f"limit.{key}": optional(whole(1)) for key in ("videos", "frames", "values")},
+    "data.seed": whole(0),
+    "data.frames": whole(1),
+    **{f"data.videos.{role}": whole(0) for role in ROLES},
+    **{f"data.shares.{role}": at_least(0) for role in ROLES},
+    "model.dropout_rate": SHARE,
+    "model.learning_rate": POSITIVE,
+    "trainer.accelerator": one_of("auto", "cpu", "cuda", "mps"),
+    "trainer.precision": one_of("auto", "32-true", "bf16-mixed", "16-mixed"),
+    "trainer.epochs": whole(1),
+    "trainer.steps_per_epoch": whole(1),
+    "trainer.batch_size": whole(1),
+    "trainer.crop": optional(SIZE),
+    "logger.mode": one_of("offline", "online", "disabled"),
+}
+
+
+def check_groups(config: Mapping[str, Any], telltales: Mapping[str, str]) -> None:
+    """The studies share config groups, so a choice may be another study's. A key tells."""
+    for group, key in telltales.items():
+        if key not in config.get(group, {}):
+            raise InputError(
+                f"Choose a {group}= that suits the {config['study']} study: one with {group}.{key}."
+            )
+
+
+def given_file(key: str, path: str | None) -> Artifact | None:
+    if not path:
+        return None
+    if not (file := Path(path).expanduser()).is_file():
+        raise InputError(f"{key}: {file} is not a file.")
+    return Artifact.of_file(file)

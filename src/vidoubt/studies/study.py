@@ -1,0 +1,32 @@
+"""What the command line asks of a study."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from vidoubt.report.job import Outcome
+
+EpochLogger = Callable[[dict[str, float]], None]
+
+_STUDIES = {
+    "segment_quality": "vidoubt.studies.segment_quality.study.SegmentQuality",
+    "feedback": "vidoubt.studies.feedback.study.Feedback",
+}
+
+
+class Study(Protocol):
+    """Construction checks all that can be known without opening the frames."""
+
+    @property
+    def idle_keys(self) -> tuple[str, ...]:
+        """Keys that change nothing with this data or checkpoint, so a sweep need not vary them."""
+
+    def check_files(self) -> None:
+        """Open every frame. The work is cached, and so not lost."""
+
+    def run(self, on_epoch: EpochLogger) -> Outcome: ...
+
+
+def open_study(config: dict[str, Any]) -> Study:
+    """Imports only the study that is asked for."""
+    return pkgutil.resolve_name(_STUDIES[config["study"]])(config)

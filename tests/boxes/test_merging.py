@@ -1,0 +1,55 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.ops import batched_nms
+
+from vidoubt.boxes.greedy import suppress
+from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, merge_by_cluster
+
+
+@given(st.integers(0, 10**6), st.integers(0, 60), st.floats(0.1, 0.9), st.integers(1, 60))
+def test_suppression_is_torchvisions(seed, count, max_iou, most):
+    rng = np.random.default_rng(seed)
+    near = rng.uniform(0, 20, (count, 2))
+    boxes = np.hstack([near, near + rng.uniform(1, 30, (count, 2))])
+    scores, labels = rng.random(count), rng.integers(3, size=count)
+    expected = batched_nms(*map(torch.tensor, (boxes, scores, labels)), max_iou)[:most]
+    assert suppress(boxes, scores, labels, max_iou, most).tolist() == expected.tolist()
+
+
+def trials(probs, boxes):
+    return Trials(np.array(probs, np.float32), np.array(boxes, np.float32))
+
+
+def test_an_anchor_has_the_entropy_of_its_mean_softmax_and_the_variance_of_equation_2():
+    two = trials([[[0, 1, 0]], [[1, 0, 0]]], [[[0, 0, 10, 10]], [[2, 0, 16, 10]]])
+    merged = merge_by_anchor(two, Suppression())
+    assert (merged.labels.tolist(), merged.scores.tolist()) == ([0], [0.5])
+    assert merged.entropy == pytest.approx([math.log(2)])
+    assert merged.boxes.tolist() == [[1, 0, 13, 10]]
+    assert merged.variance.tolist() == [[4, 0, 4, 0]]
+
+
+def test_clusters_join_whichever_anchor_won_each_trial_and_drop_lone_boxes():
+    here, beside, far = [0, 0, 40, 40], [0, 0, 42, 40], [90, 90, 99, 99]
+    probs = [[[0.1, 0.9], [0.5, 0.5], [0.2, 0.8]], [[0.6, 0.4], [0.3, 0.7], [1, 0]]]
+    merged = merge_by_cluster(trials(probs, [[here, beside, far]] * 2), Suppression(), 0.9)
+    assert merged.scores == pytest.approx([0.8])
+    assert merged.boxes.tolist() == [[0, 0, 41, 40]]
+    assert merged.variance.tolist() == [[0.25, 0, 1, 0]]
+
+
+def test_clusters_keep_classes_apart():
+    merged = merge_by_cluster(
+        trials([[[0, 0.6, 0.4]]] * 2, [[[0, 0, 9, 9]]] * 2), Suppression(), 0.9
+    )
+    assert merged.labels.tolist() == [0, 1]
+
+
+def test_boxes_outside_the_frame_or_under_the_floor_are_dropped():
+    one = trials([[[0.1, 0.9], [0.995, 0.005]]], [[[9, 0, 9, 5], [0, 0, 5, 5]]])
+    assert len(merge_by_anchor(one, Suppression())) == 0

@@ -1,0 +1,85 @@
+import math
+
+import numpy as np
+import pytest
+from detectors import picture
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vidoubt.camera.sensor import NO_REGIONS, Regions, Sensor, add_noise
+
+DEPTH = {"rgb": 24, "thermal": 8}
+
+
+def plain_capture(before, time, shot, regions, modalities, spatial, temporal):
+    """Pixel by pixel: the picture, and the bits that were read."""
+    sent, bits = before.copy(), 0
+    rows, columns, _ = before.shape
+    for y, x in np.ndindex(rows, columns):
+        covering = []
+        for box, modality in zip(*regions, strict=True):
+            x1, y1 = (max(math.floor(edge / spatial), 0) for edge in box[:2])
+            x2 = min(math.ceil(box[2] / spatial), math.ceil(columns / spatial))
+            y2 = min(math.ceil(box[3] / spatial), math.ceil(rows / spatial))
+            if x1 <= x // spatial < x2 and y1 <= y // spatial < y2:
+                covering.append(((x2 - x1) * (y2 - y1), -len(covering), modalities[modality]))
+        if covering:
+            name = min(covering)[2]
+            sent[y, x] = shot[name][y, x]
+            bits += DEPTH[name]
+        elif time % temporal == 0:
+            name = modalities[time // temporal % len(modalities)]
+            sent[y, x] = shot[name][y - y % spatial, x - x % spatial]
+            bits += DEPTH[name] * (y % spatial == x % spatial == 0)
+    return sent, bits
+
+
+@given(
+    st.integers(0, 10**6),
+    st.tuples(st.integers(1, 14), st.integers(1, 14)),
+    st.sampled_from([["rgb"], ["thermal"], ["rgb", "thermal"], ["thermal", "rgb"]]),
+    st.integers(1, 5),
+    st.integers(1, 3),
+)
+def test_the_sensor_follows_its_plain_statement(seed, size, modalities, spatial, temporal):
+    rng = np.random.default_rng(seed)
+    sensor = Sensor(modalities=modalities, spatial=spatial, temporal=temporal)
+    expected = np.zeros((*size, 3), np.uint8)
+    for time in range(5):
+        shot = {name: picture(rng.integers(10**6), size) for name in DEPTH}
+        near = rng.uniform(-4, 14, (rng.integers(4), 2))
+        boxes = np.hstack([near, near + rng.uniform(0.5, 8, near.shape)])
+        regions = Regions(boxes, rng.integers(len(modalities), size=len(boxes)))
+        expected, bits = plain_capture(expected, time, shot, regions, modalities, spatial, temporal)
+        capture = sensor.capture(shot, regions)
+        np.testing.assert_array_equal(capture.picture, expected)
+        assert capture.bits == bits
+
+
+@pytest.mark.parametrize("spatial", [3, 7, 49])
+def test_a_wide_frame_keeps_the_first_pixel_of_each_block(spatial):
+    shot = {"rgb": picture(size=(50, 4000))}
+    sent = Sensor(modalities=["rgb"], spatial=spatial).capture(shot, NO_REGIONS).picture
+    kept = shot["rgb"][::spatial, ::spatial].repeat(spatial, 0).repeat(spatial, 1)
+    np.testing.assert_array_equal(sent, kept[:50, :4000])
+
+
+def test_a_full_colour_frame_costs_what_table_1_says():
+    bits = Sensor(modalities=["rgb"]).capture({"rgb": picture(size=(256, 336))}, NO_REGIONS).bits
+    assert bits * 30 / 1e6 == pytest.approx(61.93, abs=0.005)
+
+
+def test_a_box_belongs_to_the_modality_that_showed_most_of_it():
+    sensor = Sensor(modalities=["rgb", "thermal"], spatial=2)
+    shot = dict.fromkeys(DEPTH, picture())
+    sensor.capture(shot, Regions(np.array([[10.0, 10, 30, 30]]), np.array([1])))
+    boxes = np.array([[12.0, 12, 34, 28], [26, 12, 50, 28], [90, 60, 96, 64]])
+    assert sensor.modalities_under(boxes).tolist() == [1, 0, 0]
+
+
+def test_noise_has_its_deviation_and_leaves_thermal_grey():
+    grey = np.full((99, 99, 3), 128, np.uint8)
+    noisy = add_noise(dict.fromkeys(DEPTH, grey), 0.05, np.random.default_rng(0))
+    assert [each.std() for each in noisy.values()] == pytest.approx([12.75] * 2, rel=0.03)
+    assert not np.ptp(noisy["thermal"], axis=2).any()
+    assert np.ptp(noisy["rgb"], axis=2).any()

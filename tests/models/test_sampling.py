@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import torch
+from detectors import lively, picture
+
+from vidoubt.boxes.merging import Suppression
+from vidoubt.errors import InputError
+from vidoubt.models.dropout import dropout_at
+from vidoubt.models.observer import Observer
+from vidoubt.models.sampling import HeadSampler, Reach, sample_variances
+from vidoubt.models.ssd import margins
+
+TRIALS = 1500
+
+
+@pytest.fixture(autouse=True)
+def _no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def both_ways(reach, **settings):
+    """Trials from the head sampler, the anchors that it chose, and trials of the whole heads."""
+    network = lively(**settings).network
+    maps = network.features(torch.tensor(picture())[None])
+    fast, chosen = HeadSampler(network)(maps, network.outputs(maps)[0], reach)
+    with dropout_at(network, {"backbone"}):
+        plain = network.outputs([each.expand(reach.trials, -1, -1, -1) for each in maps])
+    return fast, chosen, plain
+
+
+@pytest.mark.parametrize("dropout_channels", [False, True])
+def test_sampling_the_heads_alone_has_the_plain_loops_distribution(dropout_channels):
+    reach = Reach(0.01, TRIALS, on_average=False)
+    fast, chosen, plain = both_ways(reach, dropout_channels=dropout_channels)
+    plain = plain[:, chosen]
+    assert len(chosen) > 100
+    assert ((fast.mean(0) - plain.mean(0)) / plain.std(0)).abs().max() < 0.2
+    assert (fast.std(0) / plain.std(0)).log().abs().max() < 0.15
+
+
+def test_neighbouring_cells_share_the_features_that_are_dropped():
+    network = lively().network
+    network.heads[0].weight.fill_(0.1)
+    maps = [each.fill_(1) for each in network.features(torch.tensor(picture())[None])]
+    trials, _ = HeadSampler(network)(maps, network.outputs(maps)[0], Reach(1e-9, TRIALS, False))
+    cells = trials[:, : 8 * 12 * 6 : 6, 0].unflatten(1, (8, 12))
+    # Six of a cell's nine places are its neighbour's too; the tiling repeats the other three.
+    assert torch.corrcoef(cells[:, 4, 4:6].T)[0, 1] >= 6 / 9
+
+
+@pytest.mark.parametrize("on_average", [False, True])
+def test_no_anchor_that_reaches_the_floor_is_left_out(on_average):
+    _, chosen, plain = both_ways(Reach(0.012, 40, on_average))
+    scores = plain[..., 4:].softmax(2)[..., 1:]
+    reached = (scores.mean(0) if on_average else scores.quantile(0.95, dim=0)).amax(1) >= 0.012
+    assert reached.sum() > 20
+    assert set(reached.nonzero()[:, 0].tolist()) <= set(chosen.tolist())
+    assert len(chosen) < 0.7 * len(reached)
+
+
+def test_learned_variances_are_sampled_as_they_are():
+    torch.manual_seed(0)
+    outputs = torch.tensor([[1.0, 2, 3, 4, 0, 0], [0, 0, 0, 0, 30, 0]])
+    log_variances = torch.tensor([0.25, 1, 4, 9, 1, 3]).log().expand(2, -1)
+    trials, chosen = sample_variances(outputs, log_variances, Reach(0.01, 4000, True))
+    assert chosen.tolist() == [0]
+    assert trials[:, 0, :4].std(0).tolist() == pytest.approx([0.5, 1, 2, 3], rel=0.05)
+    assert margins(trials).var() == pytest.approx(4, rel=0.1)
+
+
+@pytest.mark.parametrize("merge", ["anchor", "cluster"])
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+@pytest.mark.parametrize(
+    "sampling",
+    [{"dropout": "backbone"}, {"dropout": "spatial"}, {"dropout": "all"}, {"uncertainty": "data"}],
+    ids=str,
+)
+def test_sampling_varies_and_leaves_the_plain_pass_alone(sampling, precision, merge):
+    model = lively(train_dropout="all")
+    settings = {"trials": 8, "precision": precision, "merge": merge, "cluster_iou": 0.5}
+    observer = Observer(model, **settings, **sampling)
+    first, second = observer(picture()), observer(picture())
+    unsampled = Observer(model, uncertainty="none", precision=precision)(picture()).sampled
+    assert len(unsampled)
+    assert not unsampled.variance.any()
+    for sight in (first, second):
+        np.testing.assert_array_equal(sight.plain.scores, unsampled.scores)
+        assert np.median(sight.sampled.variance) > 0
+        assert np.isfinite(sight.sampled.entropy).all()
+    assert first.sampled.scores[0] != second.sampled.scores[0]
+
+
+def test_a_frame_with_nothing_in_reach_has_no_detections():
+    model = lively()
+    for head in model.network.heads:
+        head.weight.zero_()
+    for merge in ("anchor", "cluster"):
+        sight = Observer(model, merge=merge, suppression=Suppression(score_floor=0.5))(picture())
+        assert (len(sight.plain), sight.sampled.variance.shape) == (0, (0, 4))
+
+
+def test_uncertainty_that_was_not_trained_is_refused():
+    model = lively(learn_variance=False)
+    with pytest.raises(InputError, match="dropout=spatial cannot be sampled"):
+        Observer(model, dropout="spatial")
+    with pytest.raises(InputError, match="learn_variance=true"):
+        Observer(model, uncertainty="data")
