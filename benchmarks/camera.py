@@ -1,6 +1,6 @@
 """The share of a frame's time that goes to the sensor, the policy, the predictor and SORT.
 
-python benchmarks/camera.py VIDEO CHECKPOINT
+python benchmarks/camera.py THERMAL_VIDEO CHECKPOINT
 """
 
 import sys
@@ -14,6 +14,7 @@ from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
+from vidoubt.data.pictures import PictureReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
 
@@ -22,15 +23,15 @@ CONTROLS = {"spatial": {"spatial": 2}, "temporal": {"temporal": 3}}
 
 
 def main(path: str, checkpoint: str) -> None:
-    (video,) = open_video(path)
-    shots = [video.read(number) for number in video.numbers[:FRAMES]]
+    video = PictureReader(Path(path), "thermal")
+    shots = [{"thermal": video.read(n, video.size)} for n in video.frames.numbers[:FRAMES]]
     detector = Detector.load(Path(checkpoint))
     observer, threshold = Observer(detector), float(detector.threshold)
-    observer(next(iter(shots[0].values())))
+    observer(shots[0]["thermal"])
     policy = Policy(name="hybrid", classes=len(detector.classes) + 1)
     for control, steps in CONTROLS.items():
         watch, sort, predictor = Stopwatch(), Sort(), RegionPredictor()
-        sensor = Sensor(modalities=list(shots[0]), **steps)
+        sensor = Sensor(modalities=["thermal"], **steps)
         sensor.capture = watch.timed("sensor", sensor.capture)
         sensor.modalities_under = watch.timed("sensor", sensor.modalities_under)
         predictor.update = watch.timed("predictor", predictor.update)

@@ -1,6 +1,6 @@
 """The cost of 40 trials with dropout=backbone, and their agreement with the plain loop.
 
-python benchmarks/sampling.py VIDEO CHECKPOINT [PRECISION]
+python benchmarks/sampling.py THERMAL_VIDEO CHECKPOINT [PRECISION]
 """
 
 import sys
@@ -12,11 +12,13 @@ from timing import Stopwatch
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
+from vidoubt.data.pictures import PictureReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.observer import Observer
 
 FRAMES = 30
+SIZE = (256, 336)
 LEAST_SCORE = 0.1
 
 
@@ -48,9 +50,9 @@ def agreement(ours: list[Detections], theirs: list[Detections]) -> str:
 
 
 def main(path: str, checkpoint: str, precision: str = "auto") -> None:
-    (video,) = open_video(path)
-    numbers = video.numbers[:: len(video.numbers) // FRAMES][:FRAMES]
-    pictures = [picture for number in numbers for picture in video.read(number).values()]
+    video = PictureReader(Path(path), "thermal")
+    numbers = video.frames.numbers
+    pictures = [video.read(number, SIZE) for number in numbers[:: len(numbers) // FRAMES]]
     detector = Detector.load(Path(checkpoint))
     observers = {
         "plain pass": Observer(detector, uncertainty="none", precision=precision),

@@ -46,7 +46,9 @@ def lively(**changes):
 def detections(boxes=None, scores=None, entropy=None):
     count = len(boxes if boxes is not None else scores)
     return Detections(
-        boxes=np.array([[0, 0, 9, 9]] * count if boxes is None else boxes, float).reshape(-1, 4),
+        boxes=np.array(
+            [[x, 0, x + 9, 9] for x in range(count)] if boxes is None else boxes, float
+        ).reshape(-1, 4),
         labels=np.zeros(count, int),
         scores=np.array([0.9] * count if scores is None else scores, float),
         entropy=np.array([0.1] * count if entropy is None else entropy, float),

@@ -8,6 +8,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
+from vidoubt.scores.bootstrap import FrameBootstrap
+
 CLASSES = 4
 SIZE = (24, 32)
 
@@ -68,3 +70,9 @@ def experiments(*, is_feedback):
     return sorted(
         each.stem for each in presets if ("/study: feedback" in each.read_text()) == is_feedback
     )
+
+
+def frame_weights(frames):
+    """How often each bootstrap sample draws each frame."""
+    bootstrap = FrameBootstrap(frames)
+    return bootstrap.weights[1:, bootstrap.block_of]

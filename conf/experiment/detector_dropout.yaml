@@ -12,5 +12,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      dropout: none,backbone,spatial,all
       trials: 40,10,3
+      dropout: none,backbone,spatial,all

@@ -1,5 +1,5 @@
 # @package _global_
-# Table 1: modality control, against each modality alone.
+# Table 1 and figures 10 and 11a: modality control, against each modality alone.
 defaults:
   - override /study: feedback
   - override /sensor: modality

@@ -1,6 +1,6 @@
 # @package _global_
-# Figures 10 to 12: uncertainty over time, by modality and control. With sensor=spatial, the
-# floor is the plain 2x-downsampled video.
+# Figures 11b and 12: uncertainty over time, by control. With sensor=spatial, the floor is the
+# plain 2x-downsampled video.
 defaults:
   - override /study: feedback
 
@@ -10,5 +10,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      sensor: spatial,modality
-      policy: rgb_only,thermal_only,floor,confidence
+      sensor: spatial,temporal
+      policy: none,floor,confidence

@@ -6,14 +6,18 @@ defaults:
 
 name: quickstart_feedback
 data:
-  videos: { train: 12, validation: 2, held_out: 4 }
-  frames: 40
+  videos: { train: 32, validation: 4, held_out: 8 }
+  frames: 16
+model:
+  top_down: 48
 trainer:
-  epochs: 3
-  steps_per_epoch: 250
-  batch_size: 8
+  epochs: 2
+  steps_per_epoch: 500
+  batch_size: 16
   crop: [96, 96]
-  validation_frames: 40
+  zoom: [0.7, 1.4]
+  validation_frames: 32
+film: { frames: 16 }
 
 hydra:
   mode: MULTIRUN

@@ -1,3 +1,2 @@
 # @package _global_
 # One job, unless the command line sweeps it.
-name: segment_quality

@@ -1,5 +1,3 @@
-# @package _global_
 # No feedback: every rgb frame in full.
+name: none
 modality: rgb
-policy:
-  name: none

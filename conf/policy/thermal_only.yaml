@@ -1,5 +1,3 @@
-# @package _global_
 # No feedback: every thermal frame in full.
+name: none
 modality: thermal
-policy:
-  name: none

@@ -1,3 +1,3 @@
-spatial: 2
-temporal: 3
+spatial: true
+temporal: true
 alternate: true

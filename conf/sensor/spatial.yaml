@@ -1,1 +1,1 @@
-spatial: 2
+spatial: true

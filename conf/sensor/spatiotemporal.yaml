@@ -1,2 +1,2 @@
-spatial: 2
-temporal: 3
+spatial: true
+temporal: true

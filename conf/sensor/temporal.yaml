@@ -1,1 +1,1 @@
-temporal: 3
+temporal: true

@@ -22,13 +22,16 @@ suppression:
   most: 200 # detections a frame
 
 noise: 0 # deviation of white noise on every pixel, as a share of the full range
-modality: null # rgb or thermal: the one to read, or to start in; null prefers rgb
-sensor: # outside the regions
-  spatial: 1 # read one pixel of each block with this side
-  temporal: 1 # read once in this many frames
+sensor: # what happens outside the regions
+  spatial: false # read one pixel of each block
+  n_spatial: 2 # the block's side
+  temporal: false # read once, then hold
+  n_temporal: 3 # frames from one reading to the next
   alternate: false # take turns between rgb and thermal
+  modality: null # rgb or thermal: the one to read, or to start in; null prefers rgb
 
 policy:
+  modality: null # overrules the sensor's, for rgb_only and thermal_only
   th_conf: 0.3
   th_low: 0.9
   th_high: 0.7

@@ -42,3 +42,8 @@ def test_a_lone_detection_is_judged_on_the_scale_of_the_classes():
 
 def test_certain_detections_are_kept():
     assert Policy(name="hybrid", classes=3)(detections(scores=[1, 1], entropy=[0, 0])).all()
+
+
+def test_a_dropped_box_does_not_come_back_as_its_runner_up_class():
+    torn = detections([[0, 0, 9, 9]] * 2, scores=[0.5, 0.2], entropy=[1, 1])
+    assert not Policy(name="hybrid", classes=3)(torn).any()

@@ -8,9 +8,10 @@ from samples import experiments
 
 SMOKE = "debug=smoke data.size=[64,96]"
 LEARNS = (
-    "experiment=feedback data.size=[96,128] data.frames=12 data.conditions=[clear] "
-    "data.videos={train:4,validation:1,held_out:2} trainer.epochs=1 trainer.steps_per_epoch=150 "
-    "trainer.batch_size=6 trainer.crop=[64,64] model.top_down=32 trials=5 host.block=4"
+    "experiment=feedback data.size=[192,288] data.frames=6 data.conditions=[clear] "
+    "data.videos={train:24,validation:2,held_out:4} data.modalities=[rgb] trainer.epochs=1 "
+    "trainer.steps_per_epoch=500 trainer.batch_size=16 trainer.crop=[64,64] model.top_down=32 "
+    "trainer.zoom=[0.8,1.25] trials=5"
 )
 
 
@@ -40,7 +41,7 @@ def test_a_detector_learns_from_scratch_and_feedback_lies_between_floor_and_full
     policies = "policy=none,floor,confidence,false_negative policy.th_high=1 policy.th_conf=0.15"
     results = vidoubt(f"-m {LEARNS} {policies}").results.set_index("policy")
     assert results.loc["none", "map"] > 0.1
-    full = 96 * 128 * 24 * 15 / 1e6
+    full = 192 * 288 * 24 * 15 / 1e6
     assert results["mbps"][["none", "floor"]].tolist() == pytest.approx([full, full / 4])
     assert full / 4 < results.loc["confidence", "mbps"] < full
     pd.testing.assert_series_equal(
@@ -98,21 +99,27 @@ def test_each_studys_checkpoint_is_refused_by_the_other(vidoubt):
         ("data=scenes backbone=tiny", "belongs to another study"),
         ("model=paper", "Choose a model= that suits the feedback study"),
         ("policy.th_high=0.5,70", "policy.th_high must be a number from 0 to 1, not 70"),
-        ("sensor.spatial=0", "sensor.spatial must be a whole number from 1"),
+        ("sensor.n_spatial=0", "sensor.n_spatial must be a whole number from 1"),
         ("dropout=temporal", "dropout must be one of none, backbone, spatial, all"),
         ("dropout=backbone,all", "dropout=all cannot be sampled"),
         ("uncertainty=data model.learn_variance=false", "needs a network with"),
         ("sensor=spatial,modality data.modalities=[thermal]", "Modality control needs rgb frames"),
-        ("policy=thermal_only data.modalities=[rgb]", "modality=thermal needs thermal frames"),
+        ("policy=thermal_only data.modalities=[rgb]", "Reading thermal needs thermal frames"),
         ("backbone.weights=gone.pth", "backbone.weights: gone.pth is not a file"),
         ("backbone.weights=null,no_such_tag", "weights=no_such_tag cannot be loaded"),
         ("backbone.architecture=resnet19", "timm cannot build resnet19"),
         ("data=video data.root=clip.mp4", "Give checkpoint=FILE"),
+        (
+            "data=video data.root=clip.mp4 data.labels=*.txt backbone=tiny "
+            "data.shares={train:1,validation:1}",
+            "No train frame has a box of person",
+        ),
         ("data.videos.held_out=0", "no held_out video"),
     ],
 )
 def test_bad_input_is_refused_before_training(vidoubt, tmp_path, command, message):
     write_video(tmp_path / "clip.mp4")
+    write_rows(tmp_path / "clip.txt")
     error = vidoubt(f"-m experiment=feedback debug=smoke cache_dir=own {command}").error
     assert message in error
     assert "\n" not in error

@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import frame_weights
 
-from vidoubt.scores.bootstrap import Estimate, frame_weights, mean_estimate
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, mean_estimate
 
 
 def frames_of(**blocks):
@@ -10,9 +11,13 @@ def frames_of(**blocks):
     return pd.DataFrame(rows, columns=["video", "block"])
 
 
-def test_the_interval_is_the_central_95_percent_of_what_is_defined():
-    assert Estimate(0, np.append(np.arange(201.0), np.nan)).interval == (5, 195)
-    assert np.isnan(Estimate(0, np.array([1, np.nan])).interval).all()
+@pytest.mark.parametrize(("videos", "blocks"), [(4, 1), (1, 2), (3, 2), (3, 10)])
+def test_intervals_hold_the_truth_95_times_in_100_however_few_the_blocks(videos, blocks):
+    bootstrap = FrameBootstrap(frames_of(**{f"v{n}": range(blocks) for n in range(videos)}))
+    values = np.random.default_rng(0).normal(size=(videos * blocks, 2000))
+    totals = bootstrap.total(range(len(values)), values)
+    low, high = np.transpose([Estimate.of(each).interval(bootstrap.reach) for each in totals.T])
+    assert ((low < 0) & (high > 0)).mean() == pytest.approx(0.95, abs=0.015)
 
 
 def test_blocks_are_drawn_whole_and_within_their_video():
@@ -44,4 +49,4 @@ def test_frames_repeated_within_a_block_add_no_certainty():
 def test_one_block_gives_no_interval():
     mean = mean_estimate([1, 3], frames_of(a=[0, 0]))
     assert mean.value == 2
-    assert np.isnan([mean.deviation, *mean.interval]).all()
+    assert np.isnan([mean.deviation, FrameBootstrap(frames_of(a=[0, 0])).reach]).all()

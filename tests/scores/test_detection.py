@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from samples import frame_weights
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import box_iou
 from vidoubt.errors import InputError
 from vidoubt.scores import precision
-from vidoubt.scores.bootstrap import frame_weights
 from vidoubt.scores.detection import (
     best_threshold,
     detection_scores,

@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from samples import frame_weights
 from trackeval.metrics import HOTA
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import box_iou
-from vidoubt.scores.bootstrap import frame_weights
 from vidoubt.scores.tracking import tracking_scores
 
 MOTMETRICS = {

@@ -40,7 +40,10 @@ class Policy:
         if "th_low" in reads:
             keep &= uncertainty <= self.th_low
         if "th_high" in reads:
-            keep |= ~is_confident & (uncertainty > self.th_high)
+            doubtful = np.flatnonzero(~is_confident & (uncertainty > self.th_high))
+            # An anchor's runner-up class repeats its box, and must not undo the verdict on it.
+            twins = detections.boxes[doubtful, None] == detections.boxes[is_confident]
+            keep[doubtful[~twins.all(axis=2).any(axis=1)]] = True
         return keep
 
     def uncertainty(self, detections: Detections) -> NDArray[np.float64]:

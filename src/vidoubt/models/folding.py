@@ -11,8 +11,8 @@ from vidoubt.models.ssd import SSD
 
 @torch.no_grad()
 def folded(network: SSD) -> SSD:
-    """A copy in eval mode. An architecture whose layers do not pair up in order stays unfolded."""
-    plain, fast = deepcopy(network).eval(), deepcopy(network).eval()
+    """A copy on the CPU. An architecture whose layers do not pair up in order stays unfolded."""
+    plain, fast = (deepcopy(network).cpu().eval() for _ in range(2))
     waiting = None
     for name, layer in list(fast.named_modules()):
         if isinstance(layer, nn.Conv2d):

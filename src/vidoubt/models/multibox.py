@@ -83,4 +83,4 @@ def _hardest(
     is_background = targets.classes == _BACKGROUND
     alarm = alarms.amax(dim=2).where(is_background, -torch.inf)
     chosen = alarm.flatten().topk(min(count, int(is_background.sum()))).indices
-    return torch.zeros_like(is_background).put_(chosen, is_background.new_ones(len(chosen)))
+    return torch.zeros_like(is_background).flatten().index_fill(0, chosen, True).view_as(alarm)

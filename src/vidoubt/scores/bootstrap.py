@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
 
 Vector = NDArray[np.floating]
 Sampled = Annotated[NDArray[np.floating], "sample ..."]
@@ -31,19 +32,12 @@ class Estimate(NamedTuple):
 
     @property
     def deviation(self) -> float:
-        return float(self._defined.std(ddof=1)) if len(self._defined) > 1 else np.nan
+        defined = self.replicates[np.isfinite(self.replicates)]
+        return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The central 95% of the replicates."""
-        if len(self._defined) < 2:
-            return np.nan, np.nan
-        low, high = np.percentile(self._defined, [2.5, 97.5])
-        return float(low), float(high)
-
-    @property
-    def _defined(self) -> Vector:
-        return self.replicates[np.isfinite(self.replicates)]
+    def interval(self, reach: float) -> tuple[float, float]:
+        """`reach` deviations to each side."""
+        return self.value - reach * self.deviation, self.value + reach * self.deviation
 
     def minus(self, other: "Estimate") -> "Estimate":
         """The paired difference, for two models that were tested on the same rows."""
@@ -63,10 +57,21 @@ class FrameBootstrap:
         # One block would give intervals of no width, which is not the same as certainty.
         resamples = _FRAME_RESAMPLES if len(strata) > 1 else 0
         self.weights: Annotated[Sampled, "sample block"] = np.ones((1 + resamples, len(strata)))
+        self._freedom = len(strata) - len(np.unique(strata))
         rng = np.random.default_rng(_SEED)
         for stratum in np.unique(strata):
             blocks = np.flatnonzero(strata == stratum)
             self.weights[1:, blocks] = _draw(rng, len(blocks), resamples)
+
+    @property
+    def reach(self) -> float:
+        """The deviations to each side that make a 95% interval.
+
+        With few blocks, the bootstrap's deviation is both too small and unsure.
+        """
+        if not self._freedom:
+            return np.nan
+        return float(stdtrit(self._freedom, 0.975) * np.sqrt(self.weights.shape[1] / self._freedom))
 
     def total(self, times: ArrayLike, values: ArrayLike = 1) -> Sampled:
         """The sum of values (one, or a row, for each of `times`); without any, a count."""
@@ -74,12 +79,6 @@ class FrameBootstrap:
         sums = np.zeros((self.weights.shape[1], *values.shape[1:]))
         np.add.at(sums, blocks, values)
         return self.weights @ sums
-
-
-def frame_weights(frames: pd.DataFrame) -> Annotated[NDArray[np.floating], "resample frame"]:
-    """How often each frame is drawn."""
-    bootstrap = FrameBootstrap(frames)
-    return bootstrap.weights[1:, bootstrap.block_of]
 
 
 def mean_estimate(values_per_frame: ArrayLike, frames: pd.DataFrame) -> Estimate:

@@ -1,7 +1,7 @@
 """Stored tables (Parquet) and records (JSON), each marked with its format version."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ class TableWriter:
         table = pa.concat_tables(self._waiting)
         table = table.replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)})
         self._writer = self._writer or pq.ParquetWriter(self._path, table.schema)
-        self._writer.write_table(table)
+        self._writer.write_table(table, row_group_size=max(len(table), 1))
         self._waiting.clear()
 
 
@@ -74,7 +74,17 @@ def write_table(path: Path, rows: pd.DataFrame) -> None:
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    return _open_table(path).read(columns).to_pandas()
+
+
+def read_parts(path: Path, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+    """The table a part at a time. Rows that were appended together stay together."""
+    file = _open_table(path)
+    return (file.read_row_group(at, columns).to_pandas() for at in range(file.num_row_groups))
+
+
+def _open_table(path: Path) -> pq.ParquetFile:
     file = pq.ParquetFile(path)
     version = (file.schema_arrow.metadata or {}).get(VERSION_KEY.encode())
     check_version(version and int(version), path)
-    return file.read(columns).to_pandas()
+    return file

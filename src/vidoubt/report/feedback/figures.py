@@ -18,7 +18,7 @@ _SMOOTHING = 15
 def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
     if accuracies := sweep.defined("map", "mota"):
         yield _against_bandwidth(sweep, accuracies)
-    for axis in sweep.numeric_axes()[-1:]:
+    for axis in sweep.numeric_axes():
         yield _curves(sweep, axis, "Scores", [["map"], ["fn"], ["fp"], ["mbps"]])
         kinds = [
             sweep.defined(f"{name}_tp", f"{name}_fp") or [name] for name in ("entropy", "box_sigma")
@@ -62,7 +62,9 @@ def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]
                 values = [each.value for each in estimates]
                 name = label if key == keys[0] else ""
                 panel.plot(x, values, f".{dashes}", color=f"C{colour}", label=name)
-                low, high = np.transpose([each.interval for each in estimates])
+                low, high = np.transpose(
+                    [each.interval(line[0].outcome.reach) for each in estimates]
+                )
                 panel.fill_between(x, low, high, color=f"C{colour}", alpha=0.1, linewidth=0)
         dashed = "".join(f"; dashed: {SCORES[key].title}" for key in keys[1:])
         panel.set(xlabel=axis, title=SCORES[keys[0]].title + dashed)

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.report.job import Outcome
-from vidoubt.scores.bootstrap import Estimate
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
 
 
@@ -30,6 +31,11 @@ class FeedbackOutcome(Outcome):
     def estimate(self, name: str) -> Estimate:
         value = self.metrics[name]
         return Estimate(np.nan if value is None else value, self.replicates[name].to_numpy())
+
+    @cached_property
+    def reach(self) -> float:
+        """The deviations to each side that make a 95% interval."""
+        return FrameBootstrap(self.timeline).reach
 
     def pairs_with(self, other: Self) -> bool:
         """Whether both met the same bootstrap samples."""

@@ -50,10 +50,17 @@ class Result(NamedTuple):
     def label(self, keys: Iterable[str]) -> str:
         return ", ".join(f"{key}={self.settings[key]}" for key in keys)
 
+    def likeness(self, other: "Result") -> int:
+        return len(self.settings.items() & other.settings.items())
+
     def estimate(self, key: str) -> Estimate:
         """On the scale at which it is shown."""
         value, replicates = self.outcome.estimate(key)
         return Estimate(value * SCORES[key].scale, replicates * SCORES[key].scale)
+
+
+Comparison = tuple[Result, Result]
+"""A result, and the one that it is measured from."""
 
 
 class FeedbackSweep(Sweep):
@@ -65,7 +72,8 @@ class FeedbackSweep(Sweep):
             if isinstance(job.outcome, FeedbackOutcome)
         ]
         policy_axes = [axis for axis in self.axes if axis.partition(".")[0] == "policy"]
-        self.compared = policy_axes or self.axes[-1:]
+        self._varied = [axis for axis in self.axes if not axis.endswith("seed")] or self.axes
+        self.compared = policy_axes or self._varied[-1:]
         """The keys along which differences are taken."""
 
     @property
@@ -85,13 +93,19 @@ class FeedbackSweep(Sweep):
 
     def numeric_axes(self) -> list[str]:
         values = pd.DataFrame([each.settings for each in self.results])
-        return [a for a in self.axes if pd.to_numeric(values[a], errors="coerce").notna().all()]
+        return [a for a in self._varied if pd.to_numeric(values[a], errors="coerce").notna().all()]
 
-    def comparisons(self) -> list[tuple[Result, Result]]:
-        """Each result with its line's confidence policy or, failing that, first result."""
+    def comparisons(self, policy: str) -> list[Comparison]:
+        """Each result against the most similar one of its line that has this policy.
+
+        The first of a line without any confidence policy stands in for that one.
+        """
         pairs = []
         for line in self.lines(self.compared).values():
-            base = next((each for each in line if each.outcome.policy == "confidence"), line[0])
-            others = (each for each in line if each is not base)
-            pairs += [(each, base) for each in others if each.outcome.pairs_with(base.outcome)]
-        return pairs
+            bases = [each for each in line if each.outcome.policy == policy]
+            if policy == "confidence" and len(bases) in (0, len(line)):
+                bases = line[:1]
+            for result in line:
+                if bases and not any(result is base for base in bases):
+                    pairs.append((result, max(bases, key=result.likeness)))
+        return [(result, base) for result, base in pairs if result.outcome.pairs_with(base.outcome)]

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, Result
+from vidoubt.report.feedback.sweep import SCORES, Comparison, FeedbackSweep, Result
 from vidoubt.report.tables import Number, Row, Table
+
+_SAMPLING_KEYS = {"uncertainty", "dropout", "trials", "merge", "cluster_iou"}
 
 
 def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
@@ -24,9 +26,15 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
         "and how well each finds the false ones.",
         ["sampled_map", *(sweep.defined(*by_outcome) or ["entropy", "box_sigma"]), *aurocs],
     )
-    return [
-        table for table in (main, _gains(sweep), uncertainty) if table.rows and table.number_heads
+    from_confidence = sweep.comparisons("confidence")
+    # Unless the first comparison has made it already.
+    from_full = [
+        (result, base)
+        for result, base in sweep.comparisons("none")
+        if not any(base is known for _, known in from_confidence)
     ]
+    gains = [_gains(sweep, "gains", from_confidence), _gains(sweep, "gains_over_none", from_full)]
+    return [table for table in (main, *gains, uncertainty) if table.rows and table.number_heads]
 
 
 def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequence[str]) -> Table:
@@ -48,22 +56,22 @@ def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequen
     )
 
 
-def _gains(sweep: FeedbackSweep) -> Table:
+def _gains(sweep: FeedbackSweep, name: str, pairs: Sequence[Comparison]) -> Table:
     def gain(key: str, result: Result, base: Result) -> Number:
         change = result.estimate(key).minus(base.estimate(key))
-        low, high = change.interval
+        low, high = change.interval(result.outcome.reach)
         is_clear = low > 0 or high < 0
         return Number(change.value, interval=(low, high), is_bold=is_clear)
 
-    pairs = sweep.comparisons()
-    # These keys change only what the sensor side sees, unless a policy acts on it.
+    # With no feedback, the way of sampling changes only what the sensor side sees.
     is_open_loop = all(each.outcome.policy == "none" for each in sweep.results)
+    is_unseen = is_open_loop and set(sweep.compared) <= _SAMPLING_KEYS
     keys = sweep.defined(
-        *(("sampled_map", "entropy_auroc") if is_open_loop else ("map", "mota", "hota", "mbps"))
+        *(("sampled_map", "entropy_auroc") if is_unseen else ("map", "mota", "hota", "mbps"))
     )
     bases = " or ".join(dict.fromkeys(base.label(sweep.compared) for _, base in pairs))
     return Table(
-        name="gains",
+        name=name,
         title=f"Change from {bases}",
         note="With 95% intervals from a paired bootstrap over blocks of time; bold ones leave out "
         f"zero. {sweep.provenance}",

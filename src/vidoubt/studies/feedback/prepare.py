@@ -7,6 +7,7 @@ from typing import Any
 
 from vidoubt.data.footage import Footage, Recording
 from vidoubt.data.footage_archive import write_footage
+from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
 
 
@@ -20,4 +21,16 @@ def prepare_footage(
 
     available = sum(len(video.numbers) for video in footage.videos["validation"])
     steps = {"train": frame_step, "validation": math.ceil(available / validation_frames)}
-    write_footage(folder / "frames.h5", {role: thinned(role, n) for role, n in steps.items()})
+    videos = {role: thinned(role, step) for role, step in steps.items()}
+    for role, recordings in videos.items():
+        if not any(map(_has_boxes, recordings)):
+            raise InputError(
+                f"No {role} frame has a box of {', '.join(footage.classes)}. Check the labels of "
+                f"{recordings[0].name} against data.classes."
+            )
+    write_footage(folder / "frames.h5", videos)
+
+
+def _has_boxes(video: Recording) -> bool:
+    truth = video.truth
+    return truth is not None and (truth["frame"].isin(video.numbers) & ~truth["ignored"]).any()

@@ -16,9 +16,9 @@ from vidoubt.scores.detection import detection_scores, match_detections
 from vidoubt.scores.precision import Rule
 from vidoubt.scores.tracking import tracking_scores
 from vidoubt.scores.uncertainty import uncertainty_scores
-from vidoubt.store.formats import read_table, write_record, write_table
+from vidoubt.store.formats import read_parts, read_table, write_record, write_table
 
-_DETECTION = ["time", "label", "score", *XYXY]
+_RANKED = {"time": np.int32, "label": np.int16, "score": np.float64, "hit": np.float32}
 
 
 def score_loop(
@@ -45,24 +45,33 @@ def score_loop(
         rows = rows.assign(label=own_label[rows["label"]])
         return rows[(rows["label"] >= 0) & frames["is_labelled"].to_numpy()[rows["time"]]]
 
-    def detected(rows: pd.DataFrame) -> dict[str, Estimate]:
-        rules: dict[str, Any] = {"threshold": threshold, "rule": ap_rule, "min_iou": min_iou}
-        return detection_scores(judged(rows), truth, frames, classes=classes, **rules)
+    def detected(name: str) -> tuple[dict[str, Estimate], pd.DataFrame]:
+        """A table's scores, and its rows from the threshold up. Few others need stay in memory."""
+        ranked, sure = [], []
+        for rows in read_parts(loop / f"{name}.parquet"):
+            known = judged(rows)
+            nearby = truth[truth["time"].between(rows["time"].min(), rows["time"].max())]
+            known = known.assign(hit=match_detections(known, nearby, min_iou))
+            ranked.append(known[list(_RANKED)].astype(_RANKED))
+            sure.append(rows[rows["score"] >= threshold].join(known["hit"]))
+        scores = detection_scores(
+            pd.concat(ranked, ignore_index=True),
+            truth,
+            frames,
+            classes=classes,
+            threshold=threshold,
+            rule=ap_rule,
+        )
+        return scores, pd.concat(sure, ignore_index=True)
 
-    host = read_table(loop / "host.parquet", _DETECTION)
-    tracks = _track(host[host["score"] >= threshold], frames["run"].tolist(), sort)
-    scores = detected(host) | tracking_scores(judged(tracks), truth, frames, min_iou)
-
-    sensed = read_table(loop / "sensed.parquet")
-    scores["sampled_map"] = detected(sensed)["map"]
+    scores, host = detected("host")
+    tracks = _track(host, frames["run"].tolist(), sort)
+    scores |= tracking_scores(judged(tracks), truth, frames, min_iou)
+    sampled, sure = detected("sensed")
+    scores["sampled_map"] = sampled["map"]
     if not frames["is_labelled"].any():
         scores = {name: Estimate(np.nan, np.nan * each.replicates) for name, each in scores.items()}
-    sure = sensed[sensed["score"] >= threshold]
-    matched = judged(sure)
-    sure = sure.assign(
-        box_sigma=np.sqrt(sure[VARIANCES].mean(axis=1)),
-        hit=pd.Series(match_detections(matched, truth, min_iou), matched.index),
-    )
+    sure["box_sigma"] = np.sqrt(sure[VARIANCES].mean(axis=1))
     scores |= {name: mean_estimate(frames[name], frames) for name in ("mbps", "regions")}
     scores |= uncertainty_scores(sure, frames)
 
@@ -73,8 +82,10 @@ def score_loop(
     columns = ["video", "frame", "block", "mbps", "regions", "entropy", "box_sigma"]
     write_table(folder / "timeline.parquet", timeline[columns])
     tracks["class"] = np.array(detector_classes)[tracks["label"]]
-    tracks = tracks.join(frames[["video", "frame"]], on="time")
-    write_table(folder / "tracks.parquet", tracks[["video", "frame", "track", "class", *XYXY]])
+    tracks = tracks.join(frames[["video", "frame", "run"]], on="time")
+    write_table(
+        folder / "tracks.parquet", tracks[["video", "frame", "run", "track", "class", *XYXY]]
+    )
 
 
 def _track(detections: pd.DataFrame, runs: Sequence[int], sort: dict[str, Any]) -> pd.DataFrame:

@@ -92,15 +92,18 @@ class Feedback:
 
     def _sensor_arguments(self) -> dict[str, Any]:
         sensor, available = self._config["sensor"], list(self._data.modalities)
-        first = self._config["modality"] or available[0]
+        first = self._config["policy"]["modality"] or sensor["modality"] or available[0]
         has_feedback = self._config["policy"]["name"] != "none"
         read = [first]
         if has_feedback and sensor["alternate"]:
             read += [name for name in MODALITIES if name != first]
         if missing := [name for name in read if name not in available]:
-            cause = f"modality={first}" if first in missing else "Modality control"
+            cause = f"Reading {first}" if first in missing else "Modality control"
             raise InputError(f"{cause} needs {missing[0]} frames, and data has only {available}.")
-        steps = {name: sensor[name] if has_feedback else 1 for name in ("spatial", "temporal")}
+        steps = {
+            name: sensor[f"n_{name}"] if has_feedback and sensor[name] else 1
+            for name in ("spatial", "temporal")
+        }
         return {"modalities": read, **steps}
 
     def _check_suits(self, held_out: Path, model: dict[str, Any]) -> None:
