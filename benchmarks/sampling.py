@@ -12,7 +12,7 @@ from timing import Stopwatch
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
-from vidoubt.data.pictures import PictureReader
+from vidoubt.data.footage.pictures import PictureReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.observer import Observer

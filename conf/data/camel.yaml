@@ -1,5 +1,5 @@
 # CAMEL: a folder for each sequence, with visible or thermal frames, or both, and box tracks.
-_target_: vidoubt.data.camel.read_camel
+_target_: vidoubt.data.footage.camel.read_camel
 root: ???
 modalities: null # such as [thermal]; null takes those that all used sequences have
 classes: [person, bicycle, car, dog] # a shorter list drops the others' boxes

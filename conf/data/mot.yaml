@@ -1,5 +1,5 @@
 # MOTChallenge: one sequence, or a folder tree of them.
-_target_: vidoubt.data.mot.read_mot
+_target_: vidoubt.data.footage.mot.read_mot
 root: ???
 sequences: null # such as [TUD-Campus], or {train: [...], held_out: [...]}; null takes all
 shares: { train: 0.5, validation: 0.15, held_out: 0.35 } # where sequences names no roles

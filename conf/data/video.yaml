@@ -1,5 +1,5 @@
 # A video file, a folder of frames, a visible and thermal pair, or a folder of any of these.
-_target_: vidoubt.data.videos.read_videos
+_target_: vidoubt.data.footage.videos.read_videos
 root: ???
 modality: rgb # what a single video is: rgb or thermal
 modalities: null # such as [thermal], to use one half of each pair; null takes those that all have

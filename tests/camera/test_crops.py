@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.camera.crops import Crops, Truths
-from vidoubt.data.footage import Recording
-from vidoubt.data.footage_archive import open_footage, write_footage
+from vidoubt.data.footage.archive import open_footage, write_footage
+from vidoubt.data.footage.records import Recording
 from vidoubt.models.multibox import PADDING
 
 BOX = {"track": 1, "label": 1, "x1": 30.0, "y1": 20.0, "x2": 50.0, "y2": 60.0, "ignored": False}

@@ -13,8 +13,8 @@ from omegaconf import OmegaConf
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import Sort, box_iou
-from vidoubt.data.footage import MODALITIES
-from vidoubt.data.generated_footage import generate_footage
+from vidoubt.data.footage.generated import generate_footage
+from vidoubt.data.footage.records import MODALITIES
 from vidoubt.data.scenes import CONDITIONS, Conditions, PairedScene, shapes
 from vidoubt.data.scenes.camera import Viewpoint, project
 from vidoubt.data.scenes.motion import Pose

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vidoubt.arrays import XYXY
-from vidoubt.data.rows import read_rows
-from vidoubt.data.tracks import read_corner_truth, read_mot_boxes, read_mot_truth
+from vidoubt.data.footage.rows import read_rows
+from vidoubt.data.footage.tracks import read_corner_truth, read_mot_boxes, read_mot_truth
 from vidoubt.errors import InputError
 
 COLUMNS = ["frame", "track", "x", "y", "w", "h"]

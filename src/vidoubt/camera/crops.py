@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 from vidoubt.arrays import XYXY, Picture, Size
 from vidoubt.boxes.geometry import Boxes, areas
 from vidoubt.camera.sensor import NO_REGIONS, Regions, Sensor
-from vidoubt.data.footage import Recording, Shot
+from vidoubt.data.footage.records import Recording, Shot
 from vidoubt.models.multibox import IGNORED, PADDING
 
 _ON_AN_OBJECT = 0.85

@@ -10,7 +10,7 @@ from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections, Sight
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import NO_REGIONS, Capture, Sensor
-from vidoubt.data.footage import Shot
+from vidoubt.data.footage.records import Shot
 
 
 class Step(NamedTuple):

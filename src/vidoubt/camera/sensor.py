@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.geometry import Boxes, areas
-from vidoubt.data.footage import Shot
+from vidoubt.data.footage.records import Shot
 
 BITS = {"rgb": 24, "thermal": 8}
 

@@ -61,7 +61,8 @@ class Backbone(nn.Module):
 
     def load_pretrained(self, weights: str | Path) -> None:
         """From a file, or by a timm tag such as `a1_in1k`. Every layer must be covered."""
-        logging.getLogger("timm").setLevel(logging.ERROR)
+        for chatty in ("timm", "httpx"):
+            logging.getLogger(chatty).setLevel(logging.ERROR)
         try:
             if isinstance(weights, Path):
                 state = load_state_dict(str(weights), weights_only=True)

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from vidoubt.data.footage import Footage
+from vidoubt.data.footage.records import Footage
 from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record

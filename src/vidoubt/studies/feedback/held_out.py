@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import XYXY
-from vidoubt.data.footage import Footage
+from vidoubt.data.footage.records import Footage
 from vidoubt.data.labels import fingerprint
 from vidoubt.progress import progress
 from vidoubt.store.formats import write_table

@@ -17,7 +17,7 @@ from vidoubt.camera.loop import Step, run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor, add_noise
-from vidoubt.data.footage import Recording
+from vidoubt.data.footage.records import Recording
 from vidoubt.models.detector import Detector
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.models.observer import Observer

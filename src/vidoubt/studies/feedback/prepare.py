@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidoubt.data.footage import Footage, Recording
-from vidoubt.data.footage_archive import write_footage
+from vidoubt.data.footage.archive import write_footage
+from vidoubt.data.footage.records import Footage, Recording
 from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from vidoubt.camera.policies import THRESHOLDS
-from vidoubt.data.footage import MODALITIES
+from vidoubt.data.footage.records import MODALITIES
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
 from vidoubt.studies.rules import (
     FLAG,

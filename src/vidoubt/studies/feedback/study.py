@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.camera.policies import THRESHOLDS
-from vidoubt.data.footage import MODALITIES, Footage
+from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.errors import InputError
 from vidoubt.models.placement import check_uncertainty
 from vidoubt.report.feedback.outcome import FeedbackOutcome

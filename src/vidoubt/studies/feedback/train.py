@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from vidoubt.camera.crops import Crops, Truths, WholeFrames
-from vidoubt.data.footage_archive import open_footage
+from vidoubt.data.footage.archive import open_footage
 from vidoubt.data.labels import fingerprint
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.detector import Detector

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from vidoubt.data.footage import Recording, Shot
+from vidoubt.data.footage.records import Recording, Shot
 from vidoubt.progress import progress
 
 

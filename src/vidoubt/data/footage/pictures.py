@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from vidoubt.arrays import Picture, Size
-from vidoubt.data.frames import Stored, open_frames
+from vidoubt.data.footage.frames import Stored, open_frames
 from vidoubt.data.labels import check_size
 from vidoubt.errors import InputError
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from vidoubt.data.footage import MODALITIES, Footage
-from vidoubt.data.layout import Found, Namer, find_footage, find_labels
-from vidoubt.data.recording import Boxes, Source, choose_modalities, open_footage
-from vidoubt.data.tracks import (
+from vidoubt.data.footage.layout import Found, Namer, find_footage, find_labels
+from vidoubt.data.footage.recording import Boxes, Source, choose_modalities, open_footage
+from vidoubt.data.footage.records import MODALITIES, Footage
+from vidoubt.data.footage.tracks import (
     ClassIds,
     box_classes,
     read_camel_truth,

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
-from vidoubt.data.footage import MODALITIES, Footage, Recording
+from vidoubt.data.footage.records import MODALITIES, Footage, Recording
 from vidoubt.data.records import ROLES
 from vidoubt.data.scenes import BOX_CLASSES, CONDITIONS, PairedScene
 from vidoubt.errors import InputError

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vidoubt.data.files import existing_folder
-from vidoubt.data.footage import MODALITIES, Footage
-from vidoubt.data.frames import entries, is_video_file
-from vidoubt.data.recording import Boxes, Source, choose_modalities, open_footage
-from vidoubt.data.sequences import Listed, pick_sequences
-from vidoubt.data.tracks import ClassIds, box_classes, read_camel_truth
+from vidoubt.data.footage.frames import entries, is_video_file
+from vidoubt.data.footage.recording import Boxes, Source, choose_modalities, open_footage
+from vidoubt.data.footage.records import MODALITIES, Footage
+from vidoubt.data.footage.sequences import Listed, pick_sequences
+from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_truth
 from vidoubt.errors import InputError
 
 Patterns = Sequence[str] | str

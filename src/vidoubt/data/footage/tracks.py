@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from vidoubt.arrays import XYXY
-from vidoubt.data.rows import read_rows, refuse
+from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
 
 TRUTH = ["frame", "track", "label", *XYXY, "ignored"]

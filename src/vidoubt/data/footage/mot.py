@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from vidoubt.data.files import existing_folder
-from vidoubt.data.footage import Footage
-from vidoubt.data.frames import entries
-from vidoubt.data.recording import Boxes, Source, open_footage
-from vidoubt.data.sequences import Listed, pick_sequences
-from vidoubt.data.tracks import read_mot_truth
+from vidoubt.data.footage.frames import entries
+from vidoubt.data.footage.recording import Boxes, Source, open_footage
+from vidoubt.data.footage.records import Footage
+from vidoubt.data.footage.sequences import Listed, pick_sequences
+from vidoubt.data.footage.tracks import read_mot_truth
 from vidoubt.errors import InputError
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from vidoubt.data.footage import MODALITIES
-from vidoubt.data.frames import entries, is_image, is_video_file
+from vidoubt.data.footage.frames import entries, is_image, is_video_file
+from vidoubt.data.footage.records import MODALITIES
 from vidoubt.errors import InputError
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
-from vidoubt.data.footage import MODALITIES, Footage, Recording, Shot
-from vidoubt.data.frames import Frames
-from vidoubt.data.pictures import PictureReader
+from vidoubt.data.footage.frames import Frames
+from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.records import MODALITIES, Footage, Recording, Shot
 from vidoubt.data.records import ROLES
 from vidoubt.data.roles import share_out
 from vidoubt.errors import InputError
