@@ -61,7 +61,7 @@ class Backbone(nn.Module):
 
     def load_pretrained(self, weights: str | Path) -> None:
         """From a file, or by a timm tag such as `a1_in1k`. Every layer must be covered."""
-        for chatty in ("timm", "httpx"):
+        for chatty in ("timm", "httpx", "httpx2"):
             logging.getLogger(chatty).setLevel(logging.ERROR)
         try:
             if isinstance(weights, Path):

@@ -27,6 +27,7 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_UNBROKEN_LABEL = 16
 _FORMULA = re.compile(r"(?!-?[\d.]+(e-?\d+)?$)\s*[=+\-@]")
 
 
@@ -89,8 +90,9 @@ def to_terminal(table: Table) -> rich.table.Table:
         return Text(number.text() + chosen, style="bold" if number.is_bold else "")
 
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for head in table.label_heads:
-        shown.add_column(Text(head), overflow="fold")
+    for index, head in enumerate(table.label_heads):
+        is_short = all(len(row.labels[index]) <= _UNBROKEN_LABEL for row in table.rows)
+        shown.add_column(Text(head), overflow="fold", no_wrap=is_short)
     for head in table.number_heads:
         shown.add_column(Text(head), justify="right", overflow="fold")
     for row in table.rows:
