@@ -1,4 +1,4 @@
-"""Overlap and tracking of boxes."""
+"""Overlap and tracking of boxes, and linking of tubelets."""
 
 from vidoubt.boxes.geometry import box_iou
 from vidoubt.boxes.sort import Sort

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from vidoubt.errors import InputError
 
 Boxes = Annotated[NDArray[np.float64], "box xyxy"]
+TubeletBoxes = Annotated[NDArray[np.float64], "tubelet frame xyxy"]
 
 
 def as_boxes(xyxy: ArrayLike) -> Boxes:

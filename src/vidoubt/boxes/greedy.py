@@ -1,15 +1,19 @@
-"""The two steps of merging in which each box depends on those before it."""
+"""The steps of merging and linking in which each box depends on those before it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.boxes.geometry import Boxes
+from vidoubt.boxes.geometry import Boxes, TubeletBoxes
 from vidoubt.jit import kernel
 
 
 @kernel
 def suppress(
-    boxes: Boxes, scores: NDArray[np.float64], labels: NDArray[np.int64], max_iou: float, most: int
+    boxes: Boxes | TubeletBoxes,
+    scores: NDArray[np.float64],
+    labels: NDArray[np.int64],
+    max_iou: float,
+    most: int,
 ) -> NDArray[np.intp]:
     """Non-maximum suppression within each class: the rows that stay, best first."""
     kept = np.empty(min(most, len(scores)), np.intp)
@@ -18,7 +22,7 @@ def suppress(
         if count == most:
             break
         for better in kept[:count]:
-            if labels[better] == labels[row] and _iou(boxes, row, boxes, better) > max_iou:
+            if labels[better] == labels[row] and _overlap(boxes, row, better) > max_iou:
                 break
         else:
             kept[count] = row
@@ -44,6 +48,46 @@ def cluster(boxes: Boxes, labels: NDArray[np.int64], min_iou: float) -> NDArray[
         for side in range(4):
             means[best, side] += (boxes[row, side] - means[best, side]) / sizes[best]
     return clusters
+
+
+@kernel
+def link(
+    ends: TubeletBoxes,
+    lags: NDArray[np.int64],
+    end_labels: NDArray[np.int64],
+    boxes: TubeletBoxes,
+    labels: NDArray[np.int64],
+    min_iou: float,
+) -> NDArray[np.intp]:
+    """In turn, each of `ends` takes the first free tubelet of its class that continues it.
+
+    It starts `lags` frames before them. Returns each tubelet's taker, or -1.
+    """
+    takers = np.full(len(boxes), -1, np.intp)
+    for end in range(len(ends)):
+        shared = max(ends.shape[1] - lags[end], 1)  # Or else the two boxes that are next in time.
+        for row in range(len(boxes)):
+            is_open = takers[row] < 0 and labels[row] == end_labels[end]
+            if is_open and mean_iou(ends[end, -shared:], boxes[row, :shared]) >= min_iou:
+                takers[row] = end
+                break
+    return takers
+
+
+@kernel
+def mean_iou(boxes: Boxes, others: Boxes) -> float:
+    """Over pairs of boxes, one pair for each frame."""
+    total = 0.0
+    for frame in range(len(boxes)):
+        total += _iou(boxes, frame, others, frame)
+    return total / len(boxes)
+
+
+@kernel
+def _overlap(boxes: Boxes | TubeletBoxes, i: int, j: int) -> float:
+    if boxes.ndim == 2:  # Settled when compiling, so plain boxes pay nothing for tubelets.
+        return _iou(boxes, i, boxes, j)
+    return mean_iou(boxes[i], boxes[j])
 
 
 @kernel

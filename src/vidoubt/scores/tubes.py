@@ -1,0 +1,105 @@
+"""Video mAP: scores of action tubes.
+
+`truth` has a row for each box, with `video`, `label`, `tube`, `time` and the box; the first three
+name a tube. `tubes` also has each tube's `score`.
+"""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from vidoubt.arrays import XYXY
+from vidoubt.boxes.geometry import as_boxes
+from vidoubt.boxes.tubes import Tube, tube_iou
+from vidoubt.errors import InputError
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
+from vidoubt.scores.precision import Rule, average_precision, summed_precision
+
+_NAME = ["video", "label", "tube"]
+
+
+def video_map(
+    tubes: pd.DataFrame, truth: pd.DataFrame, *, rule: Rule, min_ious: Sequence[float] = (0.2, 0.5)
+) -> dict[float, float]:
+    """At each tube IoU, the mean AP of the classes with truth."""
+    found, wanted, hits = _match(tubes, truth, min_ious)
+    labels, scores = found["label"].to_numpy(), found["score"].to_numpy()
+
+    def mean_ap(is_hit: np.ndarray) -> float:
+        aps = [
+            average_precision(is_hit[labels == label], scores[labels == label], count, rule=rule)
+            for label, count in wanted["label"].value_counts(sort=False).items()
+        ]
+        return float(np.mean(aps)) if aps else np.nan
+
+    return dict(zip(min_ious, map(mean_ap, hits), strict=True))
+
+
+def video_map_estimates(
+    tubes: pd.DataFrame,
+    truth: pd.DataFrame,
+    videos: Sequence[Hashable],
+    *,
+    rule: Rule,
+    min_ious: Sequence[float] = (0.2, 0.5),
+) -> dict[float, Estimate]:
+    """`video_map` in each sample of `video_bootstrap`. A sample that lacks a class has none."""
+    found, wanted, hits = _match(tubes, truth, min_ious)
+    if strays := {*found["video"], *wanted["video"]} - {*videos}:
+        raise InputError(f"Video {min(map(str, strays))} has tubes, but is not among the videos.")
+    bootstrap, index = video_bootstrap(truth, videos), pd.Index(videos)
+    labels, scores = found["label"].to_numpy(), found["score"].to_numpy(np.float64)
+    blocks = bootstrap.block_of[index.get_indexer(found["video"])]
+
+    def mean_ap(is_hit: np.ndarray) -> Estimate:
+        aps = []
+        for label, positives in wanted.groupby("label"):
+            own = labels == label
+            area = summed_precision(is_hit[own], scores[own], blocks[own], bootstrap.weights, rule)
+            aps.append(ratio(area, bootstrap.total(index.get_indexer(positives["video"]))))
+        return Estimate.of(np.mean(aps, axis=0) if aps else np.full(len(bootstrap.weights), np.nan))
+
+    return dict(zip(min_ious, map(mean_ap, hits), strict=True))
+
+
+def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> FrameBootstrap:
+    """Draws whole videos from among those of the same action, so that a class is rarely lost."""
+    actions = truth.groupby("video")["label"].min().reindex(videos, fill_value=-1)
+    # `FrameBootstrap` draws each "block" from within its "video".
+    return FrameBootstrap(pd.DataFrame({"video": actions.to_numpy(), "block": range(len(videos))}))
+
+
+def _match(
+    tubes: pd.DataFrame, truth: pd.DataFrame, min_ious: Sequence[float]
+) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    """A row for each tube of both tables, and at each IoU, which of `tubes` are true.
+
+    As in ACT, tubes choose by falling score, each the free true tube that it overlaps most.
+    """
+    (found, ours), (wanted, theirs) = _split(tubes), _split(truth)
+    scores, hits = found["score"].to_numpy(np.float64), np.zeros((len(min_ious), len(found)), bool)
+    claimants, targets = (table.groupby(["video", "label"]).indices for table in (found, wanted))
+    for key in claimants.keys() & targets.keys():
+        rows = claimants[key]
+        iou = np.array([[tube_iou(ours[i], theirs[j]) for j in targets[key]] for i in rows])
+        order = np.lexsort([-iou.max(axis=1), -scores[rows]])  # Overlap settles equal scores.
+        for is_hit, min_iou in zip(hits, min_ious, strict=True):
+            free = iou.copy()
+            for i in order:
+                if free[i].max() >= min_iou:
+                    is_hit[rows[i]] = True
+                    free[:, free[i].argmax()] = -np.inf
+    return found, wanted, hits
+
+
+def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Tube]]:
+    """Each tube's first row, and the tube."""
+    table = table.sort_values([*_NAME, "time"])
+    times, boxes = table["time"].to_numpy(np.int64), as_boxes(table[XYXY]).copy()
+    is_first = ~table.duplicated(_NAME).to_numpy(bool)
+    if (breaks := ~is_first[1:] & (np.diff(times) != 1)).any():
+        video, label, tube = table[_NAME].iloc[breaks.argmax()]
+        raise InputError(f"Tube {tube} of class {label} in {video} skips or repeats a frame.")
+    firsts = np.flatnonzero(is_first)
+    return table.iloc[firsts], list(map(Tube, times[firsts].tolist(), np.split(boxes, firsts)[1:]))
