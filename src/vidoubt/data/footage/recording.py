@@ -35,6 +35,10 @@ class Boxes:
     """The camera on whose frames they were drawn, where that is known."""
     by_place: bool = False
     """`frame` is a place among the video's frames, each of which has a row."""
+    drawn_at: Size | None = None
+    """The size of the frames on which they were drawn, where the file gives it."""
+    is_matched: bool = False
+    """The file names this video and counts from 1, so neither is judged by the frame numbers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,18 +88,28 @@ def open_footage(
     height: int | None,
 ) -> Footage:
     """Sources without a role are shared out, or held out if they have no labels to learn from."""
-    if height is not None and (type(height) is not int or height < 1):
-        raise InputError(f"data.height must be a number of pixels or null, not {height!r}.")
+    check_height(height)
     _check_shares(shares)
     by_role: dict[str | None, list[Recording]] = {role: [] for role in (*ROLES, None)}
     files: list[Path] = []
     for source in sources:
-        recording, used = _open(source, modalities, height)
+        recording, used = open_recording(source, modalities, height)
         by_role[source.role or (None if source.boxes else "held_out")].append(recording)
         files += used
     shared = share_out(by_role[None], {role: shares.get(role, 0) for role in ROLES})
     videos = {role: by_role[role] + shared[role] for role in ROLES}
     return Footage(classes=classes, modalities=modalities, videos=videos, files=files)
+
+
+def check_height(height: int | None) -> None:
+    if height is not None and (type(height) is not int or height < 1):
+        raise InputError(f"data.height must be a number of pixels or null, not {height!r}.")
+
+
+def check_fps(fps: float) -> float:
+    if not isinstance(fps, int | float) or not 0 < fps < np.inf:
+        raise InputError(f"data.fps must be a number above 0, not {fps!r}.")
+    return float(fps)
 
 
 def _check_shares(shares: Mapping[str, float]) -> None:
@@ -106,9 +120,10 @@ def _check_shares(shares: Mapping[str, float]) -> None:
         raise InputError(f"data.shares must give {', '.join(ROLES)} 0 or more, not {shares!r}.")
 
 
-def _open(
+def open_recording(
     source: Source, modalities: Sequence[str], height: int | None
 ) -> tuple[Recording, list[Path]]:
+    """Also returns the files that it rests on."""
     boxes = source.boxes
     # Boxes drawn on a camera that is not in use still take their scale from it.
     readers = {
@@ -129,16 +144,15 @@ def _open(
             raise InputError(f"{lead.frames.path} has no frame {number}.")
         return {modality: readers[modality].read(number, size) for modality in modalities}
 
-    fps = (lead.frames.fps or _USUAL_FPS) if source.fps is None else source.fps
-    if not isinstance(fps, int | float) or not 0 < fps < np.inf:
-        raise InputError(f"data.fps must be a number above 0, not {fps!r}.")
+    fps = check_fps((lead.frames.fps or _USUAL_FPS) if source.fps is None else source.fps)
     files = [file for reader in readers.values() for file in reader.frames.files]
     read_truth = None
     if boxes:
         canvas = readers.get(boxes.modality or "", lead)
-        read_truth = _fitted(_numbered(boxes, canvas.frames), canvas.size, size).copy
+        drawn_at = boxes.drawn_at or canvas.size
+        read_truth = _fitted(_numbered(boxes, canvas.frames), drawn_at, size).copy
         files.append(boxes.path)
-    recording = Recording(source.name, numbers, read, fps=float(fps), read_truth=read_truth)
+    recording = Recording(source.name, numbers, read, fps=fps, read_truth=read_truth)
     return recording, [*files, *source.other_files]
 
 
@@ -172,6 +186,8 @@ def _numbered(boxes: Boxes, frames: Frames) -> pd.DataFrame:
     table, numbers = boxes.table, frames.numbers
     if table.empty:
         return table
+    if boxes.is_matched:
+        return table[table["frame"].isin(numbers)]
     mismatch = f"{boxes.path} does not fit {frames.path}"
     if boxes.by_place:
         if not 0 <= len(table) - len(numbers) <= SPARE_FRAMES:

@@ -1,0 +1,3 @@
+# The default with data=act.
+defaults:
+  - resnet18

@@ -1,0 +1,3 @@
+# The default with data=jhmdb.
+defaults:
+  - resnet18

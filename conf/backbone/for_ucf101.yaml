@@ -1,0 +1,3 @@
+# The default with data=ucf101.
+defaults:
+  - resnet18

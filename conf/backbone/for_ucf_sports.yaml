@@ -1,0 +1,3 @@
+# The default with data=ucf_sports.
+defaults:
+  - resnet18
