@@ -70,6 +70,10 @@ def jhmdb(tmp_path):
     return tmp_path
 
 
+def test_the_cache_is_told_of_every_frame(jhmdb):
+    assert set(read("jhmdb", jhmdb).files) == {*jhmdb.glob("*.pkl"), *jhmdb.rglob("*.png")}
+
+
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_arrays_and_containers_load(tmp_path, protocol):
     content = {"a": [tube(), np.empty((0, 5))], np.int64(1): (np.float32(2), np.str_("é"), None)}

@@ -14,7 +14,7 @@ from vidoubt.runs.config import launch_folder, plain
 from vidoubt.runs.dashboard import open_run
 from vidoubt.store.formats import read_record
 
-_LOG_FILE_WIDTH = 110
+_LOG_FILE_WIDTH = 130
 
 
 def summarise(config: DictConfig, launch: str, job_count: int) -> str | None:

@@ -20,8 +20,8 @@ def open_data(
     found = build(data)
     if kinds and type(found) not in kinds:
         raise InputError(
-            "This data= belongs to another study. Segment quality reads scenes, camvid, viper, "
-            "folder, metaseg or npy; experiment=feedback reads paired_scenes, camel, mot or video."
+            "This data= belongs to another study. Segment quality reads labels or softmax, such as "
+            "data=scenes; the feedback imager reads camera video, such as data=paired_scenes."
         )
     if isinstance(found.videos, Mapping):
         return replace(found, videos={role: first(each) for role, each in found.videos.items()})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vidoubt.data.files import existing_folder
 from vidoubt.data.footage.balance import find_sources, pick_validation, take_turns
-from vidoubt.data.footage.frames import VIDEO_SUFFIXES
+from vidoubt.data.footage.frames import VIDEO_SUFFIXES, entries
 from vidoubt.data.footage.lazy import lazy_recording
 from vidoubt.data.footage.recording import Boxes, Source, check_fps, check_height, open_recording
 from vidoubt.data.footage.records import Footage, Recording
@@ -61,7 +61,7 @@ def read_act(
         classes=names,
         modalities=["rgb"],
         videos={role: list(map(recording, each)) for role, each in roles.items()},
-        files=[labels, *(file for clip in used for file in _witnesses(paths[clip.name]))],
+        files=[labels, *(file for clip in used for file in _files(paths[clip.name]))],
     )
 
 
@@ -80,13 +80,8 @@ def _find_clips(places: Sequence[Path], names: Collection[str]) -> dict[str, Pat
     return {name: path for name, path in found.items() if name in names}
 
 
-def _witnesses(path: Path) -> list[Path]:
-    """What shows that a clip has changed. Looking at half a million frames would slow every job,
-    so a folder's own times tell of frames added or removed, and one frame's of a rewrite."""
-    if not path.is_dir():
-        return [path]
-    with os.scandir(path) as held:
-        return [path, *next(([path / each.name] for each in held if each.name[0] != "."), [])]
+def _files(clip: Path) -> list[Path]:
+    return entries(clip) if clip.is_dir() else [clip]
 
 
 def _choose_classes(
