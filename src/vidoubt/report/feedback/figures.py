@@ -16,14 +16,13 @@ _SMOOTHING = 15
 
 
 def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
-    if accuracies := sweep.defined("map", "mota"):
+    bandwidths = {each.outcome.metrics["mbps"] for each in sweep.results}
+    if (accuracies := sweep.defined("map", "mota")) and len(bandwidths) > 1:
         yield _against_bandwidth(sweep, accuracies)
     for axis in sweep.numeric_axes():
         yield _curves(sweep, axis, "Scores", [["map"], ["fn"], ["fp"], ["mbps"]])
-        kinds = [
-            sweep.defined(f"{name}_tp", f"{name}_fp") or [name] for name in ("entropy", "box_sigma")
-        ]
-        yield _curves(sweep, axis, "Uncertainty", [*kinds, ["entropy_auroc"]])
+        kinds = [[f"{name}_tp", f"{name}_fp"] for name in ("entropy", "box_sigma")]
+        yield _curves(sweep, axis, "Uncertainty", [["entropy"], *kinds, ["entropy_auroc"]])
     for label, line in sweep.lines(sweep.compared).items():
         yield _over_time(line, sweep.compared, label)
 
@@ -50,7 +49,7 @@ def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
 
 
 def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]) -> Chart:
-    """A panel for each group of scores; the second of a group is dashed."""
+    """A panel for each group of scores; a pair is that of true and of false detections."""
     groups = [keys for group in groups if (keys := sweep.defined(*group))] or [["mbps"]]
     figure, panels = new_panels(len(groups), height=3)
     for panel, keys in zip(panels, groups, strict=True):
@@ -66,7 +65,7 @@ def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]
                     [each.interval(line[0].outcome.reach) for each in estimates]
                 )
                 panel.fill_between(x, low, high, color=f"C{colour}", alpha=0.1, linewidth=0)
-        dashed = "".join(f"; dashed: {SCORES[key].title}" for key in keys[1:])
+        dashed = " and FP (dashed)" if len(keys) > 1 else ""
         panel.set(xlabel=axis, title=SCORES[keys[0]].title + dashed)
     _legend(figure, panels[0])
     note = "Bands are 95% intervals of each score alone; those of paired differences are narrower."
