@@ -1,4 +1,4 @@
-"""Generated street scenes as RGB and thermal footage with box tracks."""
+"""Generated street scenes as footage: RGB and thermal drives, and clips of actions."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -8,7 +8,14 @@ import pandas as pd
 from vidoubt.arrays import XYXY, Size
 from vidoubt.data.footage.records import MODALITIES, Footage, Recording
 from vidoubt.data.records import ROLES
-from vidoubt.data.scenes import BOX_CLASSES, CONDITIONS, PairedScene
+from vidoubt.data.scenes import (
+    ACTIONS,
+    BOX_CLASSES,
+    CONDITIONS,
+    ActionScene,
+    FilmedScene,
+    PairedScene,
+)
 from vidoubt.errors import InputError
 
 COLUMNS = {"frame": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
@@ -35,16 +42,43 @@ def generate_footage(
             size=(size[0], size[1]),
             conditions=CONDITIONS[condition],
         )
-        return Recording(
-            f"street {index:02} {condition}",
-            range(frames),
-            partial(scene.shot, modalities=modalities),
-            fps=scene.fps,
-            read_truth=partial(_truth, scene, frames),
-        )
+        return _record(f"street {index:02} {condition}", scene, frames, modalities)
 
     streets = {role: [street(role, index) for index in range(videos[role])] for role in ROLES}
     return Footage(classes=BOX_CLASSES, modalities=modalities, videos=streets)
+
+
+def generate_actions(
+    *, seed: int, videos: Mapping[str, int], frames: int, size: Size, camera_motion: float = 0.0
+) -> Footage:
+    """`videos` gives each role's count. A role's clips take the actions in turn."""
+    if not isinstance(camera_motion, int | float) or not 0 <= camera_motion <= 1:
+        raise InputError(f"data.camera_motion must be a number from 0 to 1, not {camera_motion}.")
+    actions, modalities = tuple(ACTIONS), ("rgb",)
+
+    def clip(role: str, index: int) -> Recording:
+        action = actions[index % len(actions)]
+        scene = ActionScene(
+            seed=[seed, ROLES.index(role), index],
+            size=(size[0], size[1]),
+            action=action,
+            frames=frames,
+            camera_motion=camera_motion,
+        )
+        return _record(f"clip {index:03} {action}", scene, frames, modalities)
+
+    clips = {role: [clip(role, index) for index in range(videos[role])] for role in ROLES}
+    return Footage(classes=actions, modalities=modalities, videos=clips)
+
+
+def _record(name: str, scene: FilmedScene, frames: int, modalities: Sequence[str]) -> Recording:
+    return Recording(
+        name,
+        range(frames),
+        partial(scene.shot, modalities=modalities),
+        fps=scene.fps,
+        read_truth=partial(_truth, scene, frames),
+    )
 
 
 def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
@@ -52,6 +86,6 @@ def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
         raise InputError(f"data.{key} must list some of {', '.join(known)}, not {names}.")
 
 
-def _truth(scene: PairedScene, frames: int) -> pd.DataFrame:
+def _truth(scene: FilmedScene, frames: int) -> pd.DataFrame:
     rows = [(frame, *box) for frame in range(frames) for box in scene.boxes(frame)]
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)

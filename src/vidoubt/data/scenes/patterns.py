@@ -1,6 +1,7 @@
 """Which material lies where on each kind of thing. Lengths match those in `shapes`."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +35,13 @@ def dress(surfaces: Surfaces) -> NDArray[np.intp]:
 
 
 def _pattern(thing: Thing) -> Pattern:
+    if thing.material:
+        return _plain(thing.material)
     is_parked = thing.kind == Kind.CAR and not thing.pose.travelled
     return _parked_car if is_parked else _PATTERNS[thing.kind]
 
 
+@cache
 def _plain(material: M) -> Pattern:
     return lambda _: [(material, True)]
 

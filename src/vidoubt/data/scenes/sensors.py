@@ -1,5 +1,7 @@
 """The two cameras: from light and temperature to pictures. Each has a fixed exposure."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -19,14 +21,23 @@ EVENED_SHARE = 0.88
 
 
 def photograph(
-    looks: Looks, rng: np.random.Generator, *, light: Field, glare: Field, darkness: float
+    looks: Looks,
+    rng: np.random.Generator,
+    *,
+    light: Field,
+    glare: Field,
+    darkness: float,
+    smear: tuple[float, float],
 ) -> Picture:
     radiance = looks.colour * light + SUN_TINT * glare
     if darkness:
         glow = looks.colour * (darkness * looks.glow)
         radiance += glow + BLOOM_SHARE * np.array([*map(_bloom, glow)])
+    exposed = cv2.merge([*radiance])
+    if any(smear):
+        exposed = cv2.filter2D(exposed, -1, _streak(*smear))
     # The square root is the camera's gamma. In the dark its gain is up, and the noise with it.
-    grey = 255 * np.sqrt(cv2.GaussianBlur(cv2.merge([*radiance]), (3, 3), RGB_BLUR))
+    grey = 255 * np.sqrt(cv2.GaussianBlur(exposed, (3, 3), RGB_BLUR))
     noise = DAY_NOISE + darkness * (NIGHT_NOISE - DAY_NOISE)
     return _digitise(grey + noise * rng.standard_normal(grey.shape, np.float32))
 
@@ -39,6 +50,15 @@ def thermograph(looks: Looks, rng: np.random.Generator, *, baked: Field) -> Pict
     grey += THERMAL_NOISE * rng.standard_normal(grey.shape, np.float32)
     grey += STRIPE_NOISE * rng.standard_normal(grey.shape[1], np.float32)  # Read out by column.
     return np.dstack([_digitise(grey)] * 3)
+
+
+def _streak(right: float, down: float) -> np.ndarray:
+    """The kernel of a straight motion blur: points along the line, each shared among pixels."""
+    reach = math.ceil(max(abs(right), abs(down)) / 2)
+    pixels, moments = np.arange(-reach, reach + 1), np.linspace(-0.5, 0.5, 4 * reach + 1)[:, None]
+    rows, cols = (np.maximum(1 - abs(pixels - moments * length), 0) for length in (down, right))
+    kernel = rows.T @ cols
+    return kernel / kernel.sum()
 
 
 def _bloom(glow: Field) -> np.ndarray:

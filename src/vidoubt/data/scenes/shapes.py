@@ -1,5 +1,6 @@
 """The bodies of things, in metres. Each stands on the origin and faces +z."""
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ _ANGLES = (np.arange(8) + 0.5) * np.pi / 4
 _OCTAGON = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 _DISC = np.array([(x, y, z) for z in (-1, 1) for x, y in _OCTAGON])
 _CUBE = np.sign(_DISC)
+# A golden-angle spiral spreads the same number of points evenly over a sphere.
+_HEIGHTS, _TURNS = np.linspace(-15, 15, 16) / 16, np.arange(16) * np.pi * (3 - np.sqrt(5))
+_RADII = np.sqrt(1 - _HEIGHTS**2)
+_SPHERE = np.column_stack([_RADII * np.cos(_TURNS), _HEIGHTS, _RADII * np.sin(_TURNS)])
 
 
 class Shape(NamedTuple):
@@ -36,6 +41,20 @@ def box(x: Span, y: Span, z: Span) -> Points:
 
 def post(width: float, y: Span, *, x: float = 0.0, z: float = 0.0) -> Points:
     return box((x - width / 2, x + width / 2), y, (z - width / 2, z + width / 2))
+
+
+def globe(centre: Points, radius: float) -> Points:
+    return centre + radius * _SPHERE
+
+
+def rod(start: Points, end: Points, half_width: float, half_depth: float) -> Points:
+    """An oval prism. It overshoots both ends a little, which closes the gap at a bent joint."""
+    length = math.dist(start, end)
+    x, y, z = (end - start) / length
+    tilt = math.atan2(z, y)
+    cos, sin = math.cos(tilt), math.sin(tilt)
+    axes = np.array([(math.hypot(y, z), -x * cos, -x * sin), (0, -sin, cos), (x, y, z)])
+    return (start + end) / 2 + _DISC * (half_width, half_depth, length / 2 + 0.025) @ axes
 
 
 def _tapered(part: Points, *, top: tuple[float, float]) -> Points:

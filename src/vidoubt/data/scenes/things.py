@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from vidoubt.data.scenes.materials import Material
 from vidoubt.data.scenes.motion import Pose
 from vidoubt.data.scenes.shapes import Shape
 
@@ -35,3 +36,5 @@ class Thing(NamedTuple):
     kind: Kind
     shape: Shape
     pose: Pose
+    material: Material | None = None
+    """Covers all of it, in place of its kind's pattern."""

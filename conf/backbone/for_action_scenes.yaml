@@ -1,0 +1,3 @@
+# The default with data=action_scenes.
+defaults:
+  - tiny
