@@ -97,9 +97,9 @@ def test_truth_does_not_depend_on_the_conditions():
     assert all(first.equals(other) for other in others)
 
 
-def test_lazy_truth_behaves_as_a_field():
+def test_a_part_keeps_the_truth_and_an_empty_video_its_columns():
     (video,) = streets(1)
-    assert video.part(1, 2).truth is video.truth
+    assert video.part(1, 2).truth.equals(video.truth)
     assert replace(video, read_truth=None).truth is None
     assert list(video.truth) == ["frame", "track", "label", *XYXY, "ignored"]
     assert streets(1, frames=0)[0].truth.dtypes.equals(video.truth.dtypes)

@@ -25,6 +25,8 @@ from vidoubt.scores.detection import best_threshold, match_detections, mean_aver
 
 Batch = tuple[Frames, Annotated[Corners, "batch box"], Annotated[Tensor, "batch box"]]
 
+_CHANNELS_AT_FULL_RATE = 96
+
 
 class Detector(StoredModel):
     """`anchor_sizes` are pixels. `trained_on` holds the training frames' fingerprints.
@@ -116,18 +118,21 @@ class Detector(StoredModel):
         self.log("map", mean_average_precision(detections, truth, "trapezoid"))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        rate = self.hparams["learning_rate"]
-        rates = {True: rate * self.hparams["backbone_rate"], False: rate}
+        network, rate = self.network, self.hparams["learning_rate"]
+        shares = dict.fromkeys(network.parameters(), 1.0)
+        shares |= dict.fromkeys(network.backbone.parameters(), self.hparams["backbone_rate"])
+        # An Adam step moves a head's output by the sum of its inputs, and no norm follows. A
+        # backbone's own maps are both wider and several times as strong as the top-down ones.
+        full = _CHANNELS_AT_FULL_RATE * (1 if self.hparams["top_down"] else 1 / 4)
+        for head in (*network.heads, *(network.variance_heads or [])):
+            weight = head.get_parameter("weight")
+            shares[weight] = min(full / weight.shape[1], 1)
         groups = [
             {
-                "params": [
-                    parameter
-                    for name, parameter in self.network.named_parameters()
-                    if name.startswith("backbone") == is_backbone and parameter.requires_grad
-                ],
-                "lr": group_rate,
+                "params": [p for p in shares if shares[p] == share and p.requires_grad],
+                "lr": rate * share,
             }
-            for is_backbone, group_rate in rates.items()
+            for share in sorted(set(shares.values()))
         ]
         decay = self.hparams["weight_decay"]
         is_fused = self.device.type == "cpu"

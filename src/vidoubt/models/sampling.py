@@ -93,6 +93,8 @@ class _Level:
             for column in range(_KERNEL)
         ]
         self._turned = torch.cat(turned)
+        # Reused, since fresh memory of this size costs more than the arithmetic done in it.
+        self._scratch = self._turned.new_empty(_MOST_AT_ONCE, *self._turned.shape[1:])
 
     def margin_spread(self, features: FeatureMap, is_by_channel: bool) -> Tensor:
         """(anchor, class): the sum of squared terms, or for whole channels a bound on it."""
@@ -110,7 +112,10 @@ class _Level:
         patches = padded[rows[:, :, None], columns[:, None]].flatten(1)[:, None]
         kernels = ((row % _KERNEL) * _KERNEL + column % _KERNEL) * self._per_cell + shape
         masks = masks.expand(-1, -1, _KERNEL, _KERNEL).permute(0, 2, 3, 1).flatten(1)
-        parts = zip(kernels.split(_MOST_AT_ONCE), patches.split(_MOST_AT_ONCE), strict=True)
-        return torch.cat(
-            [self._turned.index_select(0, which).mul_(patch) @ masks.T for which, patch in parts]
-        ).float()
+        responses = []
+        for which, patch in zip(
+            kernels.split(_MOST_AT_ONCE), patches.split(_MOST_AT_ONCE), strict=True
+        ):
+            terms = torch.index_select(self._turned, 0, which, out=self._scratch[: len(which)])
+            responses.append(terms.mul_(patch) @ masks.T)
+        return torch.cat(responses).float()
