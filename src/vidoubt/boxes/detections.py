@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,20 +15,33 @@ VARIANCES = ["var_x", "var_y", "var_w", "var_h"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Detections:
-    boxes: Boxes
+class Found:
+    """Columns with a row for each thing that a detector found."""
+
     labels: NDArray[np.int64]
     scores: NDArray[np.float64]
     entropy: NDArray[np.float64]
     """Of the mean softmax, background included, in nats: the label uncertainty."""
-    variance: Annotated[NDArray[np.float64], "box xywh"]
-    """Of the centre, width and height, in square pixels: the location uncertainty."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Detections":
-        return Detections(**{name: column[rows] for name, column in vars(self).items()})
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of at least one part, in order."""
+        return cls(
+            **{name: np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])}
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections(Found):
+    boxes: Boxes
+    variance: Annotated[NDArray[np.float64], "box xywh"]
+    """Of the centre, width and height, in square pixels: the location uncertainty."""
 
 
 class Sight(NamedTuple):
@@ -42,14 +55,14 @@ class Sight(NamedTuple):
 
 def detection_table(frames: Sequence[Detections], start: int = 0) -> pd.DataFrame:
     """A row for each detection of at least one frame. `time` counts frames from `start`."""
-    joined = {name: np.concatenate([vars(f)[name] for f in frames]) for name in vars(frames[0])}
+    joined = Detections.joined(frames)
     return pd.DataFrame(
         {
             "time": start + np.repeat(np.arange(len(frames)), list(map(len, frames))),
-            "label": joined["labels"],
-            "score": joined["scores"],
-            **dict(zip(XYXY, joined["boxes"].T, strict=True)),
-            "entropy": joined["entropy"],
-            **dict(zip(VARIANCES, joined["variance"].T, strict=True)),
+            "label": joined.labels,
+            "score": joined.scores,
+            **dict(zip(XYXY, joined.boxes.T, strict=True)),
+            "entropy": joined.entropy,
+            **dict(zip(VARIANCES, joined.variance.T, strict=True)),
         }
     )

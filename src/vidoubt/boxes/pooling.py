@@ -44,6 +44,5 @@ class FramePooler:
     def _pool(self, frame: int) -> Detections:
         """`frame` counts from the start of the newest window."""
         covering = zip(self._newest_first, range(frame, self._frames), strict=False)
-        parts = [vars(tubelets.at(place)) for tubelets, place in covering]
-        pool = Detections(**{name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+        pool = Detections.joined([tubelets.at(place) for tubelets, place in covering])
         return pool[suppress(pool.boxes, pool.scores, pool.labels, self._box_iou, len(pool))]

@@ -6,27 +6,18 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vidoubt.boxes.detections import Detections
+from vidoubt.boxes.detections import Detections, Found
 from vidoubt.boxes.geometry import TubeletBoxes, box_iou
 from vidoubt.boxes.greedy import suppress
 from vidoubt.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tubelets:
+class Tubelets(Found):
     """As `Detections`, with a box and its variance for each frame."""
 
     boxes: TubeletBoxes
-    labels: NDArray[np.int64]
-    scores: NDArray[np.float64]
-    entropy: NDArray[np.float64]
     variance: Annotated[NDArray[np.float64], "tubelet frame xywh"]
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Tubelets":
-        return Tubelets(**{name: column[rows] for name, column in vars(self).items()})
 
     def at(self, frame: int) -> Detections:
         return Detections(

@@ -58,7 +58,6 @@ class Detector(StoredModel):
         super().__init__()
         self.save_hyperparameters(logger=False)
         self.classes, self.train_dropout = classes, train_dropout
-        self.trained_on = frozenset(trained_on)
         self.network = SSD(
             backbone=Backbone(**backbone),
             classes=len(classes),

@@ -83,8 +83,8 @@ class _Level:
         assert isinstance(head, nn.Conv2d)
         weights = head.weight.detach().unflatten(0, (-1, width))
         self._per_cell = len(weights)
-        self._margin_weights = (weights[:, OFFSETS + 1 :] - weights[:, OFFSETS, None]).flatten(0, 1)
-        self._squared = self._margin_weights.square().contiguous(memory_format=torch.channels_last)
+        margin_weights = (weights[:, OFFSETS + 1 :] - weights[:, OFFSETS, None]).flatten(0, 1)
+        self._squared = margin_weights.square().contiguous(memory_format=torch.channels_last)
         # The mask repeats every three cells: the nine places under a kernel stay independent, and
         # neighbouring cells agree on those that they share. Weights are turned to suit each phase.
         turned = [

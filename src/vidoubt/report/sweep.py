@@ -2,12 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from vidoubt.report.job import Job
+from vidoubt.report.job import Job, Outcome
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
+Kind = TypeVar("Kind", bound=Outcome)
+
+
+@dataclass(frozen=True, eq=False)
+class Finished(Generic[Kind]):
+    """A job that succeeded."""
+
+    settings: dict[str, str]
+    """Its values of the keys that the sweep varies."""
+    outcome: Kind
+
+    def label(self, keys: Iterable[str]) -> str:
+        return ", ".join(f"{key}={self.settings[key]}" for key in keys)
 
 
 class Sweep:

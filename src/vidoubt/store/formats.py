@@ -77,10 +77,10 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pd.DataFrame
     return _open_table(path).read(columns).to_pandas()
 
 
-def read_parts(path: Path, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+def read_parts(path: Path) -> Iterator[pd.DataFrame]:
     """The table a part at a time. Rows that were appended together stay together."""
     file = _open_table(path)
-    return (file.read_row_group(at, columns).to_pandas() for at in range(file.num_row_groups))
+    return (file.read_row_group(at).to_pandas() for at in range(file.num_row_groups))
 
 
 def _open_table(path: Path) -> pq.ParquetFile:

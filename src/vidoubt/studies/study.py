@@ -1,12 +1,10 @@
 """What the command line asks of a study."""
 
 import pkgutil
-from collections.abc import Callable
 from typing import Any, Protocol
 
 from vidoubt.report.job import Outcome
-
-EpochLogger = Callable[[dict[str, float]], None]
+from vidoubt.studies.networks import EpochLogger
 
 _STUDIES = {
     "segment_quality": "vidoubt.studies.segment_quality.study.SegmentQuality",

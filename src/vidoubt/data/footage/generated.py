@@ -5,8 +5,8 @@ from functools import partial
 
 import pandas as pd
 
-from vidoubt.arrays import XYXY, Size
-from vidoubt.data.footage.records import MODALITIES, Footage, Recording
+from vidoubt.arrays import Size
+from vidoubt.data.footage.records import MODALITIES, TRUTH, Footage, Recording
 from vidoubt.data.records import ROLES
 from vidoubt.data.scenes import (
     ACTIONS,
@@ -17,8 +17,6 @@ from vidoubt.data.scenes import (
     PairedScene,
 )
 from vidoubt.errors import InputError
-
-COLUMNS = {"frame": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
 
 
 def generate_footage(
@@ -88,4 +86,4 @@ def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
 
 def _truth(scene: FilmedScene, frames: int) -> pd.DataFrame:
     rows = [(frame, *box) for frame in range(frames) for box in scene.boxes(frame)]
-    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+    return pd.DataFrame(rows, columns=list(TRUTH)).astype(TRUTH)

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from vidoubt.arrays import Picture
+from vidoubt.arrays import XYXY, Picture
 from vidoubt.data.records import Video
 
 MODALITIES = ("rgb", "thermal")
+
+TRUTH = {"frame": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
+"""The columns of `Recording.truth`."""
 
 Shot = Mapping[str, Picture]
 """One instant, by modality. The pictures are registered; a thermal one has three equal channels."""

@@ -6,10 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from vidoubt.arrays import XYXY
+from vidoubt.data.footage.records import TRUTH
 from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
-
-TRUTH = ["frame", "track", "label", *XYXY, "ignored"]
 
 _MOT_CLASSES = range(1, 14)
 _PEDESTRIAN = 1
@@ -56,7 +55,7 @@ class ClassIds:
 
 def read_camel_truth(path: Path, ids: ClassIds) -> pd.DataFrame:
     rows = read_rows(path, ["frame", "track", "class", "x", "y", "w", "h"])
-    return _with_corners(ids.label(rows, path)).assign(ignored=False)[TRUTH]
+    return _with_corners(ids.label(rows, path)).assign(ignored=False)[list(TRUTH)]
 
 
 def read_mot_boxes(path: str | Path) -> pd.DataFrame:
@@ -75,7 +74,7 @@ def read_mot_truth(path: str | Path, ids: ClassIds | None = None) -> pd.DataFram
         ignored = rows["class"].isin(_DISTRACTORS)
         truth = rows.assign(label=0, ignored=ignored)
         truth = truth[ignored | (counts & (rows["class"] == _PEDESTRIAN))]
-    return truth[TRUTH].reset_index(drop=True)
+    return truth[list(TRUTH)].reset_index(drop=True)
 
 
 def read_corner_truth(path: Path) -> pd.DataFrame:
@@ -83,7 +82,7 @@ def read_corner_truth(path: Path) -> pd.DataFrame:
     rows = read_rows(path, ["x", "y", "x2", "y2"]).set_axis(XYXY, axis=1)
     is_inverted = (rows["x2"] < rows["x1"]) | (rows["y2"] < rows["y1"])
     refuse(path, is_inverted, "expected x1 y1 x2 y2, but the second corner is before the first")
-    return rows.assign(frame=range(1, len(rows) + 1), track=1, label=0, ignored=False)[TRUTH]
+    return rows.assign(frame=range(1, len(rows) + 1), track=1, label=0, ignored=False)[list(TRUTH)]
 
 
 def _mot_rows(path: Path) -> pd.DataFrame:

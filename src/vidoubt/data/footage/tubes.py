@@ -11,7 +11,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
 from vidoubt.data.footage.pickles import load_plain
-from vidoubt.data.footage.tracks import TRUTH
+from vidoubt.data.footage.records import TRUTH
 from vidoubt.errors import InputError
 
 _LISTS = ("train_videos", "test_videos")
@@ -42,7 +42,7 @@ class Clip:
         table = pd.DataFrame(
             np.vstack([np.empty((0, 7)), *rows]), columns=["frame", *XYXY, "track", "label"]
         ).astype(dict.fromkeys(["frame", "track", "label"], np.int64))
-        return table.assign(x2=table["x2"] + 1, y2=table["y2"] + 1, ignored=False)[TRUTH]
+        return table.assign(x2=table["x2"] + 1, y2=table["y2"] + 1, ignored=False)[list(TRUTH)]
 
 
 @dataclass(frozen=True)

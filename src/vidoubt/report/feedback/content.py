@@ -17,6 +17,7 @@ def compose(name: str, jobs: Sequence[Job]) -> Content:
     charts = list(figures.charts(sweep))
     # The last job of each line shows the most; one for every job would bury the tables.
     filmed = [line[-1] for line in sweep.lines(sweep.compared).values() if line[-1].outcome.films]
+    filmed = filmed[:_MOST_FILMED]
     return Content(
         sweep=sweep,
         provenance=sweep.provenance,
@@ -24,9 +25,9 @@ def compose(name: str, jobs: Sequence[Job]) -> Content:
         charts={chart.title: chart for chart in charts},
         films={
             f"{video} {result.label(sweep.axes)}".strip(): path
-            for result in filmed[:_MOST_FILMED]
+            for result in filmed
             for video, path in result.outcome.films.items()
         },
         template="feedback.html.jinja",
-        variables={"charts": charts, "filmed": filmed[:_MOST_FILMED], "key": KEY.items()},
+        variables={"charts": charts, "filmed": filmed, "key": KEY.items()},
     )

@@ -1,13 +1,13 @@
 """A feedback sweep's jobs, and what each is compared with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from vidoubt.report.feedback.outcome import FeedbackOutcome
 from vidoubt.report.job import Job
-from vidoubt.report.sweep import Sweep, group_by
+from vidoubt.report.sweep import Finished, Sweep, group_by
 from vidoubt.scores.bootstrap import Estimate
 
 
@@ -41,15 +41,7 @@ SCORES = {
 }
 
 
-class Result(NamedTuple):
-    """A job that succeeded."""
-
-    settings: dict[str, str]
-    outcome: FeedbackOutcome
-
-    def label(self, keys: Iterable[str]) -> str:
-        return ", ".join(f"{key}={self.settings[key]}" for key in keys)
-
+class Result(Finished[FeedbackOutcome]):
     def likeness(self, other: "Result") -> int:
         return len(self.settings.items() & other.settings.items())
 
@@ -106,6 +98,6 @@ class FeedbackSweep(Sweep):
             if policy == "confidence" and len(bases) in (0, len(line)):
                 bases = line[:1]
             for result in line:
-                if bases and not any(result is base for base in bases):
+                if bases and result not in bases:
                     pairs.append((result, max(bases, key=result.likeness)))
         return [(result, base) for result, base in pairs if result.outcome.pairs_with(base.outcome)]

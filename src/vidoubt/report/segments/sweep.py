@@ -1,6 +1,6 @@
 """A sweep's jobs, arranged as the paper's tables are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import multimode
@@ -11,7 +11,7 @@ import numpy as np
 from vidoubt.meta.model import Task
 from vidoubt.report.job import Job
 from vidoubt.report.segments.outcome import SegmentOutcome
-from vidoubt.report.sweep import Sweep, group_by
+from vidoubt.report.sweep import Finished, Sweep, group_by
 from vidoubt.scores.bootstrap import Estimate
 from vidoubt.scores.meta import meta_scores
 
@@ -35,16 +35,10 @@ SCORES = (
 )
 
 
-class Result(NamedTuple):
-    """A job that succeeded."""
-
+@dataclass(frozen=True, eq=False)
+class Result(Finished[SegmentOutcome]):
     meta: str
-    settings: dict[str, str]
-    """Its values of the keys that the sweep varies, other than `meta`."""
-    outcome: SegmentOutcome
-
-    def label(self, keys: Iterable[str]) -> str:
-        return ", ".join(f"{key}={self.settings[key]}" for key in keys)
+    """Kept out of the settings."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +86,7 @@ class SegmentSweep(Sweep):
         self.choice_axes = [axis for axis in _CHOOSABLE if axis in self.axes]
         self.row_axes = [axis for axis in self.axes if axis not in _CHOOSABLE]
         self.results = [
-            Result(job.meta, self.settings(job), job.outcome)
+            Result(self.settings(job), job.outcome, job.meta)
             for job in jobs
             if isinstance(job.outcome, SegmentOutcome)
         ]

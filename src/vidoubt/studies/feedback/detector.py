@@ -9,8 +9,8 @@ from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
 from vidoubt.studies.dataset import data_arguments
+from vidoubt.studies.networks import EpochLogger, cached_training
 from vidoubt.studies.settings import given_file
-from vidoubt.studies.study import EpochLogger
 
 _WEIGHTS_FILE = re.compile(r"[/\\]|\.(safetensors|pth?|bin|ckpt|tar)$", re.IGNORECASE)
 
@@ -38,12 +38,8 @@ class DetectorSource:
     def checkpoint(self, on_epoch: EpochLogger) -> Artifact:
         if self.given:
             return self.given
-        trained = self._cache.get(
-            f"{__package__}.train.train_detector", self._training, unkeyed={"on_epoch": on_epoch}
-        )
-        for epoch in read_record(trained.path / "training.json")["epochs"]:
-            on_epoch(epoch)
-        return trained.file("detector.ckpt")
+        stage = f"{__package__}.train.train_detector"
+        return cached_training(self._cache, stage, self._training, on_epoch).file("detector.ckpt")
 
     @cached_property
     def _training(self) -> dict[str, Any]:

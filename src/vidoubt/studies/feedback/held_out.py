@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vidoubt.arrays import XYXY
-from vidoubt.data.footage.records import Footage
+from vidoubt.data.footage.records import TRUTH, Footage
 from vidoubt.data.labels import fingerprint
 from vidoubt.progress import progress
 from vidoubt.store.formats import write_table
 from vidoubt.studies.dataset import open_data
 
-_TRUTH = {"time": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
+_TRUTH = {"time" if name == "frame" else name: kind for name, kind in TRUTH.items()}
 
 
 def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.feedback.detector import DetectorSource
 from vidoubt.studies.feedback.settings import check_settings
-from vidoubt.studies.study import EpochLogger
+from vidoubt.studies.networks import EpochLogger, refuse_seen
 
 
 class Feedback:
@@ -116,9 +116,4 @@ class Feedback:
         frames = read_table(held_out / "frames.parquet").query("is_labelled")
         for video, rows in frames.groupby("video"):
             for _, prints in rows.filter(like="_print").items():
-                # One frame may match by chance, or by being blank.
-                if (seen := len(set(prints) & set(model["trained_on"]))) > 1:
-                    raise InputError(
-                        f"The detector was trained on {seen} frames of the held-out video {video}, "
-                        "so scores there would flatter it. Hold out other videos."
-                    )
+                refuse_seen("The detector", model["trained_on"], str(video), prints)

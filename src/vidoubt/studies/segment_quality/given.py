@@ -8,6 +8,7 @@ from vidoubt.data.labels import fingerprint
 from vidoubt.errors import InputError
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.store.formats import write_record
+from vidoubt.studies.networks import refuse_seen
 
 
 def describe_checkpoint(folder: Path, *, checkpoint: Path, classes: list[str]) -> None:
@@ -27,10 +28,5 @@ def check_unseen(folder: Path, *, checkpoint: Path, labels: Path) -> None:
     model = Forecaster.load(checkpoint)
     with open_archive(labels, model.merge) as (data, _):
         for video in data.videos["held_out"]:
-            seen = model.trained_on & {fingerprint(video.read(n)) for n in video.numbers}
-            # One frame may match by chance, or by being blank.
-            if len(seen) > 1:
-                raise InputError(
-                    f"checkpoint {checkpoint} was trained on {len(seen)} frames of the held-out "
-                    f"video {video.name}, so scores there would flatter it. Hold out other videos."
-                )
+            prints = (fingerprint(video.read(number)) for number in video.numbers)
+            refuse_seen(f"checkpoint {checkpoint}", model.trained_on, video.name, prints)

@@ -13,8 +13,8 @@ from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
 from vidoubt.studies.building import build
 from vidoubt.studies.dataset import data_arguments
+from vidoubt.studies.networks import EpochLogger, cached_training
 from vidoubt.studies.settings import given_file
-from vidoubt.studies.study import EpochLogger
 
 
 class Softmax:
@@ -106,13 +106,11 @@ class Forecasts:
         if self._given:
             return self._given
         settings = {key: self._config[key] for key in ("model", "trainer", "seed")}
-        trained = self._cache.get(
+        stage, arguments = (
             f"{__package__}.train.train_forecaster",
             {"labels": self._labels, **settings},
-            unkeyed={"on_epoch": on_epoch},
         )
-        for epoch in read_record(trained.path / "training.json")["epochs"]:
-            on_epoch(epoch)
+        trained = cached_training(self._cache, stage, arguments, on_epoch)
         return trained.file(f"{self._config['strength']}.ckpt")
 
     def _describe(self, checkpoint: Artifact) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from vidoubt.segments.names import CENTER, DISPERSIONS, class_columns, heatmap_c
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
+from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.segment_quality.settings import check_settings
 from vidoubt.studies.segment_quality.sources import Forecasts, Softmax
-from vidoubt.studies.study import EpochLogger
 
 Features = list[tuple[str, list[str]]]
 
