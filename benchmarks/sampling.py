@@ -13,9 +13,11 @@ from timing import Stopwatch
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
 from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.models.decoding import reaching
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.observer import Observer
+from vidoubt.models.sampling import Draws
 
 FRAMES = 30
 SIZE = (256, 336)
@@ -25,10 +27,15 @@ LEAST_SCORE = 0.1
 class BackboneOnce(Observer):
     """The plain loop over the whole heads."""
 
-    def _sample(self, frames, maps, outputs, reach):
-        with dropout_at(self._network, {"backbone"}):
-            trials = [self._network.outputs(maps) for _ in range(reach.trials)]
-        return torch.cat(trials), slice(None)
+    def __init__(self, detector, precision):
+        super().__init__(detector, precision=precision)
+        self._sampler = self._whole_heads
+
+    def _whole_heads(self, plain, reach):
+        network = self._stream.network
+        with dropout_at(network, {"backbone"}):
+            trials = torch.cat([network.outputs(plain.maps) for _ in range(reach.trials)])
+        return Draws(reaching(trials[..., 4:], 0.01), lambda chosen: trials[:, chosen])
 
 
 def agreement(ours: list[Detections], theirs: list[Detections]) -> str:

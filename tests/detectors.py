@@ -5,8 +5,10 @@ from importlib.resources import files
 import numpy as np
 import torch
 import yaml
+from scipy.ndimage import gaussian_filter
 
 from vidoubt.boxes.detections import Detections
+from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.detector import Detector
 
 
@@ -41,6 +43,37 @@ def lively(**changes):
         for head in model.network.heads:
             head.weight *= 20
     return model.eval()
+
+
+def action_detector(stream="rgb", aggregator="conv", **changes):
+    torch.manual_seed(0)
+    settings = preset("model/ssd") | preset("model/act") | {"top_down": 16, "frames": 3}
+    del settings["defaults"]
+    settings |= {"anchor_sizes": [10, 20, 40, 80], "classes": ["sit", "stand"]} | changes
+    return ActionDetector(
+        backbone=backbone_settings("tiny"), stream=stream, aggregator=aggregator, **settings
+    )
+
+
+def lively_act(**changes):
+    """As `lively`."""
+    model = action_detector(**changes)
+    network = model.network
+    with torch.no_grad():
+        for seed in range(30):
+            pair = np.stack([picture(seed), picture(seed + 99)])
+            features = network.features(torch.tensor(np.tile(pair, network.backbone.images)))
+            network.aggregate([features] * network.frames)
+        for head in network.heads:
+            head.weight *= 20
+            head.bias.view(-1, network.width)[:, network.offsets] -= 0.5
+    return model.eval()
+
+
+def texture(size=(64, 96), seed=0):
+    """A picture smooth enough for optical flow."""
+    smooth = gaussian_filter(picture(seed, size).astype(float), (2, 2, 0), mode="wrap")
+    return (128 + 5 * (smooth - 128)).clip(0, 255).astype(np.uint8)
 
 
 def detections(boxes=None, scores=None, entropy=None):

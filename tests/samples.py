@@ -1,5 +1,6 @@
 """Small data sets in the layouts that the readers take."""
 
+import re
 from importlib.resources import files
 
 import h5py
@@ -65,11 +66,13 @@ def write_npy(root, frames=45):
     return root
 
 
-def experiments(*, is_feedback):
+def experiments(study):
+    def study_of(preset):
+        named = re.search(r"/study: (\w+)", preset.read_text())
+        return named[1] if named else "segment_quality"
+
     presets = (files("vidoubt.conf") / "experiment").iterdir()
-    return sorted(
-        each.stem for each in presets if ("/study: feedback" in each.read_text()) == is_feedback
-    )
+    return sorted(each.stem for each in presets if study_of(each) == study)
 
 
 def frame_weights(frames):

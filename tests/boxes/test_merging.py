@@ -34,6 +34,16 @@ def test_an_anchor_has_the_entropy_of_its_mean_softmax_and_the_variance_of_equat
     assert merged.variance.tolist() == [[4, 0, 4, 0]]
 
 
+def test_information_is_the_entropy_of_disagreement_alone():
+    box = [[[0, 0, 9, 9]]] * 2
+    torn, unsure = trials([[[0, 1, 0]], [[0, 0, 1]]], box), trials([[[0, 0.5, 0.5]]] * 2, box)
+    assert merge_by_anchor(torn, Suppression()).information == pytest.approx([math.log(2)] * 2)
+    assert merge_by_anchor(unsure, Suppression()).information == pytest.approx([0, 0])
+    leaning = trials([[[0, 1]], [[0.5, 0.5]]], box)
+    expected = -0.25 * math.log(0.25) - 0.75 * math.log(0.75) - math.log(2) / 2
+    assert merge_by_cluster(leaning, Suppression(), 0.9).information == pytest.approx([expected])
+
+
 def test_clusters_join_whichever_anchor_won_each_trial_and_drop_lone_boxes():
     here, beside, far = [0, 0, 40, 40], [0, 0, 42, 40], [90, 90, 99, 99]
     probs = [[[0.1, 0.9], [0.5, 0.5], [0.2, 0.8]], [[0.6, 0.4], [0.3, 0.7], [1, 0]]]

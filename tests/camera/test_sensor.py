@@ -11,23 +11,30 @@ from vidoubt.camera.sensor import NO_REGIONS, Regions, Sensor, add_noise
 DEPTH = {"rgb": 24, "thermal": 8}
 
 
-def plain_capture(before, time, shot, regions, modalities, spatial, temporal):
+def plain_capture(before, time, shot, regions, modalities, spatial, temporal, live=None):
     """Pixel by pixel: the picture, and the bits that were read."""
     sent, bits = before.copy(), 0
     rows, columns, _ = before.shape
+
+    def blocks_if_over(box, y, x):
+        x1, y1 = (max(math.floor(edge / spatial), 0) for edge in box[:2])
+        x2 = min(math.ceil(box[2] / spatial), math.ceil(columns / spatial))
+        y2 = min(math.ceil(box[3] / spatial), math.ceil(rows / spatial))
+        return (x1 <= x // spatial < x2 and y1 <= y // spatial < y2) * (x2 - x1) * (y2 - y1)
+
     for y, x in np.ndindex(rows, columns):
+        awake = regions.boxes if live is None else live
+        if time % temporal and not any(blocks_if_over(box, y, x) for box in awake):
+            continue
         covering = []
         for box, modality in zip(*regions, strict=True):
-            x1, y1 = (max(math.floor(edge / spatial), 0) for edge in box[:2])
-            x2 = min(math.ceil(box[2] / spatial), math.ceil(columns / spatial))
-            y2 = min(math.ceil(box[3] / spatial), math.ceil(rows / spatial))
-            if x1 <= x // spatial < x2 and y1 <= y // spatial < y2:
-                covering.append(((x2 - x1) * (y2 - y1), -len(covering), modalities[modality]))
+            if blocks := blocks_if_over(box, y, x):
+                covering.append((blocks, -len(covering), modalities[modality]))
         if covering:
             name = min(covering)[2]
             sent[y, x] = shot[name][y, x]
             bits += DEPTH[name]
-        elif time % temporal == 0:
+        else:
             name = modalities[time // temporal % len(modalities)]
             sent[y, x] = shot[name][y - y % spatial, x - x % spatial]
             bits += DEPTH[name] * (y % spatial == x % spatial == 0)
@@ -40,18 +47,24 @@ def plain_capture(before, time, shot, regions, modalities, spatial, temporal):
     st.sampled_from([["rgb"], ["thermal"], ["rgb", "thermal"], ["thermal", "rgb"]]),
     st.integers(1, 5),
     st.integers(1, 3),
+    st.booleans(),
 )
-def test_the_sensor_follows_its_plain_statement(seed, size, modalities, spatial, temporal):
+def test_the_sensor_follows_its_plain_statement(seed, size, modalities, spatial, temporal, apart):
+    def some_boxes():
+        near = rng.uniform(-4, 14, (rng.integers(4), 2))
+        return np.hstack([near, near + rng.uniform(0.5, 8, near.shape)])
+
     rng = np.random.default_rng(seed)
     sensor = Sensor(modalities=modalities, spatial=spatial, temporal=temporal)
     expected = np.zeros((*size, 3), np.uint8)
     for time in range(5):
         shot = {name: picture(rng.integers(10**6), size) for name in DEPTH}
-        near = rng.uniform(-4, 14, (rng.integers(4), 2))
-        boxes = np.hstack([near, near + rng.uniform(0.5, 8, near.shape)])
+        boxes, live = some_boxes(), some_boxes() if apart else None
         regions = Regions(boxes, rng.integers(len(modalities), size=len(boxes)))
-        expected, bits = plain_capture(expected, time, shot, regions, modalities, spatial, temporal)
-        capture = sensor.capture(shot, regions)
+        expected, bits = plain_capture(
+            expected, time, shot, regions, modalities, spatial, temporal, live
+        )
+        capture = sensor.capture(shot, regions, live)
         np.testing.assert_array_equal(capture.picture, expected)
         assert capture.bits == bits
 

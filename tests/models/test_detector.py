@@ -27,7 +27,7 @@ def test_every_backbone_gives_the_papers_strides_and_folds(backbone, s1l0):
     strides = [8, 16, 32, 64, 128, 256]
     assert [m.shape[2:] for m in maps] == [(math.ceil(67 / s), math.ceil(131 / s)) for s in strides]
     assert len(network.extras) == (4 if s1l0 else 3)
-    assert outputs.shape == (1, len(network.anchors(maps, frames)), 7)
+    assert outputs.shape == (1, len(network.anchors(maps, frames.shape[1:3])), 7)
 
 
 def test_folding_keeps_the_outputs_of_learned_batch_statistics():

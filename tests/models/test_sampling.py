@@ -1,14 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
-from detectors import lively, picture
+from detectors import lively, lively_act, picture
 
 from vidoubt.boxes.merging import Suppression
 from vidoubt.errors import InputError
-from vidoubt.models.dropout import dropout_at
+from vidoubt.models.dropout import BulkDropout, dropout_at
+from vidoubt.models.head_trials import HeadTrials
 from vidoubt.models.observer import Observer
-from vidoubt.models.sampling import HeadSampler, Reach, sample_variances
+from vidoubt.models.sampling import Reach, sample_heads, sample_variances
 from vidoubt.models.ssd import margins
+from vidoubt.models.stream import Pass
 
 TRIALS = 1500
 
@@ -19,20 +23,33 @@ def _no_gradients():
         yield
 
 
-def both_ways(reach, **settings):
+def drawn(draws):
+    chosen = draws.is_near.nonzero()[:, 0]
+    return draws.at(chosen), chosen
+
+
+def head_trials(network, maps, reach):
+    plain = Pass(None, True, maps, network.outputs(maps)[0], None)
+    return drawn(sample_heads(HeadTrials(network), plain, reach))
+
+
+def both_ways(reach, make=lively, **settings):
     """Trials from the head sampler, the anchors that it chose, and trials of the whole heads."""
-    network = lively(**settings).network
-    maps = network.features(torch.tensor(picture())[None])
-    fast, chosen = HeadSampler(network)(maps, network.outputs(maps)[0], reach)
-    with dropout_at(network, {"backbone"}):
+    network = make(**settings).network
+    pictures = [torch.tensor(picture(seed))[None] for seed in range(network.frames)]
+    maps = network.aggregate(list(map(network.features, pictures)))
+    fast, chosen = head_trials(network, maps, reach)
+    with dropout_at(network, {"backbone", "temporal"}):
         plain = network.outputs([each.expand(reach.trials, -1, -1, -1) for each in maps])
     return fast, chosen, plain
 
 
-@pytest.mark.parametrize("dropout_channels", [False, True])
-def test_sampling_the_heads_alone_has_the_plain_loops_distribution(dropout_channels):
+@pytest.mark.parametrize(
+    ("make", "dropout_channels"), [(lively, False), (lively, True), (lively_act, False)]
+)
+def test_sampling_the_heads_alone_has_the_plain_loops_distribution(make, dropout_channels):
     reach = Reach(0.01, TRIALS, on_average=False)
-    fast, chosen, plain = both_ways(reach, dropout_channels=dropout_channels)
+    fast, chosen, plain = both_ways(reach, make, dropout_channels=dropout_channels)
     plain = plain[:, chosen]
     assert len(chosen) > 100
     assert ((fast.mean(0) - plain.mean(0)) / plain.std(0)).abs().max() < 0.2
@@ -43,7 +60,7 @@ def test_neighbouring_cells_share_the_features_that_are_dropped():
     network = lively().network
     network.heads[0].weight.fill_(0.1)
     maps = [each.fill_(1) for each in network.features(torch.tensor(picture())[None])]
-    trials, _ = HeadSampler(network)(maps, network.outputs(maps)[0], Reach(1e-9, TRIALS, False))
+    trials, _ = head_trials(network, maps, Reach(1e-9, TRIALS, False))
     cells = trials[:, : 8 * 12 * 6 : 6, 0].unflatten(1, (8, 12))
     # Six of a cell's nine places are its neighbour's too; the tiling repeats the other three.
     assert torch.corrcoef(cells[:, 4, 4:6].T)[0, 1] >= 6 / 9
@@ -63,10 +80,12 @@ def test_learned_variances_are_sampled_as_they_are():
     torch.manual_seed(0)
     outputs = torch.tensor([[1.0, 2, 3, 4, 0, 0], [0, 0, 0, 0, 30, 0]])
     log_variances = torch.tensor([0.25, 1, 4, 9, 1, 3]).log().expand(2, -1)
-    trials, chosen = sample_variances(outputs, log_variances, Reach(0.01, 4000, True))
+    network = SimpleNamespace(offsets=4, log_variances=lambda _: log_variances[None])
+    plain = Pass(None, True, None, outputs, None)
+    trials, chosen = drawn(sample_variances(network, plain, Reach(0.01, 4000, True)))
     assert chosen.tolist() == [0]
     assert trials[:, 0, :4].std(0).tolist() == pytest.approx([0.5, 1, 2, 3], rel=0.05)
-    assert margins(trials).var() == pytest.approx(4, rel=0.1)
+    assert margins(trials[..., 4:]).var() == pytest.approx(4, rel=0.1)
 
 
 @pytest.mark.parametrize("merge", ["anchor", "cluster"])
@@ -98,6 +117,18 @@ def test_a_frame_with_nothing_in_reach_has_no_detections():
     for merge in ("anchor", "cluster"):
         sight = Observer(model, merge=merge, suppression=Suppression(score_floor=0.5))(picture())
         assert (len(sight.plain), sight.sampled.variance.shape) == (0, (0, 4))
+
+
+def test_bulk_masks_are_like_independent_draws():
+    torch.manual_seed(0)
+    layer = BulkDropout("spatial", rate=0.2, whole_channels=False)
+    with dropout_at(layer, {"spatial"}, spared=torch.tensor([0])):
+        spared, *masks = layer(torch.ones(4001, 4, 3, 5)).flatten(1)
+    masks = torch.stack(masks)
+    assert spared.unique().tolist() == [1]
+    assert masks.unique().tolist() == [0, 1.25]
+    assert ((masks == 0).float().mean(0) - 0.2).abs().max() < 0.03
+    assert (torch.corrcoef(masks.T) - torch.eye(60)).abs().max() < 0.08
 
 
 def test_uncertainty_that_was_not_trained_is_refused():

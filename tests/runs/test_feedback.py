@@ -20,7 +20,7 @@ def checkpoint_of(run):
     return json.loads(next(run.folder.rglob("details.json")).read_text())["checkpoint"]
 
 
-@pytest.mark.parametrize("experiment", experiments(is_feedback=True))
+@pytest.mark.parametrize("experiment", experiments("feedback"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     run = vidoubt(f"-m experiment={experiment} {SMOKE}")
     assert run.results[["map", "mota", "idf1", "hota", "mbps", "fn"]].notna().all(axis=None)
@@ -98,6 +98,7 @@ def test_each_studys_checkpoint_is_refused_by_the_other(vidoubt):
         ("data=camel", "data.root needs a value"),
         ("data=scenes backbone=tiny", "belongs to another study"),
         ("model=paper", "Choose a model= that suits the feedback study"),
+        ("model=act", "This model= detects actions"),
         ("policy.th_high=0.5,70", "policy.th_high must be a number from 0 to 1, not 70"),
         ("sensor.n_spatial=0", "sensor.n_spatial must be a whole number from 1"),
         ("dropout=temporal", "dropout must be one of none, backbone, spatial, all"),

@@ -19,7 +19,7 @@ def builds(cache):
     return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in stages}
 
 
-@pytest.mark.parametrize("experiment", experiments(is_feedback=False))
+@pytest.mark.parametrize("experiment", experiments("segment_quality"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     run = vidoubt(f"-m experiment={experiment} {SMOKE} meta=linear")
     assert run.results[SCORES].notna().all(axis=None)

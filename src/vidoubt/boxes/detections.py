@@ -1,7 +1,7 @@
 """The container for one frame's detections."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -42,6 +42,12 @@ class Detections(Found):
     boxes: Boxes
     variance: Annotated[NDArray[np.float64], "box xywh"]
     """Of the centre, width and height, in square pixels: the location uncertainty."""
+    information: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    """The entropy less each trial's own: the share that sampling brings. NaN if not given."""
+
+    def __post_init__(self) -> None:
+        if not len(self.information):
+            object.__setattr__(self, "information", np.full(len(self), np.nan))
 
 
 class Sight(NamedTuple):
@@ -63,6 +69,7 @@ def detection_table(frames: Sequence[Detections], start: int = 0) -> pd.DataFram
             "score": joined.scores,
             **dict(zip(XYXY, joined.boxes.T, strict=True)),
             "entropy": joined.entropy,
+            "information": joined.information,
             **dict(zip(VARIANCES, joined.variance.T, strict=True)),
         }
     )

@@ -37,3 +37,16 @@ def box_iou(boxes: Boxes, others: Boxes) -> Annotated[NDArray[np.float64], "box 
     shared = np.maximum(width, 0) * np.maximum(height, 0)
     union = areas(boxes)[:, None] + areas(others) - shared
     return shared / np.where(union > 0, union, 1)
+
+
+def edge_bands(
+    boxes: Boxes, variance: Annotated[NDArray[np.float64], "box xywh"]
+) -> Annotated[NDArray[np.float64], "box outer_then_inner corner xy"]:
+    """The outlines two deviations outside and inside each box's edges."""
+    # An edge is the centre plus half the size.
+    reach = 2 * np.sqrt(variance[:, :2] + variance[:, 2:] / 4)
+    inwards = np.minimum(reach, (boxes[:, 2:] - boxes[:, :2]) / 2)
+    sides = np.stack(
+        [boxes + np.hstack([-reach, reach]), boxes + np.hstack([inwards, -inwards])], 1
+    )
+    return sides[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]

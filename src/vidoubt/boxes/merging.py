@@ -14,7 +14,11 @@ _TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0]
 
 class Trials(NamedTuple):
     probs: Annotated[NDArray[np.float32], "trial anchor background_then_classes"]
-    boxes: Annotated[NDArray[np.float32], "trial anchor xyxy"]
+    boxes: Annotated[NDArray[np.float32], "trial anchor frame*xyxy"]
+
+    def latest(self) -> "Trials":
+        """Of tubelets, the boxes in their last frame. Only such are merged."""
+        return Trials(self.probs, self.boxes[..., -4:])
 
 
 class Suppression(NamedTuple):
@@ -27,8 +31,9 @@ def merge_by_anchor(trials: Trials, suppression: Suppression) -> Detections:
     """Average each anchor's trials, then suppress."""
     probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in trials)
     anchors, labels = _survivors(probs, boxes, suppression)
-    variance = (trials.boxes[:, anchors] @ _TO_CENTRE_AND_SIZE).var(axis=0)
-    return _detections(probs[anchors], boxes[anchors], labels, variance)
+    variance = box_variance(trials.boxes[:, anchors])
+    own = entropy(trials.probs[:, anchors]).mean(axis=0)
+    return _detections(probs[anchors], boxes[anchors], labels, variance, own)
 
 
 def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -> Detections:
@@ -50,8 +55,18 @@ def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -
 
     probs, boxes, labels = mean(member_probs), mean(member_boxes), labels[first]
     variance = mean(((member_boxes - boxes[clusters]) @ _TO_CENTRE_AND_SIZE) ** 2)
-    merged = _detections(probs, boxes, labels, variance)[sizes >= min(2, len(found))]
+    own = mean(entropy(member_probs)[:, None])[:, 0]
+    merged = _detections(probs, boxes, labels, variance, own)[sizes >= min(2, len(found))]
     return merged[suppress(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
+
+
+def entropy(probs: Annotated[np.ndarray, "... class"]) -> NDArray[np.float64]:
+    return entr(probs, dtype=np.float64).sum(axis=-1)
+
+
+def box_variance(boxes: Annotated[np.ndarray, "trial ... xyxy"]) -> NDArray[np.float64]:
+    """Equation 2, of the centre, width and height."""
+    return (boxes @ _TO_CENTRE_AND_SIZE).var(axis=0)
 
 
 def _survivors(
@@ -66,8 +81,15 @@ def _survivors(
 
 
 def _detections(
-    probs: np.ndarray, boxes: np.ndarray, labels: np.ndarray, variance: np.ndarray
+    probs: np.ndarray, boxes: np.ndarray, labels: np.ndarray, variance: np.ndarray, own: np.ndarray
 ) -> Detections:
-    scores = probs[np.arange(len(labels)), labels + 1]
-    entropy = entr(probs).sum(axis=1)
-    return Detections(boxes=boxes, labels=labels, scores=scores, entropy=entropy, variance=variance)
+    """`own` is the mean of the trials' entropies."""
+    total = entropy(probs)
+    return Detections(
+        boxes=boxes,
+        labels=labels,
+        scores=probs[np.arange(len(labels)), labels + 1],
+        entropy=total,
+        information=(total - own).clip(0),
+        variance=variance,
+    )

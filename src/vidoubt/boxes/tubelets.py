@@ -1,7 +1,7 @@
 """Tubelets: an actor's boxes in each of a window's K frames."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -72,6 +72,17 @@ class Proposals:
     def require_frames(self, frames: int) -> None:
         if self.frames != frames:
             raise InputError(f"Tubelets must have {frames} frames, not {self.frames}.")
+
+
+class ActionSight(NamedTuple):
+    """What an action detector makes of the window that ends with a picture."""
+
+    window: Proposals
+    """The tubelets of one plain pass, for the host, each with its sampled uncertainty."""
+    sampled: Detections
+    """The sampled tubelets' boxes in that picture: what steers the sensor."""
+    temporal: Detections | None = None
+    """If given, these steer the temporal control, and `sampled` the spatial one alone."""
 
 
 def tubelet_iou(

@@ -9,13 +9,14 @@ import numpy as np
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.colours import CONFIDENT, DROPPED, REGION, RESCUED
-from vidoubt.boxes.geometry import Boxes
+from vidoubt.boxes.detections import Sight
+from vidoubt.boxes.geometry import Boxes, edge_bands
 from vidoubt.camera.loop import Step
 
 _WIDTH = 672
 
 
-def draw(step: Step, th_conf: float, caption: str) -> Picture:
+def draw(step: Step[Sight], th_conf: float, caption: str) -> Picture:
     """Bands around a box reach two deviations of its edges to each side."""
     rows, columns, _ = step.capture.picture.shape
     zoom = _WIDTH / columns
@@ -36,11 +37,8 @@ def draw(step: Step, th_conf: float, caption: str) -> Picture:
     bands = picture.copy()
     for colour, rows_of_kind in kinds.items():
         shown = step.sight.sampled[rows_of_kind]
-        # An edge is the centre plus half the size.
-        reach = 2 * np.sqrt(shown.variance[:, :2] + shown.variance[:, 2:] / 4)
-        for box, outwards in zip(shown.boxes, np.hstack([-reach, reach]), strict=True):
-            sides = np.rint(np.stack([box + outwards, box - outwards]) * zoom).astype(np.int32)
-            cv2.fillPoly(bands, list(sides[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].copy()), colour)
+        for box, rings in zip(shown.boxes, edge_bands(shown.boxes, shown.variance), strict=True):
+            cv2.fillPoly(bands, list(np.rint(rings * zoom).astype(np.int32, order="C")), colour)
             for canvas in (picture, bands):
                 outline(canvas, box, colour)
     picture = cv2.addWeighted(picture, 0.6, bands, 0.4, 0)

@@ -1,21 +1,25 @@
 """The closed loop: capture, detect, choose, predict."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from copy import deepcopy
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections, Sight
+from vidoubt.boxes.tubelets import ActionSight
 from vidoubt.camera.regions import RegionPredictor
-from vidoubt.camera.sensor import NO_REGIONS, Capture, Sensor
+from vidoubt.camera.sensor import NO_REGIONS, Capture, Regions, Sensor
 from vidoubt.data.footage.records import Shot
 
+Seen = TypeVar("Seen", Sight, ActionSight)
 
-class Step(NamedTuple):
+
+class Step(NamedTuple, Generic[Seen]):
     capture: Capture
-    sight: Sight
+    sight: Seen
     kept: NDArray[np.bool_]
     """Which of the sampled detections the policy kept."""
 
@@ -24,16 +28,21 @@ def run_loop(
     shots: Iterable[Shot],
     *,
     sensor: Sensor,
-    observer: Callable[[Picture], Sight],
+    observer: Callable[[Picture], Seen],
     policy: Callable[[Detections], NDArray[np.bool_]],
     predictor: RegionPredictor,
-) -> Iterator[Step]:
+) -> Iterator[Step[Seen]]:
     """One video. A frame's regions are settled before its shot is drawn from `shots`."""
-    regions = NO_REGIONS
+
+    def predicted(by: RegionPredictor, kept: Detections) -> Regions:
+        return by.update(kept.boxes, sensor.modalities_under(kept.boxes))
+
+    regions, live, temporal_predictor = NO_REGIONS, None, deepcopy(predictor)
     for shot in shots:
-        capture = sensor.capture(shot, regions)
+        capture = sensor.capture(shot, regions, live)
         sight = observer(capture.picture)
         kept = policy(sight.sampled)
-        boxes = sight.sampled.boxes[kept]
-        regions = predictor.update(boxes, sensor.modalities_under(boxes))
+        regions = predicted(predictor, sight.sampled[kept])
+        if isinstance(sight, ActionSight) and sight.temporal is not None:
+            live = predicted(temporal_predictor, sight.temporal[policy(sight.temporal)]).boxes
         yield Step(capture, sight, kept)

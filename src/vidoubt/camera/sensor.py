@@ -44,14 +44,15 @@ class Sensor:
         self._time = 0
         self._last: Capture
 
-    def capture(self, shot: Shot, regions: Regions) -> Capture:
+    def capture(self, shot: Shot, regions: Regions, live: Boxes | None = None) -> Capture:
+        """`regions` escape both controls, unless `live` names other places to read every frame."""
         pictures, step = [shot[name] for name in self._modalities], self._spatial
         depths = [BITS[name] for name in self._modalities]
         rows, columns, _ = pictures[0].shape
         grid = (-(-rows // step), -(-columns // step))
 
         turn, frames_held = divmod(self._time, self._temporal)
-        if frames_held:
+        if frames_held and live is None:
             picture, modalities = self._last.picture.copy(), self._last.modalities.copy()
             cost = np.zeros(grid, np.uint8)
         else:
@@ -60,9 +61,7 @@ class Sensor:
             modalities = np.full(grid, background, np.uint8)
             cost = np.full(grid, depths[background], np.uint8)
 
-        blocks = np.hstack(
-            [np.floor(regions.boxes[:, :2] / step), np.ceil(regions.boxes[:, 2:] / step)]
-        ).clip(0, grid[::-1] * 2)
+        blocks = _blocks(regions.boxes, step, grid)
         # Where regions overlap, the smaller one wins: it has less to spare.
         order = np.argsort(-areas(blocks))
         full_cost = np.zeros((rows, columns), np.uint8)
@@ -72,6 +71,15 @@ class Sensor:
             pixels = np.s_[y1 * step : y2 * step, x1 * step : x2 * step]
             picture[pixels], full_cost[pixels] = pictures[modality][pixels], depths[modality]
             modalities[y1:y2, x1:x2], cost[y1:y2, x1:x2] = modality, 0
+
+        if frames_held and live is not None:
+            is_held = np.ones(grid, bool)
+            for x1, y1, x2, y2 in _blocks(live, step, grid).astype(int).tolist():
+                is_held[y1:y2, x1:x2] = False
+            held = is_held.repeat(step, axis=0).repeat(step, axis=1)[:rows, :columns]
+            cv2.copyTo(self._last.picture, held.view(np.uint8), picture)
+            modalities[is_held] = self._last.modalities[is_held]
+            cost[is_held], full_cost[held] = 0, 0
 
         read = Regions(np.minimum(blocks * step, [columns, rows] * 2), regions.modalities)
         bits = int(cv2.sumElems(cost)[0] + cv2.sumElems(full_cost)[0])
@@ -98,6 +106,12 @@ def add_noise(shot: Shot, sigma: float, rng: np.random.Generator) -> Shot:
         return np.rint(picture + noise).clip(0, 255).astype(np.uint8)
 
     return {name: noisy(picture, BITS[name] // 8) for name, picture in shot.items()}
+
+
+def _blocks(boxes: Boxes, step: int, grid: tuple[int, int]) -> Boxes:
+    """The blocks that each box touches, as a box within the grid."""
+    touched = np.hstack([np.floor(boxes[:, :2] / step), np.ceil(boxes[:, 2:] / step)])
+    return touched.clip(0, grid[::-1] * 2)
 
 
 def _subsample(picture: Picture, step: int) -> Picture:

@@ -11,8 +11,9 @@ from torch import Tensor
 from vidoubt.models.backbones import FINEST_STRIDE
 
 Anchors = Annotated[Tensor, "... centre_x centre_y width height"]
-Corners = Annotated[Tensor, "... x1 y1 x2 y2"]
-Offsets = Annotated[Tensor, "... 4"]
+Corners = Annotated[Tensor, "... frame*xyxy"]
+"""A box, or a tubelet's boxes one after another. An anchor stands still through the frames."""
+Offsets = Annotated[Tensor, "... frame*4"]
 
 # These bring the offsets of matched boxes to about 1.
 _CENTRE_UNIT, _SIZE_UNIT = 0.1, 0.2
@@ -50,15 +51,15 @@ def place_anchors(shapes: Tensor, grids: Sequence[Sequence[int]], frame: Sequenc
 
 
 def encode(boxes: Corners, anchors: Anchors) -> Offsets:
-    near, far = boxes.chunk(2, dim=-1)
-    centre, size = anchors.chunk(2, dim=-1)
+    near, far = boxes.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
+    centre, size = anchors[..., None, :].chunk(2, dim=-1)
     shift, scale = ((near + far) / 2 - centre) / size, (far - near) / size
-    return torch.cat([shift / _CENTRE_UNIT, scale.log() / _SIZE_UNIT], dim=-1)
+    return torch.cat([shift / _CENTRE_UNIT, scale.log() / _SIZE_UNIT], dim=-1).flatten(-2)
 
 
 def decode(offsets: Offsets, anchors: Anchors) -> Corners:
-    shift, scale = offsets.chunk(2, dim=-1)
-    centre, size = anchors.chunk(2, dim=-1)
+    shift, scale = offsets.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
+    centre, size = anchors[..., None, :].chunk(2, dim=-1)
     centre = centre + shift * _CENTRE_UNIT * size
     half = size * (scale * _SIZE_UNIT).clamp(max=_LARGEST_LOG_SCALE).exp() / 2
-    return torch.cat([centre - half, centre + half], dim=-1)
+    return torch.cat([centre - half, centre + half], dim=-1).flatten(-2)

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 import timm
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from timm.models import load_state_dict
+from timm.models import adapt_input_conv, load_state_dict
 from torch import Tensor, nn
 
 from vidoubt.errors import InputError
 
-Frames = Annotated[Tensor, "batch row col rgb"]
+Frames = Annotated[Tensor, "batch row col image*rgb"]
 FeatureMap = Annotated[Tensor, "batch channel row col"]
 
 FINEST_STRIDE = 8
@@ -22,33 +22,48 @@ FINEST_STRIDE = 8
 class Backbone(nn.Module):
     """Gives the maps from stride 8 on. With `s1l0`, the first convolution has stride 1.
 
-    `frozen` names the parts that keep their pretrained weights and batch statistics.
+    `frozen` names the parts that keep their pretrained weights and batch statistics. An input is
+    `images` pictures, stacked along their channels.
     """
 
     mean: Tensor
     deviation: Tensor
 
     def __init__(
-        self, *, architecture: str, options: Mapping[str, Any], s1l0: bool, frozen: Sequence[str]
+        self,
+        *,
+        architecture: str,
+        options: Mapping[str, Any],
+        s1l0: bool,
+        frozen: Sequence[str],
+        images: int = 1,
     ) -> None:
         super().__init__()
         self._architecture, self._options, self._frozen = architecture, options, frozen
+        self.images = images
+        stacked = {"in_chans": 3 * images} if images > 1 else {}
         try:
-            self.cnn = self._create(architecture, out_indices=(3, 4) if s1l0 else (2, 3, 4))
+            stages = (3, 4) if s1l0 else (2, 3, 4)
+            self.cnn = self._create(architecture, out_indices=stages, **stacked)
             self.channels: list[int] = self.cnn.feature_info.channels()
         except (TypeError, RuntimeError, IndexError, AssertionError) as error:
             raise InputError(f"backbone: timm cannot build {architecture}: {error!r}") from error
         if self.cnn.feature_info.reduction()[-2:] != [16, 32]:
             raise InputError(f"backbone: {architecture} lacks the five stages of strides 2 to 32.")
+        self._first, first = next(
+            (name, layer)
+            for name, layer in self.cnn.named_modules()
+            if isinstance(layer, nn.Conv2d)
+        )
         if s1l0:
-            next(m for m in self.cnn.modules() if isinstance(m, nn.Conv2d)).stride = (1, 1)
+            first.stride = (1, 1)
         for name in frozen:
             try:
                 self.cnn.get_submodule(name).requires_grad_(False)
             except AttributeError as error:
                 raise InputError(f"backbone.frozen: {architecture} has no {name}.") from error
         for name, values in (("mean", IMAGENET_DEFAULT_MEAN), ("deviation", IMAGENET_DEFAULT_STD)):
-            self.register_buffer(name, 255 * torch.tensor(values), persistent=False)
+            self.register_buffer(name, 255 * torch.tensor(values * images), persistent=False)
 
     def forward(self, frames: Frames) -> list[FeatureMap]:
         return self.cnn(((frames - self.mean) / self.deviation).permute(0, 3, 1, 2))
@@ -70,6 +85,8 @@ class Backbone(nn.Module):
                 state = self._create(
                     f"{self._architecture}.{weights}", pretrained=True
                 ).state_dict()
+            if (first := f"{self._first}.weight") in state:
+                state[first] = adapt_input_conv(3 * self.images, state[first])
             missing = self.cnn.load_state_dict(state, strict=False).missing_keys
         except Exception as error:  # The hub, the unpickler and safetensors each have their own.
             raise self._refusal(weights, str(error).strip().partition("\n")[0]) from error

@@ -32,10 +32,10 @@ def _packed(features: Features) -> Features:
 
 
 class Cell(nn.Module):
-    def __init__(self, inputs: int, features: int) -> None:
+    def __init__(self, inputs: int, features: int, kernel: int = 3) -> None:
         super().__init__()
         self.features = features
-        self.gates = nn.Conv2d(inputs + features, 4 * features, kernel_size=3, padding=1)
+        self.gates = nn.Conv2d(inputs + features, 4 * features, kernel, padding=kernel // 2)
 
     def forward(self, inputs: Features, state: State | None) -> State:
         if state is None:

@@ -2,22 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
+
+from torch import Tensor
 
 from vidoubt.boxes.merging import Trials
 from vidoubt.models.anchors import Anchors, decode
-from vidoubt.models.ssd import OFFSETS, Outputs, margins
+from vidoubt.models.ssd import Logits, Outputs, margins
 
 
 def candidates(
-    outputs: Outputs, anchors: Anchors, frame: Sequence[int], score_floor: float
+    outputs: Outputs, anchors: Anchors, size: Sequence[int], score_floor: float, frames: int = 1
 ) -> Trials:
     """The anchors that reach the floor in some trial, as probabilities and boxes in the frame."""
-    is_near = (margins(outputs) >= logit(score_floor)).any(dim=2).any(dim=0)
-    outputs = outputs[:, is_near]
-    boxes = decode(outputs[..., :OFFSETS], anchors[is_near])
-    boxes = boxes.clamp(min=0).minimum(boxes.new_tensor([frame[1], frame[0]] * 2))
+    is_near = reaching(outputs[..., 4 * frames :], score_floor)
+    return decoded(outputs[:, is_near], anchors[is_near], size, frames)
+
+
+def reaching(logits: Logits, score: float) -> Annotated[Tensor, "anchor"]:
+    """Whether some class could have that score in some trial."""
+    return (margins(logits) >= logit(score)).any(dim=2).any(dim=0)
+
+
+def decoded(outputs: Outputs, anchors: Anchors, size: Sequence[int], frames: int) -> Trials:
+    offsets, logits = outputs.tensor_split([4 * frames], dim=2)
+    far_corner = offsets.new_tensor([size[1], size[0]] * 2 * frames)
+    boxes = decode(offsets, anchors).clamp(min=0).minimum(far_corner)
     # Along a short last axis, softmax is ten times slower.
-    probs = outputs[..., OFFSETS:].movedim(2, 0).softmax(dim=0).movedim(0, 2).contiguous()
+    probs = logits.movedim(2, 0).softmax(dim=0).movedim(0, 2).contiguous()
     return Trials(probs.cpu().numpy(), boxes.cpu().numpy())
 
 

@@ -19,7 +19,7 @@ from vidoubt.models.decoding import candidates
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.multibox import IGNORED, PADDING, match, multibox_loss
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
-from vidoubt.models.ssd import SSD
+from vidoubt.models.ssd import SSD, Maps
 from vidoubt.models.stored import StoredModel
 from vidoubt.scores.detection import best_threshold, match_detections, mean_average_precision
 
@@ -33,6 +33,10 @@ class Detector(StoredModel):
 
     `threshold` is the score with the best F1 on the validation frames.
     """
+
+    KIND = "a detector"
+    PLACEMENTS = DETECTOR_PLACEMENTS
+    SUPPRESSION = Suppression()
 
     threshold: Tensor
 
@@ -58,8 +62,8 @@ class Detector(StoredModel):
         super().__init__()
         self.save_hyperparameters(logger=False)
         self.classes, self.train_dropout = classes, train_dropout
-        self.network = SSD(
-            backbone=Backbone(**backbone),
+        self.network = self._build(
+            backbone=backbone,
             classes=len(classes),
             anchor_sizes=anchor_sizes,
             anchor_ratios=anchor_ratios,
@@ -74,10 +78,14 @@ class Detector(StoredModel):
 
     def training_step(self, batch: Batch) -> Tensor:
         frames, boxes, labels = batch
-        with dropout_at(self.network, DETECTOR_PLACEMENTS[self.train_dropout]):
-            maps = self.network.features(frames)
+        sites = self.PLACEMENTS[self.train_dropout]
+        with (
+            dropout_at(self.network, sites - {"spatial"}),
+            dropout_at(self.network, sites & {"spatial"}, self._spared(frames)),
+        ):
+            maps = self._maps(frames)
             outputs = self.network.outputs(maps)
-        anchors = self.network.anchors(maps, frames)
+        anchors = self.network.anchors(maps, frames.shape[-3:-1])
         losses = multibox_loss(
             outputs,
             self.network.log_variances(maps),
@@ -89,15 +97,14 @@ class Detector(StoredModel):
         return losses["box_loss"] + losses["label_loss"]
 
     def validation_step(self, batch: Batch) -> None:
-        """One frame at a time, since videos differ in size."""
+        """One sample at a time, since videos differ in size. Its last frame is scored."""
         frames, (boxes,), (labels,) = batch
-        maps = self.network.features(frames)
-        suppression = Suppression()
-        outputs, anchors = self.network.outputs(maps), self.network.anchors(maps, frames)
-        trials = candidates(outputs, anchors, frames.shape[1:3], suppression.score_floor)
-        truth = pd.DataFrame(boxes.cpu().numpy().astype(np.float64), columns=XYXY)
+        network, maps, size = self.network, self._maps(frames), frames.shape[-3:-1]
+        outputs, anchors = network.outputs(maps), network.anchors(maps, size)
+        trials = candidates(outputs, anchors, size, self.SUPPRESSION.score_floor, network.frames)
+        truth = pd.DataFrame(boxes[:, -4:].cpu().numpy().astype(np.float64), columns=XYXY)
         truth = truth.assign(time=len(self._validated), label=labels.cpu().numpy())
-        self._validated.append((merge_by_anchor(trials, suppression), truth))
+        self._validated.append((merge_by_anchor(trials.latest(), self.SUPPRESSION), truth))
 
     def on_validation_epoch_end(self) -> None:
         found, truths = zip(*self._validated, strict=True)
@@ -140,3 +147,13 @@ class Detector(StoredModel):
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
         """Lightning refuses a fused optimiser for fear of scaled gradients; a CPU's never are."""
         clip_grad_norm_(self.parameters(), self.trainer.gradient_clip_val or torch.inf)
+
+    def _build(self, *, backbone: Mapping[str, Any], **settings: Any) -> SSD:
+        return SSD(backbone=Backbone(**backbone), **settings)
+
+    def _spared(self, frames: Frames) -> Tensor | None:
+        """Those of the CNN's inputs that train without spatial dropout."""
+        return None
+
+    def _maps(self, frames: Frames) -> Maps:
+        return self.network.features(frames)

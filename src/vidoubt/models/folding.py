@@ -24,6 +24,8 @@ def folded(network: SSD) -> SSD:
                 # timm's batch norm may include its activation.
                 rest = [getattr(layer, part) for part in ("act", "dropout") if hasattr(layer, part)]
                 fast.set_submodule(name, nn.Sequential(*rest))
-    probe = 255 * torch.rand(1, 64, 64, 3, generator=torch.Generator())
-    before, after = (each.outputs(each.features(probe)) for each in (plain, fast))
+    probe = 255 * torch.rand(1, 64, 64, 3 * network.backbone.images, generator=torch.Generator())
+    before, after = (
+        each.outputs(each.aggregate([each.features(probe)] * each.frames)) for each in (plain, fast)
+    )
     return fast if torch.allclose(before, after, rtol=1e-3, atol=1e-3) else plain

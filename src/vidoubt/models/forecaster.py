@@ -30,6 +30,8 @@ class Forecast(NamedTuple):
 class Forecaster(StoredModel):
     """`trained_on` holds the training frames' fingerprints, so that they are never scored."""
 
+    KIND = "a forecaster"
+
     def __init__(
         self,
         *,

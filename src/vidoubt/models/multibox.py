@@ -9,7 +9,7 @@ from torch.nn import functional
 from torchvision.ops import box_iou
 
 from vidoubt.models.anchors import Anchors, Corners, decode, encode
-from vidoubt.models.ssd import OFFSETS, Outputs, margin_variances, margins
+from vidoubt.models.ssd import Outputs, margin_variances, margins
 
 IGNORED, PADDING = -1, -2
 """Labels of a box that is neither object nor background, and of no box at all."""
@@ -30,18 +30,22 @@ def match(
     labels: Annotated[Tensor, "batch box"],
     min_iou: float,
 ) -> Targets:
-    """An anchor takes the box that it overlaps most, and each box its best anchor regardless."""
+    """An anchor takes the box that it overlaps most, and each box its best anchor regardless.
+
+    A tubelet's overlap is the mean over its frames.
+    """
     corners = decode(torch.zeros_like(anchors), anchors)
     classes = labels.new_zeros(len(labels), len(anchors))
-    matched = boxes.new_zeros(*classes.shape, 4)
-    for frame, is_box in enumerate(labels != PADDING):
+    matched = boxes.new_zeros(*classes.shape, boxes.shape[2])
+    for sample, is_box in enumerate(labels != PADDING):
         if is_box.any():
-            overlap = box_iou(boxes[frame, is_box], corners)
+            overlap = box_iou(boxes[sample, is_box].view(-1, 4), corners)
+            overlap = overlap.unflatten(0, (-1, boxes.shape[2] // 4)).mean(dim=1)
             claims = overlap == overlap.amax(dim=1, keepdim=True)
             best, box = (overlap + (claims & (overlap > 0))).max(dim=0)
-            label = labels[frame, is_box][box]
-            classes[frame] = torch.where(label == IGNORED, IGNORED, label + 1) * (best >= min_iou)
-            matched[frame] = boxes[frame, is_box][box]
+            label = labels[sample, is_box][box]
+            classes[sample] = torch.where(label == IGNORED, IGNORED, label + 1) * (best >= min_iou)
+            matched[sample] = boxes[sample, is_box][box]
     return Targets(classes, matched)
 
 
@@ -55,26 +59,27 @@ def multibox_loss(
     """Hard negatives are mined over the batch, so that frames with no object teach too."""
     is_object = targets.classes > _BACKGROUND
     objects = max(int(is_object.sum()), 1)
-    alarms = margins(outputs.detach())
+    offsets = targets.boxes.shape[2]
+    alarms = margins(outputs.detach()[..., offsets:])
     if log_variances is not None:
         # Or false alarms could hide in a large variance, where mining would never find them.
-        alarms = alarms + margin_variances(log_variances.detach()).sqrt()
+        alarms = alarms + margin_variances(log_variances.detach()[..., offsets:]).sqrt()
     is_taught = is_object | _hardest(alarms, targets, objects * negatives_per_positive)
 
-    wanted = encode(targets.boxes[is_object], anchors.expand_as(targets.boxes)[is_object])
-    box = functional.smooth_l1_loss(outputs[is_object][:, :OFFSETS], wanted, reduction="none")
-    logits = outputs[is_taught][None, :, OFFSETS:]
+    wanted = encode(targets.boxes[is_object], anchors.expand(len(outputs), -1, -1)[is_object])
+    box = functional.smooth_l1_loss(outputs[is_object][:, :offsets], wanted, reduction="none")
+    logits = outputs[is_taught][None, :, offsets:]
     if log_variances is not None:
         # Equation 3.
-        box_spread = log_variances[is_object][:, :OFFSETS]
+        box_spread = log_variances[is_object][:, :offsets]
         box = box * (-box_spread).exp() + box_spread / 2
         # Equation 4.
-        deviation = (log_variances[is_taught][:, OFFSETS:] / 2).exp()
+        deviation = (log_variances[is_taught][:, offsets:] / 2).exp()
         logits = logits + deviation * torch.randn_like(logits.expand(_LOGIT_SAMPLES, -1, -1))
     # Equation 5, in logarithms.
     log_probs = logits.log_softmax(dim=2).logsumexp(dim=0) - math.log(len(logits))
     label = functional.nll_loss(log_probs, targets.classes[is_taught], reduction="sum")
-    return {"box_loss": box.sum() / objects, "label_loss": label / objects}
+    return {"box_loss": box.sum() / (objects * offsets // 4), "label_loss": label / objects}
 
 
 def _hardest(

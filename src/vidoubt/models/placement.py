@@ -21,9 +21,25 @@ DETECTOR_PLACEMENTS: Placements = {
     "all": frozenset({"backbone", "spatial"}),
 }
 
+ACT_PLACEMENTS: Placements = {
+    "none": frozenset(),
+    "spatial": frozenset({"spatial"}),
+    "temporal": frozenset({"temporal"}),
+    "all": frozenset({"spatial", "temporal"}),
+}
+
+APART = "apart"
+"""Spatial dropout steers the sensor's spatial control, and temporal dropout its temporal one."""
+
+
+def sampled_placements(dropout: str) -> tuple[str, ...]:
+    return ("spatial", "temporal") if dropout == APART else (dropout,)
+
 
 def check_sampling(placements: Placements, sampled: str, trained: str) -> None:
     """Dropout that a network never trained with measures damage, not doubt."""
+    if sampled not in placements:
+        raise InputError(f"dropout must be one of {', '.join(placements)}, not {sampled!r}.")
     if not placements[sampled] <= placements[trained]:
         raise InputError(
             f"dropout={sampled} cannot be sampled in a network trained with "
@@ -31,10 +47,12 @@ def check_sampling(placements: Placements, sampled: str, trained: str) -> None:
         )
 
 
-def check_uncertainty(uncertainty: str, dropout: str, model: Mapping[str, Any]) -> None:
+def check_uncertainty(
+    placements: Placements, uncertainty: str, dropout: str, model: Mapping[str, Any]
+) -> None:
     """That a detector with the settings in `model` was trained for this kind of uncertainty."""
     if uncertainty == "model":
-        check_sampling(DETECTOR_PLACEMENTS, dropout, model["train_dropout"])
+        check_sampling(placements, dropout, model["train_dropout"])
     elif uncertainty == "data":
         if not model["learn_variance"]:
             raise InputError("uncertainty=data needs a network with model.learn_variance=true.")

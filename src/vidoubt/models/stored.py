@@ -2,7 +2,7 @@
 
 import pickle
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from pytorch_lightning import LightningModule
@@ -18,6 +18,8 @@ _DECAY_SHARE = 0.7
 class StoredModel(LightningModule):
     """Every argument of a subclass is plain data, so that it loads with `weights_only=True`."""
 
+    KIND: ClassVar[str]
+
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
@@ -28,7 +30,7 @@ class StoredModel(LightningModule):
         try:
             model = cls(**stored[cls.CHECKPOINT_HYPER_PARAMS_KEY])
         except TypeError as error:
-            raise InputError(f"{path} is not a {cls.__name__.lower()}'s checkpoint.") from error
+            raise InputError(f"{path} is not {cls.KIND}'s checkpoint.") from error
         model.load_state_dict(stored["state_dict"])
         return model.eval()
 

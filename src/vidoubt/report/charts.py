@@ -16,7 +16,7 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 
-_WIDTH = 11
+WIDTH = 11
 
 
 class Chart(NamedTuple):
@@ -26,11 +26,22 @@ class Chart(NamedTuple):
 
 
 def new_panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+    figure, (panels,) = new_grid(1, count, height)
+    return figure, panels
+
+
+def new_grid(rows: int, columns: int, height: float) -> tuple[Figure, list[list[Axes]]]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False).tolist()
 
 
 def chart(title: str, note: str, figure: Figure) -> Chart:
     png = io.BytesIO()
     figure.savefig(png, format="png")
     return Chart(title, note, png.getvalue())
+
+
+def legend(figure: Figure, panel: Axes) -> None:
+    handles, labels = panel.get_legend_handles_labels()
+    if any(labels):
+        figure.legend(handles, labels, loc="outside right upper")

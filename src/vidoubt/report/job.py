@@ -13,6 +13,7 @@ Metrics = dict[str, float | None]
 _OUTCOMES = {
     "segment_quality": "vidoubt.report.segments.outcome.SegmentOutcome",
     "feedback": "vidoubt.report.feedback.outcome.FeedbackOutcome",
+    "action_feedback": "vidoubt.report.feedback.outcome.ActionOutcome",
 }
 
 
@@ -20,6 +21,10 @@ _OUTCOMES = {
 class Outcome(ABC):
     metrics: Metrics
     checkpoint: str | None
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return [self.checkpoint] if self.checkpoint else []
 
     @abstractmethod
     def save(self, folder: Path) -> None:

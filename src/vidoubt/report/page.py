@@ -18,6 +18,7 @@ from vidoubt.report.job import Job
 _COMPOSERS = {
     "segment_quality": "vidoubt.report.segments.content.compose",
     "feedback": "vidoubt.report.feedback.content.compose",
+    "action_feedback": "vidoubt.report.feedback.content.compose_actions",
 }
 
 

@@ -16,7 +16,7 @@ from vidoubt.runs.config import plain
 Options = dict[str, list[str]]
 """The values that each overridden key takes."""
 
-_READ_FILES = ("data", "checkpoint", "backbone")
+_READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
 
 
 def check_launch(config: DictConfig) -> int:

@@ -59,7 +59,7 @@ def _print(report: Report) -> None:
             console.print(note, style="dim")
         console.print(to_terminal(table))
     console.print(content.provenance, style="dim")
-    for checkpoint in dict.fromkeys(j.outcome.checkpoint for j in content.sweep.jobs if j.outcome):
-        if checkpoint:
-            console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
+    outcomes = [job.outcome for job in content.sweep.jobs if job.outcome]
+    for checkpoint in dict.fromkeys(path for each in outcomes for path in each.checkpoints):
+        console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
     console.print(f"Report: {report.path}", soft_wrap=True)

@@ -17,7 +17,7 @@ from vidoubt.studies.rules import flat_items
 if TYPE_CHECKING:
     from vidoubt.report.page import Report
 
-_NETWORKS = {"segment_quality": "forecaster", "feedback": "detector"}
+_NETWORKS = {"segment_quality": "forecaster", "feedback": "detector", "action_feedback": "detector"}
 
 
 def start(config: Mapping[str, Any], folder: Path, name: str) -> wandb.Run:
@@ -37,12 +37,13 @@ class WandbLogger(Logger):
     def __init__(self, run: wandb.Run) -> None:
         self._run = run
         self._network = _NETWORKS[run.config["study"]]
-        self._last_epoch = 0.0
+        self._logged: set[tuple[float, frozenset[str]]] = set()
         run.define_metric(f"{self._network}/*", step_metric=f"{self._network}/epoch")
 
     def log_epoch(self, epoch: Mapping[str, float]) -> None:
-        if epoch["epoch"] > self._last_epoch:
-            self._last_epoch = epoch["epoch"]
+        """Once each. A second network's epochs have scores of other names."""
+        if (key := (epoch["epoch"], frozenset(epoch))) not in self._logged:
+            self._logged.add(key)
             self._run.log({f"{self._network}/{name}": value for name, value in epoch.items()})
 
     def log_outcome(self, outcome: Outcome) -> None:

@@ -11,7 +11,7 @@ import wandb
 from PIL import Image
 
 from vidoubt.arrays import UNLABELLED
-from vidoubt.report.feedback.outcome import FeedbackOutcome
+from vidoubt.report.feedback.outcome import LoopOutcome
 from vidoubt.report.job import Outcome
 from vidoubt.report.segments.cases import Case
 from vidoubt.report.segments.outcome import SegmentOutcome
@@ -40,7 +40,7 @@ def _segment_media(outcome: SegmentOutcome) -> dict[str, Any]:
 
 
 @media.register
-def _feedback_media(outcome: FeedbackOutcome) -> dict[str, Any]:
+def _feedback_media(outcome: LoopOutcome) -> dict[str, Any]:
     timeline = _thinned(outcome.timeline)
     return {
         **{

@@ -47,12 +47,14 @@ class Estimate(NamedTuple):
 class FrameBootstrap:
     """Draws a video's blocks from that video, so that a class seen in only one is rarely lost.
 
-    Videos of a single block are drawn from among each other.
+    Videos of a single block are drawn from among each other. Where `frames` names a `stratum`,
+    that takes the video's place.
     """
 
     def __init__(self, frames: pd.DataFrame) -> None:
         self.block_of = frames.groupby(["video", "block"], sort=False).ngroup().to_numpy(np.intp)
-        video = pd.factorize(frames["video"])[0][np.unique(self.block_of, return_index=True)[1]]
+        firsts = np.unique(self.block_of, return_index=True)[1]
+        video = pd.factorize(frames.get("stratum", frames["video"]))[0][firsts]
         strata = np.where(np.bincount(video)[video] > 1, video, -1)
         # One block would give intervals of no width, which is not the same as certainty.
         resamples = _FRAME_RESAMPLES if len(strata) > 1 else 0

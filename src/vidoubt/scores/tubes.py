@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import as_boxes
@@ -65,9 +66,13 @@ def video_map_estimates(
 
 def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> FrameBootstrap:
     """Draws whole videos from among those of the same action, so that a class is rarely lost."""
-    actions = truth.groupby("video")["label"].min().reindex(videos, fill_value=-1)
-    # `FrameBootstrap` draws each "block" from within its "video".
-    return FrameBootstrap(pd.DataFrame({"video": actions.to_numpy(), "block": range(len(videos))}))
+    blocks = {"video": videos, "block": 0, "stratum": video_actions(truth, videos)}
+    return FrameBootstrap(pd.DataFrame(blocks))
+
+
+def video_actions(truth: pd.DataFrame, videos: Sequence[Hashable]) -> NDArray[np.int64]:
+    """The first class that each video shows, or -1."""
+    return truth.groupby("video")["label"].min().reindex(videos, fill_value=-1).to_numpy(np.int64)
 
 
 def _match(

@@ -6,9 +6,11 @@ import pandas as pd
 from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
 from vidoubt.scores.meta import auroc
 
+UNCERTAINTIES = ("entropy", "information", "box_sigma")
+
 
 def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[str, Estimate]:
-    """`detections` have `time`, `score`, `entropy`, `box_sigma` and `hit` (1, 0 or NaN).
+    """`detections` have `time`, `score`, `hit` (1, 0 or NaN) and each of `UNCERTAINTIES`.
 
     Gives each uncertainty's mean over all, true and false detections, and the AUROC with which it
     finds the false ones. That of the score is there to beat.
@@ -23,12 +25,12 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
         f"{name}{suffix}": ratio(
             bootstrap.total(rows["time"], rows[name]), bootstrap.total(rows["time"])
         )
-        for name in ("entropy", "box_sigma")
+        for name in UNCERTAINTIES
         for suffix, rows in subsets.items()
     }
     judged = detections.dropna(subset="hit")
     blocks, is_false = bootstrap.block_of[judged["time"]], (judged["hit"] == 0).to_numpy()
-    for name, sign in (("entropy", 1), ("box_sigma", 1), ("score", -1)):
+    for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | {"score": -1}).items():
         rank = np.unique(sign * judged[name], return_inverse=True)[1]
         sampled[f"{name}_auroc"] = np.array(
             [auroc(rank, is_false, w[blocks]) for w in bootstrap.weights]

@@ -9,6 +9,7 @@ from vidoubt.studies.networks import EpochLogger
 _STUDIES = {
     "segment_quality": "vidoubt.studies.segment_quality.study.SegmentQuality",
     "feedback": "vidoubt.studies.feedback.study.Feedback",
+    "action_feedback": "vidoubt.studies.action_feedback.study.ActionFeedback",
 }
 
 

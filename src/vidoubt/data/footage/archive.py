@@ -39,6 +39,10 @@ def _write(group: h5py.Group, video: Recording) -> None:
             stored = picture[..., 0] if modality == "thermal" else picture
             shape = (len(video.numbers), *stored.shape)
             frames.require_dataset(modality, shape, np.uint8)[index] = stored
+    if video.read_flow:
+        flows = group.create_dataset("flow", frames["rgb"].shape, np.uint8)
+        for index, number in enumerate(video.numbers[:-1]):
+            flows[index] = video.read_flow(number)
 
 
 def _open(group: h5py.Group) -> Recording:
@@ -53,4 +57,5 @@ def _open(group: h5py.Group) -> Recording:
         }
 
     name, fps, truth = group.attrs["name"], group.attrs["fps"], pd.DataFrame(group["truth"][:])
-    return Recording(name, list(places), read, fps=fps, read_truth=truth.copy)
+    read_flow = (lambda number: group["flow"][places[number]]) if "flow" in group else None
+    return Recording(name, list(places), read, fps=fps, read_truth=truth.copy, read_flow=read_flow)

@@ -1,6 +1,6 @@
 """The records of camera video with box tracks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,8 @@ class Recording(Video[Shot]):
     fps: float
     read_truth: Callable[[], pd.DataFrame] | None
     """None where the video has no labels."""
+    read_flow: Callable[[int], Picture] | None = None
+    """The data set's own picture of the motion from a frame to the next, where it has any."""
 
     @cached_property
     def truth(self) -> pd.DataFrame | None:
@@ -35,6 +37,12 @@ class Recording(Video[Shot]):
         `y2` (pixel edges, within the frame) and `ignored` (neither a hit nor a miss).
         """
         return self.read_truth() if self.read_truth else None
+
+    def flows(self, numbers: Sequence[int], *, is_read: bool) -> Iterator[Picture | None]:
+        """The stored motion that led to each of a run's frames, where there is any."""
+        read = self.read_flow if is_read else None
+        for earlier, later in zip([numbers[0], *numbers], numbers, strict=False):
+            yield read(earlier) if read and earlier != later else None
 
 
 @dataclass(frozen=True, kw_only=True)

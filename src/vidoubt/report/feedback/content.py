@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from vidoubt.boxes.colours import KEY
+from vidoubt.report.charts import Chart
 from vidoubt.report.content import Content
 from vidoubt.report.feedback import figures
-from vidoubt.report.feedback.sweep import FeedbackSweep
+from vidoubt.report.feedback.bars import uncertainty_bars
+from vidoubt.report.feedback.sweep import ActionSweep, FeedbackSweep
 from vidoubt.report.feedback.tables import sweep_tables
+from vidoubt.report.feedback.tubes import tube_charts
 from vidoubt.report.job import Job
 
 _MOST_FILMED = 3
@@ -14,7 +17,18 @@ _MOST_FILMED = 3
 
 def compose(name: str, jobs: Sequence[Job]) -> Content:
     sweep = FeedbackSweep(name, jobs)
-    charts = list(figures.charts(sweep))
+    return _content(sweep, list(figures.charts(sweep)))
+
+
+def compose_actions(name: str, jobs: Sequence[Job]) -> Content:
+    sweep = ActionSweep(name, jobs)
+    # Two values make no curve, and the bars show them better.
+    axes = [a for a in sweep.numeric_axes() if len({r.settings[a] for r in sweep.results}) > 2]
+    charts = [*figures.trade_offs(sweep, axes), *uncertainty_bars(sweep), *tube_charts(sweep)]
+    return _content(sweep, charts)
+
+
+def _content(sweep: FeedbackSweep, charts: Sequence[Chart]) -> Content:
     # The last job of each line shows the most; one for every job would bury the tables.
     filmed = [line[-1] for line in sweep.lines(sweep.compared).values() if line[-1].outcome.films]
     filmed = filmed[:_MOST_FILMED]

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from vidoubt.report.charts import Chart, chart, new_panels
+from vidoubt.report.charts import Chart, chart, legend, new_panels
 from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, Result
 from vidoubt.report.sweep import group_by
 
@@ -16,15 +14,20 @@ _SMOOTHING = 15
 
 
 def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
+    yield from trade_offs(sweep, sweep.numeric_axes())
+    for label, line in sweep.lines(sweep.compared).items():
+        yield _over_time(line, sweep.compared, label)
+
+
+def trade_offs(sweep: FeedbackSweep, axes: Sequence[str]) -> Iterator[Chart]:
+    """Accuracy against bandwidth, and against each of these numeric `axes`."""
     bandwidths = {each.outcome.metrics["mbps"] for each in sweep.results}
-    if (accuracies := sweep.defined("map", "mota")) and len(bandwidths) > 1:
+    if (accuracies := sweep.defined(*sweep.ACCURACIES[:2])) and len(bandwidths) > 1:
         yield _against_bandwidth(sweep, accuracies)
-    for axis in sweep.numeric_axes():
+    for axis in axes:
         yield _curves(sweep, axis, "Scores", [["map"], ["fn"], ["fp"], ["mbps"]])
         kinds = [[f"{name}_tp", f"{name}_fp"] for name in ("entropy", "box_sigma")]
         yield _curves(sweep, axis, "Uncertainty", [["entropy"], *kinds, ["entropy_auroc"]])
-    for label, line in sweep.lines(sweep.compared).items():
-        yield _over_time(line, sweep.compared, label)
 
 
 def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
@@ -43,7 +46,7 @@ def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
                     label=result.label(sweep.axes),
                 )
                 panel.set(xlabel="Mbps", ylabel=SCORES[key].title)
-    _legend(figure, panels[0])
+    legend(figure, panels[0])
     note = "Up and to the left is better. The table of changes says which differences are clear."
     return chart("Accuracy against bandwidth", note, figure)
 
@@ -67,7 +70,7 @@ def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]
                 panel.fill_between(x, low, high, color=f"C{colour}", alpha=0.1, linewidth=0)
         dashed = " and FP (dashed)" if len(keys) > 1 else ""
         panel.set(xlabel=axis, title=SCORES[keys[0]].title + dashed)
-    _legend(figure, panels[0])
+    legend(figure, panels[0])
     note = "Bands are 95% intervals of each score alone; those of paired differences are narrower."
     return chart(f"{title} against {axis}", note, figure)
 
@@ -82,15 +85,9 @@ def _over_time(line: Sequence[Result], keys: Sequence[str], label: str) -> Chart
             panel.plot(rows["frame"], smooth, linewidth=1, label=result.label(keys))
         panel.set(title=video, xlabel="frame")
     panels[0].set(ylabel="entropy")
-    _legend(figure, panels[0])
+    legend(figure, panels[0])
     note = (
         f"The mean entropy of detections from the host's threshold up, over {_SMOOTHING} frames. "
         "A line breaks where nothing is detected."
     )
     return chart("Uncertainty over time" + (f" ({label})" if label else ""), note, figure)
-
-
-def _legend(figure: Figure, panel: Axes) -> None:
-    handles, labels = panel.get_legend_handles_labels()
-    if any(labels):
-        figure.legend(handles, labels, loc="outside right upper")

@@ -15,8 +15,9 @@ from vidoubt.store.formats import read_record, read_table, write_record, write_t
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeedbackOutcome(Outcome):
-    TABLES: ClassVar = ("replicates", "timeline", "tracks")
+class LoopOutcome(Outcome):
+    TABLES: ClassVar[tuple[str, ...]] = ("replicates", "timeline")
+    DETAILS: ClassVar[tuple[str, ...]] = ("checkpoint", "policy", "ap_rule")
 
     policy: str
     ap_rule: str
@@ -26,11 +27,11 @@ class FeedbackOutcome(Outcome):
     replicates: pd.DataFrame
     """Each score in each bootstrap sample."""
     timeline: pd.DataFrame
-    tracks: pd.DataFrame
 
     def estimate(self, name: str) -> Estimate:
-        value = self.metrics[name]
-        return Estimate(np.nan if value is None else value, self.replicates[name].to_numpy())
+        """Costs have no replicates."""
+        value, replicates = self.metrics.get(name), self.replicates.get(name, [])
+        return Estimate(np.nan if value is None else value, np.asarray(replicates, np.float64))
 
     @cached_property
     def reach(self) -> float:
@@ -39,15 +40,15 @@ class FeedbackOutcome(Outcome):
 
     def pairs_with(self, other: Self) -> bool:
         """Whether both met the same bootstrap samples."""
-        places = ["video", "frame", "block"]
-        return self.timeline[places].equals(other.timeline[places])
+        places = ["video", "frame", "block", "stratum"]
+        return self.timeline.filter(places).equals(other.timeline.filter(places))
 
     def save(self, folder: Path) -> None:
         for path in self.films.values():
             shutil.copyfile(path, folder / path.name)
         for name in self.TABLES:
             write_table(folder / f"{name}.parquet", getattr(self, name))
-        details = {name: getattr(self, name) for name in ("checkpoint", "policy", "ap_rule")}
+        details = {name: getattr(self, name) for name in self.DETAILS}
         films = {video: path.name for video, path in self.films.items()}
         write_record(folder / "details.json", details | {"films": films})
         write_record(folder / "metrics.json", self.metrics)
@@ -58,3 +59,27 @@ class FeedbackOutcome(Outcome):
         details["films"] = {video: folder / name for video, name in details["films"].items()}
         tables = {name: read_table(folder / f"{name}.parquet") for name in cls.TABLES}
         return cls(metrics=read_record(folder / "metrics.json"), **details, **tables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedbackOutcome(LoopOutcome):
+    TABLES: ClassVar = (*LoopOutcome.TABLES, "tracks")
+
+    tracks: pd.DataFrame
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionOutcome(LoopOutcome):
+    TABLES: ClassVar = (*LoopOutcome.TABLES, "tubes", "stills")
+    DETAILS: ClassVar = (*LoopOutcome.DETAILS, "flow_checkpoint", "flow")
+
+    flow_checkpoint: str | None
+    flow: str | None
+    """Where the flow came from, in words."""
+    tubes: pd.DataFrame
+    stills: pd.DataFrame
+    """A few frames of each filmed video, as the sensor sent them."""
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return [*super().checkpoints, *filter(None, [self.flow_checkpoint])]

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vidoubt.report.feedback.outcome import FeedbackOutcome
+from vidoubt.report.feedback.outcome import ActionOutcome, LoopOutcome
 from vidoubt.report.job import Job
 from vidoubt.report.sweep import Finished, Sweep, group_by
 from vidoubt.scores.bootstrap import Estimate
+from vidoubt.scores.uncertainty import UNCERTAINTIES
+
+_SAMPLING_KEYS = {"uncertainty", "dropout", "trials", "merge", "cluster_iou"}
 
 
 class Score(NamedTuple):
@@ -22,6 +25,7 @@ SCORES = {
     score.key: score
     for score in (
         Score("map", "mAP %"),
+        *(Score(f"video_map_{iou}0", f"video mAP@0.{iou} %") for iou in (2, 5)),
         Score("mota", "MOTA %"),
         Score("idf1", "IDF1 %"),
         Score("hota", "HOTA %"),
@@ -31,17 +35,23 @@ SCORES = {
         Score("entropy", "entropy", 1, 3),
         Score("entropy_tp", "entropy, TP", 1, 3),
         Score("entropy_fp", "entropy, FP", 1, 3),
+        Score("information", "information", 1, 4),
         Score("box_sigma", "box σ", 1, 2),
         Score("box_sigma_tp", "box σ, TP", 1, 2),
         Score("box_sigma_fp", "box σ, FP", 1, 2),
         Score("entropy_auroc", "entropy AUROC %"),
+        Score("information_auroc", "information AUROC %"),
         Score("box_sigma_auroc", "box σ AUROC %"),
         Score("score_auroc", "score AUROC %"),
+        Score("gflops_once", "GFLOPs once", 1, 2),
+        Score("gflops_trial", "GFLOPs a trial", 1, 3),
+        Score("ms_once", "ms once", 1, 1),
+        Score("ms_trial", "ms a trial", 1, 2),
     )
 }
 
 
-class Result(Finished[FeedbackOutcome]):
+class Result(Finished[LoopOutcome]):
     def likeness(self, other: "Result") -> int:
         return len(self.settings.items() & other.settings.items())
 
@@ -56,13 +66,21 @@ Comparison = tuple[Result, Result]
 
 
 class FeedbackSweep(Sweep):
+    ACCURACIES: tuple[str, ...] = ("map", "mota", "idf1", "hota")
+    """The first two are plotted."""
+    ACCURACY_NOTE = "TP, FP, FN and the tracks count detections from the host's threshold up."
+    HOST_GAINS: tuple[str, ...] = ("map", "mota", "hota", "mbps")
+    SENSOR_GAINS: tuple[str, ...] = ("sampled_map", "entropy_auroc")
+    RESAMPLED = "blocks of time"
+
     def __init__(self, name: str, jobs: Sequence[Job]) -> None:
         super().__init__(name, jobs)
         self.results = [
             Result(self.settings(job), job.outcome)
             for job in jobs
-            if isinstance(job.outcome, FeedbackOutcome)
+            if isinstance(job.outcome, LoopOutcome)
         ]
+        self.sampling_axes = [axis for axis in self.axes if axis in _SAMPLING_KEYS]
         policy_axes = [axis for axis in self.axes if axis.partition(".")[0] == "policy"]
         self._varied = [axis for axis in self.axes if not axis.endswith("seed")] or self.axes
         self.compared = policy_axes or self._varied[-1:]
@@ -73,10 +91,16 @@ class FeedbackSweep(Sweep):
         rules = " or ".join(dict.fromkeys(each.outcome.ap_rule for each in self.results))
         return f"{self.source} Held-out videos; {rules}."
 
+    @property
+    def uncertainties(self) -> list[str]:
+        names = ("entropy", "box_sigma")
+        by_outcome = self.defined(*(f"{name}_{kind}" for name in names for kind in ("tp", "fp")))
+        return [*(by_outcome or names), *(f"{name}_auroc" for name in (*names, "score"))]
+
     def defined(self, *keys: str) -> list[str]:
         """Those scores that some job has. Without labels, most are undefined."""
         metrics = [each.outcome.metrics for each in self.results]
-        return [key for key in keys if any(each[key] is not None for each in metrics)]
+        return [key for key in keys if any(each.get(key) is not None for each in metrics)]
 
     def lines(self, along: Sequence[str]) -> dict[str, list[Result]]:
         """The results that differ only `along` these keys, by what they share."""
@@ -101,3 +125,22 @@ class FeedbackSweep(Sweep):
                 if bases and result not in bases:
                     pairs.append((result, max(bases, key=result.likeness)))
         return [(result, base) for result, base in pairs if result.outcome.pairs_with(base.outcome)]
+
+
+class ActionSweep(FeedbackSweep):
+    ACCURACIES = ("map", "video_map_50", "video_map_20")
+    ACCURACY_NOTE = "mAP is frame mAP. TP, FP and FN count boxes from the host's threshold up."
+    HOST_GAINS = ("map", "video_map_50", "mbps")
+    SENSOR_GAINS = ("sampled_map", *UNCERTAINTIES)
+    RESAMPLED = "clips"
+
+    @property
+    def provenance(self) -> str:
+        outcomes = (each.outcome for each in self.results)
+        flows = [each.flow for each in outcomes if isinstance(each, ActionOutcome) and each.flow]
+        sources = " or ".join(dict.fromkeys(flows))
+        return super().provenance + (f" Flow from {sources}." if sources else "")
+
+    @property
+    def uncertainties(self) -> list[str]:
+        return [*UNCERTAINTIES, *(f"{name}_auroc" for name in (*UNCERTAINTIES, "score"))]

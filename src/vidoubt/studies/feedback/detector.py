@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from vidoubt.data.footage.records import Footage
 from vidoubt.errors import InputError
@@ -15,18 +15,33 @@ from vidoubt.studies.settings import given_file
 _WEIGHTS_FILE = re.compile(r"[/\\]|\.(safetensors|pth?|bin|ckpt|tar)$", re.IGNORECASE)
 
 
+class Recipe(NamedTuple):
+    """The stages that make and describe one kind of detector, and what they are told."""
+
+    prepare: str
+    train: str
+    describe: str
+    preparation: dict[str, Any]
+    model: dict[str, Any]
+
+
 class DetectorSource:
-    def __init__(self, config: dict[str, Any], data: Footage, cache: StageCache) -> None:
-        self._config, self._data, self._cache = config, data, cache
-        self.given = given_file("checkpoint", config["checkpoint"])
-        self.model = self.describe(self.given) if self.given else config["model"]
+    def __init__(
+        self,
+        config: dict[str, Any],
+        data: Footage,
+        cache: StageCache,
+        recipe: Recipe,
+        given: Artifact | None,
+    ) -> None:
+        self._config, self._data, self._cache, self._recipe = config, data, cache, recipe
+        self.given = given
+        self.model = self.describe(given) if given else recipe.model
         if not self.given:
             self._check_labelled()
 
     def describe(self, checkpoint: Artifact) -> dict[str, Any]:
-        stage = self._cache.get(
-            f"{__package__}.given.describe_detector", {"checkpoint": checkpoint}
-        )
+        stage = self._cache.get(self._recipe.describe, {"checkpoint": checkpoint})
         return read_record(stage.path / "model.json")
 
     def prepare(self) -> None:
@@ -38,21 +53,18 @@ class DetectorSource:
     def checkpoint(self, on_epoch: EpochLogger) -> Artifact:
         if self.given:
             return self.given
-        stage = f"{__package__}.train.train_detector"
-        return cached_training(self._cache, stage, self._training, on_epoch).file("detector.ckpt")
+        trained = cached_training(self._cache, self._recipe.train, self._training, on_epoch)
+        return trained.file("detector.ckpt")
 
     @cached_property
     def _training(self) -> dict[str, Any]:
-        backbone, trainer = dict(self._config["backbone"]), self._config["trainer"]
+        backbone = dict(self._config["backbone"])
         weights = backbone.pop("weights")
         if weights and _WEIGHTS_FILE.search(weights):
             weights = given_file("backbone.weights", weights)
         prepared = self._cache.get(
-            f"{__package__}.prepare.prepare_footage",
-            {
-                "dataset": data_arguments(self._config),
-                **{name: trainer[name] for name in ("frame_step", "validation_frames")},
-            },
+            self._recipe.prepare,
+            {"dataset": data_arguments(self._config), **self._recipe.preparation},
             files=self._data.files,
         )
         return {
@@ -60,7 +72,8 @@ class DetectorSource:
             "classes": list(self._data.classes),
             "backbone": backbone,
             "weights": weights,
-            **{name: self._config[name] for name in ("model", "trainer", "seed")},
+            "model": self._recipe.model,
+            **{name: self._config[name] for name in ("trainer", "seed")},
         }
 
     def _check_labelled(self) -> None:

@@ -7,7 +7,10 @@ from vidoubt.store.formats import write_record
 
 
 def describe_detector(folder: Path, *, checkpoint: Path) -> None:
-    detector = Detector.load(checkpoint)
+    write_description(folder, Detector.load(checkpoint))
+
+
+def write_description(folder: Path, detector: Detector) -> None:
     write_record(
         folder / "model.json", {**detector.hparams, "threshold": float(detector.threshold)}
     )

@@ -1,6 +1,7 @@
 """Stage: decode the frames that training will draw from."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,16 @@ def prepare_footage(
     available = sum(len(video.numbers) for video in footage.videos["validation"])
     steps = {"train": frame_step, "validation": math.ceil(available / validation_frames)}
     videos = {role: thinned(role, step) for role, step in steps.items()}
+    write_prepared(folder, videos, footage.classes)
+
+
+def write_prepared(
+    folder: Path, videos: Mapping[str, Sequence[Recording]], classes: Sequence[str]
+) -> None:
     for role, recordings in videos.items():
         if not any(map(_has_boxes, recordings)):
             raise InputError(
-                f"No {role} frame has a box of {', '.join(footage.classes)}. Check the labels of "
+                f"No {role} frame has a box of {', '.join(classes)}. Check the labels of "
                 f"{recordings[0].name} against data.classes."
             )
     write_footage(folder / "frames.h5", videos)

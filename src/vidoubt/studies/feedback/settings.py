@@ -4,6 +4,7 @@ from typing import Any
 
 from vidoubt.camera.policies import THRESHOLDS
 from vidoubt.data.footage.records import MODALITIES
+from vidoubt.errors import InputError
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
 from vidoubt.studies.rules import (
     FLAG,
@@ -21,7 +22,7 @@ from vidoubt.studies.rules import (
 )
 from vidoubt.studies.settings import COMMON_RULES, check_groups
 
-_RULES = {
+LOOP_RULES = {
     **COMMON_RULES,
     "uncertainty": one_of("model", "data", "none"),
     "dropout": one_of(*DETECTOR_PLACEMENTS),
@@ -76,5 +77,9 @@ _RULES = {
 
 
 def check_settings(config: dict[str, Any]) -> None:
-    check_groups(config, {"model": "anchor_sizes", "trainer": "zoom", "backbone": "architecture"})
-    check_rules(config, _RULES)
+    check_groups(
+        config, {"model": "anchor_sizes", "trainer": "frame_step", "backbone": "architecture"}
+    )
+    if "frames" in config["model"]:
+        raise InputError("This model= detects actions. Use experiment=action_feedback.")
+    check_rules(config, LOOP_RULES)

@@ -1,15 +1,18 @@
 """Stages: try the backbone, and train the detector."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import Dataset
 
-from vidoubt.camera.crops import Crops, Truths, WholeFrames
+from vidoubt.camera.crops import Crops, Sample, Truths, WholeFrames
 from vidoubt.data.footage.archive import open_footage
+from vidoubt.data.footage.records import Recording
 from vidoubt.data.labels import fingerprint
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.detector import Detector
@@ -26,10 +29,20 @@ def try_backbone(folder: Path, *, backbone: dict[str, Any], weights: str | Path 
         built.load_pretrained(weights)
 
 
-def train_detector(
+def train_detector(folder: Path, *, frames: Path, **settings: Any) -> None:
+    with open_footage(frames) as videos:
+        crops = partial(Crops, Truths(videos["train"]))
+        validation = WholeFrames(Truths(videos["validation"]))
+        fit_detector(folder, Detector, videos["train"], crops, validation, **settings)
+
+
+def fit_detector(
     folder: Path,
+    kind: type[Detector],
+    videos: Sequence[Recording],
+    crops: Callable[..., Dataset[Sample]],
+    validation: Dataset[Sample],
     *,
-    frames: Path,
     classes: list[str],
     backbone: dict[str, Any],
     weights: str | Path | None,
@@ -38,47 +51,44 @@ def train_detector(
     seed: int,
     on_epoch: Callable[[Epoch], None],
 ) -> None:
+    """`crops` makes an epoch's samples of the training `videos`."""
     if not weights:  # Random weights are not worth keeping, nor worth sparing.
         backbone, model = backbone | {"frozen": []}, model | {"backbone_rate": 1}
-    with open_footage(frames) as videos:
-        truths = Truths(videos["train"])
-        first = truths.videos[0].read(truths.videos[0].numbers[0])
-        rows, columns, _ = next(iter(first.values())).shape
-        scale = math.sqrt(rows * columns) / _SSD_SIDE
-        crop = np.clip(trainer["crop"] or (rows, columns), None, (rows, columns)).clip(_LEAST_CROP)
-        model = model | {"anchor_sizes": [size * scale for size in model["anchor_sizes"]]}
-        torch.manual_seed(seed)
-        detector = Detector(
-            **model,
-            classes=classes,
-            backbone=backbone,
-            trained_on=[
-                fingerprint(picture)
-                for video in truths.videos
-                for number in video.numbers
-                for picture in video.read(number).values()
-            ],
-        )
-        if weights:
-            detector.network.backbone.load_pretrained(weights)
-        epochs = train(
-            detector,
-            folder=folder,
-            training_set=lambda epoch: Crops(
-                truths,
-                count=trainer["steps_per_epoch"] * trainer["batch_size"],
-                size=crop.tolist(),
-                zoom=trainer["zoom"],
-                seed=[seed, epoch],
-            ),
-            validation_set=WholeFrames(Truths(videos["validation"])),
-            epochs=trainer["epochs"],
-            steps_per_epoch=trainer["steps_per_epoch"],
-            batch_size=trainer["batch_size"],
-            keep={"detector": trainer["epochs"]},
-            accelerator=trainer["accelerator"],
-            precision=trainer["precision"],
-            seed=seed,
-            on_epoch=on_epoch,
-        )
+    rows, columns, _ = next(iter(videos[0].read(videos[0].numbers[0]).values())).shape
+    scale = math.sqrt(rows * columns) / _SSD_SIDE
+    crop = np.clip(trainer["crop"] or (rows, columns), None, (rows, columns)).clip(_LEAST_CROP)
+    model = model | {"anchor_sizes": [size * scale for size in model["anchor_sizes"]]}
+    torch.manual_seed(seed)
+    detector = kind(
+        **model,
+        classes=classes,
+        backbone=backbone,
+        trained_on=[
+            fingerprint(picture)
+            for video in videos
+            for number in video.numbers
+            for picture in video.read(number).values()
+        ],
+    )
+    if weights:
+        detector.network.backbone.load_pretrained(weights)
+    epochs = train(
+        detector,
+        folder=folder,
+        training_set=lambda epoch: crops(
+            count=trainer["steps_per_epoch"] * trainer["batch_size"],
+            size=crop.tolist(),
+            zoom=trainer["zoom"],
+            seed=[seed, epoch],
+        ),
+        validation_set=validation,
+        epochs=trainer["epochs"],
+        steps_per_epoch=trainer["steps_per_epoch"],
+        batch_size=trainer["batch_size"],
+        keep={"detector": trainer["epochs"]},
+        accelerator=trainer["accelerator"],
+        precision=trainer["precision"],
+        seed=seed,
+        on_epoch=on_epoch,
+    )
     write_record(folder / "training.json", {"epochs": epochs})

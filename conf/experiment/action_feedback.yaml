@@ -1,0 +1,6 @@
+# @package _global_
+# The feedback imager with ACT. One job, unless the command line sweeps it.
+defaults:
+  - override /study: action_feedback
+
+name: action_feedback

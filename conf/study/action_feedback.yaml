@@ -1,0 +1,27 @@
+# @package _global_
+defaults:
+  - loop
+  - _self_
+  - /data: action_scenes
+  - optional /backbone: for_${data}
+  - /model: act
+  - /trainer: act
+  - /sensor: spatiotemporal
+  - /policy: hybrid
+
+study: action_feedback
+
+stream: rgb # or flow, or fused: both networks' mean scores, with the rgb one's boxes
+flow_checkpoint: null # a trained flow network; `checkpoint` is the rgb one
+aggregator: conv # or mean, or lstm
+dropout: temporal # or none, spatial, all; apart: each of the two steers its own control
+
+tubelet_iou: 0.45 # suppression within a window
+suppression:
+  nms_iou: 0.3 # and then within a frame
+
+tubes:
+  link_iou: 0.2
+  min_score: 0.01
+  min_frames: 15
+  tube_iou: 0.3 # suppression among a video's tubes

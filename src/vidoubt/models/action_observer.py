@@ -1,0 +1,125 @@
+"""Trained action detectors at work: a video's pictures in, tubelets with their uncertainty out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidoubt.arrays import Picture
+from vidoubt.boxes.detections import Detections
+from vidoubt.boxes.merging import Suppression, Trials, box_variance, entropy, merge_by_anchor
+from vidoubt.boxes.tubelets import ActionSight, Proposals
+from vidoubt.errors import InputError
+from vidoubt.models.action_detector import ActionDetector
+from vidoubt.models.decoding import decoded, reaching
+from vidoubt.models.flow import FlowStack
+from vidoubt.models.fusion import check_fusion
+from vidoubt.models.placement import check_uncertainty, sampled_placements
+from vidoubt.models.sampling import Reach, Sampler, open_sampler
+from vidoubt.models.ssd import Outputs
+from vidoubt.models.stream import Pass, Stream
+
+
+class Look(NamedTuple):
+    """What is paid once for a picture."""
+
+    passes: list[Pass]
+    """One for each stream."""
+    is_near: Tensor
+    """The anchors that reach the score floor."""
+    plain: Trials
+    """Of those."""
+
+
+class ActionObserver:
+    """Takes one detector, or an RGB and a flow one to fuse. Call `restart` between videos.
+
+    `dropout` is `spatial`, `temporal`, `all`, or `apart` for the first two side by side. The other
+    settings are as for `Observer`.
+    """
+
+    def __init__(
+        self,
+        *detectors: ActionDetector,
+        uncertainty: str = "model",
+        dropout: str = "temporal",
+        trials: int = 40,
+        suppression: Suppression = ActionDetector.SUPPRESSION,
+        accelerator: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        check_fusion([each.hparams for each in detectors])
+        placements = sampled_placements(dropout if uncertainty == "model" else "none")
+        sites = ActionDetector.PLACEMENTS
+        for detector in detectors:
+            for placement in placements:
+                check_uncertainty(sites, uncertainty, placement, detector.hparams)
+        self._streams = {
+            each.stream: Stream(each.network, accelerator=accelerator, precision=precision)
+            for each in sorted(detectors, key=lambda each: each.stream != "rgb")
+        }
+        self._samplers = [
+            [open_sampler(each, uncertainty, sites[placement]) for each in self._streams.values()]
+            for placement in placements
+        ]
+        self.frames = detectors[0].network.frames
+        self._reach = Reach(suppression.score_floor, trials, on_average=True)
+        self._suppression = suppression
+        self.restart()
+
+    def restart(self) -> None:
+        self._flow = FlowStack()
+        self._size: tuple[int, ...] = ()
+        for stream in self._streams.values():
+            stream.restart()
+
+    def __call__(self, picture: Picture, flow: Picture | None = None) -> ActionSight:
+        """`flow` is a stored picture of the motion that led to `picture`; else it is computed."""
+        return self.sample(self.look(picture, flow))
+
+    @torch.inference_mode()
+    def look(self, picture: Picture, flow: Picture | None = None) -> Look:
+        if self._size and self._size != picture.shape[:2]:
+            raise InputError(
+                "A video's pictures must have one size. Call restart() between videos."
+            )
+        self._size = picture.shape[:2]
+        passes = [
+            stream.advance(picture if name == "rgb" else self._flow.update(picture, flow))
+            for name, stream in self._streams.items()
+        ]
+        logits = torch.stack([each.outputs[:, 4 * self.frames :] for each in passes])
+        is_near = reaching(logits, self._reach.floor)
+        outputs = [each.outputs[None, is_near] for each in passes]
+        return Look(passes, is_near, self._fused(outputs, passes[0].anchors[is_near]))
+
+    @torch.inference_mode()
+    def sample(self, look: Look) -> ActionSight:
+        (trials, is_plain), *others = (self._draw(each, look) for each in self._samplers)
+        (probs,), (boxes,) = look.plain
+        tubelets = trials.boxes[:, is_plain].reshape(len(trials.boxes), -1, self.frames, 4)
+        window = Proposals(
+            boxes.reshape(-1, self.frames, 4),
+            probs[:, 1:],
+            entropy=entropy(trials.probs[:, is_plain].mean(axis=0)),
+            variance=box_variance(tubelets),
+        )
+        return ActionSight(window, self._latest(trials), *(self._latest(t) for t, _ in others))
+
+    def _draw(self, samplers: Sequence[Sampler], look: Look) -> tuple[Trials, np.ndarray]:
+        """Also says which of the anchors that it sampled are those of the plain pass."""
+        draws = [draw(each, self._reach) for draw, each in zip(samplers, look.passes, strict=True)]
+        is_near = torch.stack([look.is_near, *(each.is_near for each in draws)]).any(dim=0)
+        chosen = is_near.nonzero()[:, 0]
+        trials = self._fused([each.at(chosen) for each in draws], look.passes[0].anchors[chosen])
+        return trials, look.is_near[chosen].cpu().numpy()
+
+    def _fused(self, outputs: Sequence[Outputs], anchors: Tensor) -> Trials:
+        """The streams' mean scores, and the first one's boxes."""
+        streams = [decoded(each, anchors, self._size, self.frames) for each in outputs]
+        return Trials(np.mean([each.probs for each in streams], axis=0), streams[0].boxes)
+
+    def _latest(self, trials: Trials) -> Detections:
+        return merge_by_anchor(trials.latest(), self._suppression)

@@ -1,0 +1,85 @@
+"""Dropout right before the heads, paid for only at anchors that could become detections.
+
+The heads are linear in the mask. So the variance of a class's margin over the background is one
+more convolution, and all trials of an anchor are one matrix product with the masks.
+"""
+
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vidoubt.models.backbones import FeatureMap
+from vidoubt.models.ssd import SSD, Maps, Outputs
+
+_KERNEL = 3
+_AT_ONCE = 64
+
+
+class HeadTrials:
+    """Takes the maps of one frame, or of one window."""
+
+    def __init__(self, network: SSD) -> None:
+        self.offsets, self._width, self._dropout = network.offsets, network.width, network.dropout
+        self._per_cell = network.shapes.shape[1]
+        self._levels = [_Level(head, network.width, network.offsets) for head in network.heads]
+
+    def margin_variances(self, maps: Maps) -> Annotated[Tensor, "anchor class"]:
+        rate, is_by_channel = self._dropout.rate, self._dropout.whole_channels
+        pairs = zip(self._levels, maps, strict=True)
+        spread = torch.cat([level.margin_spread(each, is_by_channel) for level, each in pairs])
+        return spread * rate / (1 - rate)
+
+    def noise(self, maps: Maps, chosen: Tensor, trials: int) -> Outputs:
+        """What each trial adds to the plain outputs of the `chosen` anchors."""
+        noise, first = [torch.empty(0, self._width, trials, device=chosen.device)], 0
+        for level, features in zip(self._levels, maps, strict=True):
+            stop = first + features[0, 0].numel() * self._per_cell
+            anchors = chosen[(first <= chosen) & (chosen < stop)] - first
+            if len(anchors):
+                masks = self._dropout.mask((trials, features.shape[1], _KERNEL, _KERNEL), features)
+                noise.append(level.response(features, anchors, masks - 1))
+            first = stop
+        return torch.cat(noise).permute(2, 0, 1)
+
+
+class _Level:
+    def __init__(self, head: nn.Module, width: int, offsets: int) -> None:
+        assert isinstance(head, nn.Conv2d)
+        weights = head.weight.detach().unflatten(0, (-1, width))
+        self._per_cell = len(weights)
+        margin_weights = (weights[:, offsets + 1 :] - weights[:, offsets, None]).flatten(0, 1)
+        self._squared = margin_weights.square().contiguous(memory_format=torch.channels_last)
+        # The mask repeats every three cells: the nine places under a kernel stay independent, and
+        # neighbouring cells agree on those that they share. Weights are turned to suit each phase.
+        turned = [
+            weights.roll((row, column), dims=(3, 4)).permute(0, 1, 3, 4, 2).flatten(2)
+            for row in range(_KERNEL)
+            for column in range(_KERNEL)
+        ]
+        self._turned = torch.cat(turned)
+        # Reused, since fresh memory of this size costs more than the arithmetic done in it.
+        self._scratch = self._turned.new_empty(_AT_ONCE, *self._turned.shape[1:])
+
+    def margin_spread(self, features: FeatureMap, is_by_channel: bool) -> Tensor:
+        """(anchor, class): the sum of squared terms, or for whole channels a bound on it."""
+        spread = functional.conv2d(features.square(), self._squared, padding=1)
+        spread = spread.permute(0, 2, 3, 1).reshape(-1, len(self._squared) // self._per_cell)
+        return spread.float() * (_KERNEL**2 if is_by_channel else 1)
+
+    def response(self, features: FeatureMap, anchors: Tensor, masks: Tensor) -> Tensor:
+        """(anchor, output, trial): the head on the features times each mask, less its bias."""
+        cell, shape = anchors // self._per_cell, anchors % self._per_cell
+        row, column = cell // features.shape[3], cell % features.shape[3]
+        slots = torch.arange(_KERNEL, device=anchors.device)
+        rows, columns = (at[:, None] + (slots - at[:, None]) % _KERNEL for at in (row, column))
+        padded = functional.pad(features[0].permute(1, 2, 0), (0, 0, 1, 1, 1, 1))
+        patches = padded[rows[:, :, None], columns[:, None]].flatten(1)[:, None]
+        kernels = ((row % _KERNEL) * _KERNEL + column % _KERNEL) * self._per_cell + shape
+        masks = masks.expand(-1, -1, _KERNEL, _KERNEL).permute(0, 2, 3, 1).flatten(1)
+        responses = []
+        for which, patch in zip(kernels.split(_AT_ONCE), patches.split(_AT_ONCE), strict=True):
+            terms = torch.index_select(self._turned, 0, which, out=self._scratch[: len(which)])
+            responses.append(terms.mul_(patch) @ masks.T)
+        return torch.cat(responses).float()

@@ -1,0 +1,104 @@
+"""Stage: run the closed loop over the held-out clips, and link what the host sees into tubes."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from vidoubt.arrays import Picture
+from vidoubt.boxes.detections import Sight
+from vidoubt.boxes.linking import TubeLinker
+from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.pooling import FramePooler
+from vidoubt.camera.action_host import ActionHost
+from vidoubt.camera.loop import Step, run_loop
+from vidoubt.camera.policies import Policy
+from vidoubt.camera.regions import RegionPredictor
+from vidoubt.camera.sensor import Sensor
+from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.models.action_detector import ActionDetector
+from vidoubt.models.action_observer import ActionObserver
+from vidoubt.models.cost import Meter
+from vidoubt.store.formats import TableWriter, write_record, write_table
+from vidoubt.studies.dataset import open_data
+from vidoubt.studies.feedback.playing import play
+
+_STILLS = 5
+
+
+def close_action_loop(
+    folder: Path,
+    *,
+    dataset: dict[str, Any],
+    rgb: Path | None = None,
+    flow: Path | None = None,
+    stored_flow: bool,
+    observer: dict[str, Any],
+    suppression: dict[str, Any],
+    tubelet_iou: float,
+    tubes: dict[str, Any],
+    sensor: dict[str, Any],
+    noise: float,
+    policy: dict[str, Any],
+    regions: dict[str, Any],
+    film: dict[str, int],
+    seed: int,
+) -> None:
+    """`rgb` and `flow` are the streams' checkpoints."""
+    videos: Sequence[Recording] = open_data(**dataset).videos["held_out"]
+    detectors = [ActionDetector.load(path) for path in (rgb, flow) if path]
+    limits = Suppression(**suppression)
+    observe = ActionObserver(*detectors, suppression=limits, **observer)
+    meter = Meter(observe, observer.get("trials", 1))
+    choose = Policy(classes=len(detectors[0].classes) + 1, **policy)
+    shown = {(video.name, n) for video in videos[: film["videos"]] for n in _spread(video, film)}
+    stills: list[tuple[str, int, bytes]] = []
+    linked = TableWriter(folder / "tubes.parquet")
+
+    def loop(
+        video: Recording, numbers: Sequence[int], shots: Iterable[Shot]
+    ) -> Iterator[Step[Sight]]:
+        observe.restart()
+        flows = video.flows(numbers, is_read=stored_flow)
+        pooler = FramePooler(
+            frames=observe.frames,
+            score_floor=limits.score_floor,
+            tubelet_iou=tubelet_iou,
+            most=limits.most,
+            box_iou=limits.nms_iou,
+        )
+        host = ActionHost(pooler, TubeLinker(frames=observe.frames, **tubes))
+        steps = run_loop(
+            shots,
+            sensor=Sensor(**sensor),
+            observer=lambda picture: meter(picture, next(flows)),
+            policy=choose,
+            predictor=RegionPredictor(**regions),
+        )
+        for number, step in zip(numbers, host.receive(steps), strict=True):
+            if (video.name, number) in shown:
+                stills.append((video.name, number, _jpeg(step.capture.picture)))
+            yield step
+        found = host.tubes()
+        frames = np.asarray(numbers, np.int64)[found.pop("time")]
+        linked.append(found.assign(video=video.name, frame=frames).astype({"video": "string"}))
+
+    with linked:
+        play(folder, videos, loop, noise=noise, film=film, th_conf=choose.th_conf, seed=seed)
+    write_table(folder / "stills.parquet", pd.DataFrame(stills, columns=["video", "frame", "jpeg"]))
+    write_record(folder / "costs.json", meter.costs())
+
+
+def _spread(video: Recording, film: dict[str, int]) -> list[int]:
+    filmed = video.numbers[: film["frames"]]
+    return [filmed[at] for at in np.linspace(0, len(filmed) - 1, _STILLS).astype(int).tolist()]
+
+
+def _jpeg(picture: Picture) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=90)
+    return file.getvalue()

@@ -1,0 +1,24 @@
+"""Stage: train one stream of the action detector."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vidoubt.camera.windows import WholeWindows, WindowCrops, Windows
+from vidoubt.data.footage.archive import open_footage
+from vidoubt.models.action_detector import ActionDetector
+from vidoubt.studies.feedback.train import fit_detector
+
+
+def train_action_detector(folder: Path, *, frames: Path, **settings: Any) -> None:
+    model, trainer = settings["model"], settings["trainer"]
+    if model["stream"] == "flow":  # The first layers were pretrained on colour, not on motion.
+        settings["backbone"] = settings["backbone"] | {"frozen": []}
+    with open_footage(frames) as videos:
+        training, validation = (
+            Windows(videos[role], frames=model["frames"], stream=model["stream"])
+            for role in ("train", "validation")
+        )
+        crops = partial(WindowCrops, training, key_frames=trainer["key_frames"] or model["frames"])
+        whole = WholeWindows(validation, trainer["validation_frames"])
+        fit_detector(folder, ActionDetector, videos["train"], crops, whole, **settings)
