@@ -7,6 +7,5 @@ split: 1 # which of the pickle's training and test lists
 classes: null # null takes those that have clips on disk
 validation: 0.15 # share of each class's training clips, in whole source videos
 source: null # finds (?P<source>...) in a clip's name; with null, each clip is its own source video
-flow: FlowBrox04 # stored flow pictures; where this folder is missing or null, flow is computed
 height: null # scales frames and boxes; null keeps the files' size
 fps: 30

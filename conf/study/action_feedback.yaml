@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - loop
+  - /common/loop
   - _self_
   - /data: action_scenes
   - optional /backbone: for_${data}
@@ -13,6 +13,7 @@ study: action_feedback
 
 stream: rgb # or flow, or fused: both networks' mean scores, with the rgb one's boxes
 flow_checkpoint: null # a trained flow network; `checkpoint` is the rgb one
+flow_folder: FlowBrox04 # stored flow, under data.root; without it, or with null, flow is computed
 aggregator: conv # or mean, or lstm
 dropout: temporal # or none, spatial, all; apart: each of the two steers its own control
 

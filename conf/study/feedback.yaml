@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - loop
+  - /common/loop
   - _self_
   - /data: paired_scenes
   - optional /backbone: for_${data}

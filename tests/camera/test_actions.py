@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from detectors import detections, lively_act, texture
+from samples import save_png
 
 from vidoubt.boxes.linking import TubeLinker
 from vidoubt.boxes.pooling import FramePooler
@@ -17,9 +18,11 @@ from vidoubt.camera.sensor import Sensor
 from vidoubt.camera.windows import WholeWindows, WindowCrops, Windows
 from vidoubt.data.footage.archive import open_footage, write_footage
 from vidoubt.data.footage.flow import flow_picture
-from vidoubt.data.footage.records import TRUTH, Recording
+from vidoubt.data.footage.records import TRUTH, Footage, Recording
+from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.multibox import IGNORED, PADDING
+from vidoubt.studies.action_feedback.prepare import thinned
 
 
 def box_at(time):
@@ -98,6 +101,27 @@ def test_stored_flow_is_archived_and_then_mirrored_and_zoomed_with_the_crop(tmp_
         # From one frame's left edge to the next one's, unless the crop cuts it off.
         steps = edges[:-1:2] + edges[1::2]
         assert np.abs(steps - rightwards).min() < 0.1 or not steps.any()
+
+
+def test_a_window_ends_with_the_stored_flow_that_led_to_its_last_frame(tmp_path):
+    for number in [1, 2, 3, 6, 7]:  # None leads out of a run. All are at twice the frames' size.
+        motion = flow_picture(np.full((128, 224, 2), (number, 0), np.float32))
+        save_png(tmp_path / f"walker/{number:05}.png", motion)
+    footage = Footage(classes=[], modalities=[], videos={"train": [walker([1, 2, 3, 4, 6, 7, 8])]})
+    write_footage(tmp_path / "a.h5", with_stored_flow(footage, str(tmp_path), ["train"]).videos)
+    with open_footage(tmp_path / "a.h5") as videos:
+        whole = WholeWindows(Windows(videos["train"], frames=3, stream="flow"), count=9)
+        latest = [(whole[at].picture[-1, 9, 9, ::3] - 128) / 8 for at in range(len(whole))]
+    assert np.array(latest).tolist() == [[0, 0, 0, 1, 2], [0, 0, 1, 2, 3], [0, 0, 0, 6, 7]]
+
+
+def test_thinning_keeps_whole_stretches_from_all_over_the_videos():
+    videos = [walker(range(length)) for length in range(20, 200, 3)]
+    assert [list(v.numbers) for v in thinned(videos, 10**6)] == [list(v.numbers) for v in videos]
+    runs = [run for video in thinned(videos, 2200) for run in video.runs()]
+    assert sum(map(len, runs)) == pytest.approx(2200, rel=0.2)
+    assert min(map(len, runs)) >= 20
+    assert 0.2 < np.mean([run[0] > 0 for run in runs]) < 0.9
 
 
 def test_each_control_follows_its_own_detections():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from detectors import action_detector, lively_act, picture, texture
+from detectors import action_detector, detector, lively_act, picture, texture
 from scipy.special import softmax
 
 from vidoubt.boxes.merging import Suppression
@@ -12,6 +12,7 @@ from vidoubt.models.cost import Meter
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.flow import FlowStack
 from vidoubt.models.multibox import PADDING, Targets, match, multibox_loss
+from vidoubt.models.observer import Observer
 
 VIDEO = [np.roll(texture(), 2 * time, axis=1) for time in range(5)]
 EVERY_ANCHOR = Suppression(score_floor=1e-12)
@@ -78,6 +79,15 @@ def test_key_frames_stand_in_for_their_neighbours():
     torch.testing.assert_close(whole_window(model, [first, second]), expected, atol=1e-4, rtol=0)
 
 
+def test_spatial_dropout_spares_whole_training_windows():
+    model = lively_act(spatial_share=0.5)
+    batch = torch.tensor(np.stack(VIDEO[:2]))[None].expand(4, -1, -1, -1, -1)
+    with dropout_at(model.network, {"spatial"}, model._spared(batch)):
+        noisy = model._maps(batch)[0]
+    is_clean = torch.isclose(noisy, model._maps(batch)[0], atol=1e-5).flatten(1).all(dim=1)
+    assert is_clean.tolist() == [False, False, True, True]
+
+
 def test_fusion_averages_the_scores_and_takes_the_rgb_boxes():
     rgb, flow = tame(), tame(stream="flow", aggregator="mean")
     settings = {"uncertainty": "none", "suppression": EVERY_ANCHOR}
@@ -87,14 +97,16 @@ def test_fusion_averages_the_scores_and_takes_the_rgb_boxes():
     assert np.abs(fused.boxes - alone[1].boxes).max() > 0.01
 
 
-@pytest.mark.parametrize("dropout", ["spatial", "temporal", "all"])
-def test_trials_have_the_spread_of_whole_windows_under_dropout(dropout):
+@pytest.mark.parametrize(
+    ("dropout", "seen"), [("spatial", 1), ("spatial", 5), ("temporal", 5), ("all", 2)]
+)
+def test_trials_have_the_spread_of_whole_windows_under_dropout(dropout, seen):
     torch.manual_seed(0)
-    model, video = tame(), [each[:32, :32] for each in VIDEO]
+    model, video = tame(), [each[:32, :32] for each in VIDEO[:seen]]
     settings = {"dropout": dropout, "trials": 400, "suppression": EVERY_ANCHOR}
     window = last_sight(model, video=video, **settings).window
     with dropout_at(model.network, model.PLACEMENTS[dropout]):
-        outputs = whole_window(model, video[-3:], copies=400)
+        outputs = whole_window(model, ([video[0]] * 2 + video)[-3:], copies=400)
     maps = model.network.features(torch.tensor(video[0])[None])
     boxes = decode(outputs[..., :12], model.network.anchors(maps, (32, 32))).clamp(0, 32)
     centres = boxes.unflatten(2, (3, 2, 2)).mean(dim=3)
@@ -197,6 +209,10 @@ def test_misuse_is_refused():
         ActionObserver(rgb, rgb)
     with pytest.raises(InputError, match="the same frames, not 3 and 4"):
         ActionObserver(rgb, action_detector(stream="flow", frames=4))
+    with pytest.raises(InputError, match="use ActionObserver"):
+        Observer(rgb, uncertainty="none")
+    with pytest.raises(InputError, match="Use Observer"):
+        ActionObserver(detector())
     with pytest.raises(InputError, match="restart"):
         last_sight(rgb, video=[picture(), picture(size=(64, 64))])
     with pytest.raises(InputError, match="at least 16 pixels"):

@@ -107,9 +107,17 @@ def test_stored_flow_serves_the_open_loop_alone(vidoubt, tmp_path):
     run = vidoubt(f"-m {command} stream=flow policy=none,hybrid")
     assert [details(run, job)["flow"] for job in "01"] == ["stored images", "DIS"]
 
+    on_dis = details(vidoubt(f"{command} stream=flow flow_folder=null"))["flow_checkpoint"]
+    given = vidoubt(f"{command} stream=flow policy=none flow_checkpoint={on_dis}")
+    assert details(given)["flow"] == "DIS"
+
+    (tmp_path / "set/FlowBrox04/clip1/00004.png").unlink()
+    assert "clip1 has no flow picture 4" in vidoubt(f"{command} stream=flow cache_dir=own").error
+    assert not (tmp_path / "own/train_action_detector").exists()
     (tmp_path / "set/FlowBrox04/clip1").rename(tmp_path / "set/FlowBrox04/other")
-    assert "has no flow for clip1 (1 of 8 are missing)" in vidoubt(f"{command} stream=flow").error
-    assert details(vidoubt(f"{command} stream=flow policy=none data.flow=null"))["flow"] == "DIS"
+    assert "has no flow for clip1 (1 of 2 are missing)" in vidoubt(f"{command} stream=flow").error
+    assert "Brox is not a folder" in vidoubt(f"{command} stream=flow flow_folder=Brox").error
+    assert details(vidoubt(command))["flow"] is None
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vidoubt.arrays import Picture
-from vidoubt.boxes.colours import CONFIDENT, DROPPED, REGION, RESCUED
+from vidoubt.boxes.colours import CONFIDENT, DROPPED, LIVE, REGION, RESCUED
 from vidoubt.boxes.detections import Sight
 from vidoubt.boxes.geometry import Boxes, edge_bands
 from vidoubt.camera.loop import Step
@@ -42,6 +42,8 @@ def draw(step: Step[Sight], th_conf: float, caption: str) -> Picture:
             for canvas in (picture, bands):
                 outline(canvas, box, colour)
     picture = cv2.addWeighted(picture, 0.6, bands, 0.4, 0)
+    for region in () if step.capture.live is None else step.capture.live:
+        outline(picture, region, LIVE)
     for region in step.capture.regions.boxes:
         outline(picture, region, REGION)
     picture[:22] = picture[:22] // 3

@@ -30,6 +30,8 @@ class Capture(NamedTuple):
     regions: Regions
     """As they were read: in whole blocks, within the frame."""
     bits: int
+    live: Boxes | None = None
+    """The places that were read although the rest was held, where those are not the regions."""
 
 
 class Sensor:
@@ -84,7 +86,7 @@ class Sensor:
         read = Regions(np.minimum(blocks * step, [columns, rows] * 2), regions.modalities)
         bits = int(cv2.sumElems(cost)[0] + cv2.sumElems(full_cost)[0])
         self._time += 1
-        self._last = Capture(picture, modalities, read, bits)
+        self._last = Capture(picture, modalities, read, bits, live)
         return self._last
 
     def modalities_under(self, boxes: Boxes) -> NDArray[np.intp]:

@@ -88,7 +88,7 @@ class WholeWindows(Dataset[Sample]):
         windows, place = self._windows, self._places[index]
         video, numbers = windows.history(*place)
         pictures = [video.read(number)["rgb"] for number in numbers]
-        inputs = windows.inputs(pictures, video.flows(numbers, is_read=True))
+        inputs = windows.inputs(pictures, video.flows(numbers))
         return windows.sample(inputs, *windows.tubelets(*place))
 
 
@@ -138,7 +138,7 @@ class WindowCrops(Dataset[Sample]):
         flows = (
             flow if flow is None else scaled_flow(view.crop(flow, STILL), view.scale)
             # Stored flow never went through the sensor.
-            for flow in video.flows(numbers, is_read=not (spatial or temporal))
+            for flow in ([None] * len(numbers) if spatial or temporal else video.flows(numbers))
         )
         inputs, (firsts, lengths) = windows.inputs(pictures, flows), self._parts
         return windows.sample([inputs[at] for at in firsts + rng.integers(lengths)], boxes, labels)

@@ -30,7 +30,14 @@ class ActionDetector(Detector):
     SUPPRESSION = Suppression(nms_iou=0.3)
 
     def __init__(
-        self, *, frames: int, aggregator: str, stream: str, spatial_share: float, **detector: Any
+        self,
+        *,
+        frames: int,
+        aggregator: str,
+        stream: str,
+        spatial_share: float,
+        knows_stored_flow: bool = False,
+        **detector: Any,
     ) -> None:
         super().__init__(**detector)
         self.stream = stream

@@ -50,6 +50,8 @@ class ActionObserver:
         accelerator: str = "auto",
         precision: str = "auto",
     ) -> None:
+        if not all(isinstance(each, ActionDetector) for each in detectors):
+            raise InputError("ActionObserver takes action detectors. Use Observer for an SSD.")
         check_fusion([each.hparams for each in detectors])
         placements = sampled_placements(dropout if uncertainty == "model" else "none")
         sites = ActionDetector.PLACEMENTS
@@ -69,6 +71,10 @@ class ActionObserver:
         self._suppression = suppression
         self.restart()
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._size)
+
     def restart(self) -> None:
         self._flow = FlowStack()
         self._size: tuple[int, ...] = ()
@@ -81,7 +87,7 @@ class ActionObserver:
 
     @torch.inference_mode()
     def look(self, picture: Picture, flow: Picture | None = None) -> Look:
-        if self._size and self._size != picture.shape[:2]:
+        if self.has_begun and self._size != picture.shape[:2]:
             raise InputError(
                 "A video's pictures must have one size. Call restart() between videos."
             )

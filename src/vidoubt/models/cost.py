@@ -18,13 +18,18 @@ _COUNT_EVERY = 47  # A prime, so that it keeps step with neither the sensor nor 
 
 
 class Meter:
-    """Counting FLOPs slows a frame, so a few frames are counted and all the others timed."""
+    """Counting FLOPs slows a frame, so a few frames are counted and all the others timed.
+
+    A video's first frame is left out: it also stands in for those before it.
+    """
 
     def __init__(self, observer: ActionObserver, trials: int) -> None:
         self._observer, self._trials, self._frame = observer, trials, 0
         self._spent: dict[str, list[float]] = defaultdict(list)
 
     def __call__(self, picture: Picture, flow: Picture | None = None) -> ActionSight:
+        if not self._observer.has_begun:
+            return self._observer(picture, flow)
         measured = self._timed if self._frame % _COUNT_EVERY else self._counted
         self._frame += 1
         with measured("once", 1):

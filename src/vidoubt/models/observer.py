@@ -8,6 +8,7 @@ import torch
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections, Sight
 from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, merge_by_cluster
+from vidoubt.errors import InputError
 from vidoubt.models.decoding import candidates
 from vidoubt.models.detector import Detector
 from vidoubt.models.placement import check_uncertainty
@@ -34,6 +35,8 @@ class Observer:
         accelerator: str = "auto",
         precision: str = "auto",
     ) -> None:
+        if detector.KIND != Detector.KIND:
+            raise InputError(f"Observer takes an SSD. For {detector.KIND}, use ActionObserver.")
         check_uncertainty(detector.PLACEMENTS, uncertainty, dropout, detector.hparams)
         self._stream = Stream(detector.network, accelerator=accelerator, precision=precision)
         sites = detector.PLACEMENTS[dropout if uncertainty == "model" else "none"]

@@ -100,8 +100,11 @@ class NetworkSampler:
         stream, frames = self._stream, plain.frames
         at_once = max(_PIXELS_AT_ONCE[frames.device.type] // frames[..., 0].numel(), 1)
         batches = frames.expand(reach.trials, -1, -1, -1).split(at_once)
-        if plain.is_first:
-            self._windows = [stream.new_window() for _ in batches]
         with dropout_at(stream.network, self._sites):
-            trials = [stream.run(*each)[1] for each in zip(batches, self._windows, strict=True)]
+            if plain.is_first:
+                self._windows = [stream.new_window() for _ in batches]
+                # Masks of their own for the stand-ins, or their noise would not average out.
+                for _ in range(stream.network.frames - 1):
+                    list(map(stream.run, batches, self._windows))
+            trials = [outputs for _, outputs in map(stream.run, batches, self._windows)]
         return _drawn(torch.cat(trials), stream.network, reach)

@@ -4,13 +4,11 @@ import logging
 import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from vidoubt.data.files import existing_folder
 from vidoubt.data.footage.balance import find_sources, pick_validation, take_turns
-from vidoubt.data.footage.flow import StoredFlow
 from vidoubt.data.footage.frames import VIDEO_SUFFIXES, entries
 from vidoubt.data.footage.lazy import lazy_recording
 from vidoubt.data.footage.recording import Boxes, Source, check_fps, check_height, open_recording
@@ -33,7 +31,6 @@ def read_act(
     source: str | None,
     height: int | None,
     fps: float,
-    flow: str | None = None,
 ) -> Footage:
     check_height(height)
     rate, top = check_fps(fps), existing_folder(root)
@@ -43,7 +40,7 @@ def read_act(
     lists = read_split(labels, split)
     clips = [*lists.train, *lists.test]
     places = [top / str(each) for each in (folders if isinstance(folders, list) else [folders])]
-    paths = _find_clips(places, {clip.name for clip in clips})
+    paths = find_clips(places, {clip.name for clip in clips})
     where = " or ".join(map(str, places))
     if not paths:
         raise InputError(f"data.folders: no clip of {labels} is in {where}.")
@@ -54,26 +51,21 @@ def read_act(
             f"Clip {missing[0]} is not in {where} ({len(missing)} of {len(used)} are missing). "
             "Add it, or leave its class out of data.classes."
         )
-    flows = _find_flows(top, flow, [clip.name for clip in used])
 
     def recording(clip: Clip) -> Recording:
         opener = partial(_open, clip, paths[clip.name], labels, names, height)
-        video = lazy_recording(clip.name, rate, opener)
-        if not flows:
-            return video
-        return replace(video, read_flow=StoredFlow(flows[clip.name], clip.size, height).read)
+        return lazy_recording(clip.name, rate, opener)
 
     roles = _share_out(lists, used, source, validation)
-    folders_read = [*(paths[clip.name] for clip in used), *flows.values()]
     return Footage(
         classes=names,
         modalities=["rgb"],
         videos={role: list(map(recording, each)) for role, each in roles.items()},
-        files=[labels, *(file for folder in folders_read for file in _files(folder))],
+        files=[labels, *(file for clip in used for file in clip_files(paths[clip.name]))],
     )
 
 
-def _find_clips(places: Sequence[Path], names: Collection[str]) -> dict[str, Path]:
+def find_clips(places: Sequence[Path], names: Collection[str]) -> dict[str, Path]:
     """Each clip's folder of frames, or else its video file, in the first place that has either."""
     found: dict[str, Path] = {}
     parents = {name[: name.rfind("/") + 1] for name in names}
@@ -88,20 +80,7 @@ def _find_clips(places: Sequence[Path], names: Collection[str]) -> dict[str, Pat
     return {name: path for name, path in found.items() if name in names}
 
 
-def _find_flows(root: Path, folder: str | None, names: Sequence[str]) -> dict[str, Path]:
-    """For every clip or for none: a network must not learn one kind of flow and meet another."""
-    if folder is None or not (place := root / str(folder)).is_dir():
-        return {}
-    found = _find_clips([place], set(names))
-    if missing := [name for name in names if name not in found]:
-        raise InputError(
-            f"{place} has no flow for {missing[0]} ({len(missing)} of {len(names)} are missing). "
-            "Add it, or compute all flow with data.flow=null."
-        )
-    return {name: found[name] for name in names}
-
-
-def _files(clip: Path) -> list[Path]:
+def clip_files(clip: Path) -> list[Path]:
     return entries(clip) if clip.is_dir() else [clip]
 
 

@@ -41,8 +41,9 @@ def _write(group: h5py.Group, video: Recording) -> None:
             frames.require_dataset(modality, shape, np.uint8)[index] = stored
     if video.read_flow:
         flows = group.create_dataset("flow", frames["rgb"].shape, np.uint8)
-        for index, number in enumerate(video.numbers[:-1]):
-            flows[index] = video.read_flow(number)
+        places = {number: index for index, number in enumerate(video.numbers)}
+        for number in (number for run in video.runs() for number in run[:-1]):
+            flows[places[number]] = video.read_flow(number)
 
 
 def _open(group: h5py.Group) -> Recording:

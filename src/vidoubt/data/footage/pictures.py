@@ -41,11 +41,6 @@ class PictureReader:
         return picture
 
 
-def at_height(size: Size, height: int | None) -> Size:
-    rows, columns = size
-    return size if height is None else (height, max(1, round(columns * height / rows)))
-
-
 def _levels(first: Stored) -> np.ndarray:
     """The grey for each 16-bit count. The curve flattens beyond the first frame's range, so that
     hotter things, which come later, are brighter still and never reach white."""

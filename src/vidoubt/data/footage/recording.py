@@ -10,7 +10,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
 from vidoubt.data.footage.frames import Frames
-from vidoubt.data.footage.pictures import PictureReader, at_height
+from vidoubt.data.footage.pictures import PictureReader
 from vidoubt.data.footage.records import MODALITIES, Footage, Recording, Shot
 from vidoubt.data.records import ROLES
 from vidoubt.data.roles import share_out
@@ -170,7 +170,9 @@ def _check_pair(rgb: PictureReader, thermal: PictureReader) -> None:
 
 
 def _scaled(reader: PictureReader, height: int | None) -> Size:
-    rows, columns = at_height(reader.size, height)
+    rows, columns = reader.size
+    if height is not None:
+        rows, columns = height, max(1, round(columns * height / rows))
     if max(rows, columns) > MAX_SIDE:
         raise InputError(
             f"{reader.frames.path}: frames of {rows}x{columns} are above the limit of {MAX_SIDE} "

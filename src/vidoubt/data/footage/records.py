@@ -38,9 +38,9 @@ class Recording(Video[Shot]):
         """
         return self.read_truth() if self.read_truth else None
 
-    def flows(self, numbers: Sequence[int], *, is_read: bool) -> Iterator[Picture | None]:
+    def flows(self, numbers: Sequence[int]) -> Iterator[Picture | None]:
         """The stored motion that led to each of a run's frames, where there is any."""
-        read = self.read_flow if is_read else None
+        read = self.read_flow
         for earlier, later in zip([numbers[0], *numbers], numbers, strict=False):
             yield read(earlier) if read and earlier != later else None
 

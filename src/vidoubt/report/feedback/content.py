@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vidoubt.boxes.colours import KEY
+from vidoubt.boxes.colours import APART_KEY, KEY
 from vidoubt.report.charts import Chart
 from vidoubt.report.content import Content
 from vidoubt.report.feedback import figures
@@ -32,6 +32,7 @@ def _content(sweep: FeedbackSweep, charts: Sequence[Chart]) -> Content:
     # The last job of each line shows the most; one for every job would bury the tables.
     filmed = [line[-1] for line in sweep.lines(sweep.compared).values() if line[-1].outcome.films]
     filmed = filmed[:_MOST_FILMED]
+    key = KEY | (APART_KEY if sweep.has_apart else {})
     return Content(
         sweep=sweep,
         provenance=sweep.provenance,
@@ -43,5 +44,5 @@ def _content(sweep: FeedbackSweep, charts: Sequence[Chart]) -> Content:
             for video, path in result.outcome.films.items()
         },
         template="feedback.html.jinja",
-        variables={"charts": charts, "filmed": filmed, "key": KEY.items()},
+        variables={"charts": charts, "filmed": filmed, "key": key.items()},
     )

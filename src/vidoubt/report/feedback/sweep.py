@@ -81,6 +81,7 @@ class FeedbackSweep(Sweep):
             if isinstance(job.outcome, LoopOutcome)
         ]
         self.sampling_axes = [axis for axis in self.axes if axis in _SAMPLING_KEYS]
+        self.has_apart = any(job.overrides.get("dropout") == "apart" for job in jobs)
         policy_axes = [axis for axis in self.axes if axis.partition(".")[0] == "policy"]
         self._varied = [axis for axis in self.axes if not axis.endswith("seed")] or self.axes
         self.compared = policy_axes or self._varied[-1:]
@@ -138,8 +139,9 @@ class ActionSweep(FeedbackSweep):
     def provenance(self) -> str:
         outcomes = (each.outcome for each in self.results)
         flows = [each.flow for each in outcomes if isinstance(each, ActionOutcome) and each.flow]
-        sources = " or ".join(dict.fromkeys(flows))
-        return super().provenance + (f" Flow from {sources}." if sources else "")
+        if len(set(flows)) > 1:
+            flows = ["stored images without feedback or noise, and otherwise from DIS"]
+        return super().provenance + (f" Flow from {flows[0]}." if flows else "")
 
     @property
     def uncertainties(self) -> list[str]:

@@ -19,7 +19,9 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
         "uncertainty",
         "Uncertainty at the sensor",
         "Of the sampled detections from the host's threshold up: label uncertainty in nats, box σ "
-        "in pixels, and how well each finds the false ones.",
+        "in pixels, and how well each finds the false ones."
+        + " With dropout=apart, they are the spatial ones."
+        * sweep.has_apart,
         ["sampled_map", *sweep.uncertainties],
     )
     cost = _scores(

@@ -19,7 +19,7 @@ from vidoubt.report.charts import WIDTH, Chart, chart, new_grid
 from vidoubt.report.feedback.outcome import ActionOutcome
 from vidoubt.report.feedback.sweep import FeedbackSweep
 
-_MOST_JOBS = 4
+_MOST_JOBS = 6
 _MOST_TUBES = 3
 _NOTE = (
     "The best tube, and up to two more from the host's threshold up. A band reaches two deviations "
@@ -28,8 +28,8 @@ _NOTE = (
 
 
 def tube_charts(sweep: FeedbackSweep) -> Iterator[Chart]:
-    """One for each filmed video, with a row for each job of the first line of comparison."""
-    line = next(iter(sweep.lines(sweep.compared).values()))[-_MOST_JOBS:]
+    """One for each filmed video, with a row for each job; of many, for the first few."""
+    line = sweep.results[:_MOST_JOBS]
     jobs = {r.label(sweep.axes): r.outcome for r in line if isinstance(r.outcome, ActionOutcome)}
     for video in dict.fromkeys(name for each in jobs.values() for name in each.films):
         yield _tubes(video, {label: each for label, each in jobs.items() if video in each.films})

@@ -20,6 +20,7 @@ from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.cost import Meter
@@ -36,7 +37,7 @@ def close_action_loop(
     dataset: dict[str, Any],
     rgb: Path | None = None,
     flow: Path | None = None,
-    stored_flow: bool,
+    flow_folder: str | None,
     observer: dict[str, Any],
     suppression: dict[str, Any],
     tubelet_iou: float,
@@ -49,7 +50,7 @@ def close_action_loop(
     seed: int,
 ) -> None:
     """`rgb` and `flow` are the streams' checkpoints."""
-    videos: Sequence[Recording] = open_data(**dataset).videos["held_out"]
+    videos = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"]).videos["held_out"]
     detectors = [ActionDetector.load(path) for path in (rgb, flow) if path]
     limits = Suppression(**suppression)
     observe = ActionObserver(*detectors, suppression=limits, **observer)
@@ -63,7 +64,7 @@ def close_action_loop(
         video: Recording, numbers: Sequence[int], shots: Iterable[Shot]
     ) -> Iterator[Step[Sight]]:
         observe.restart()
-        flows = video.flows(numbers, is_read=stored_flow)
+        flows = video.flows(numbers)
         pooler = FramePooler(
             frames=observe.frames,
             score_floor=limits.score_floor,

@@ -1,41 +1,48 @@
-"""Stage: decode the stretches of clips that training will draw its windows from."""
+"""Stages: decode the clips that training will draw its windows from, and try the stored flow."""
 
 import math
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.footage.records import Recording
+from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.studies.dataset import open_data
 from vidoubt.studies.feedback.prepare import write_prepared
 
 _STRETCH = 32
-_VALIDATION_SHARE = 0.1
+_SHARES = {"train": 1, "validation": 0.1}
 
 
 def prepare_clips(
-    folder: Path, *, dataset: dict[str, Any], stored_frames: int, with_flow: bool
+    folder: Path, *, dataset: dict[str, Any], stored_frames: int, flow_folder: str | None
 ) -> None:
-    """Of a set with more than `stored_frames`, keeps every so many stretches."""
-    footage: Footage = open_data(**dataset)
-
-    def thinned(role: str, most: float) -> list[Recording]:
-        videos = footage.videos[role]
-        step = math.ceil(sum(len(video.numbers) for video in videos) / most)
-        # Each clip has its own turn, or only their beginnings would be kept.
-        turns = [0, *np.random.default_rng(0).integers(step, size=len(videos) - 1).tolist()]
-        parts = [
-            replace(
-                video,
-                numbers=[n for i, n in enumerate(video.numbers) if i // _STRETCH % step == turn],
-                read_flow=video.read_flow if with_flow else None,
-            )
-            for turn, video in zip(turns, videos, strict=True)
-        ]
-        return [part for part in parts if part.numbers]
-
-    shares = {"train": 1, "validation": _VALIDATION_SHARE}
-    videos = {role: thinned(role, share * stored_frames) for role, share in shares.items()}
+    footage = with_stored_flow(open_data(**dataset), flow_folder, list(_SHARES))
+    videos = {
+        role: thinned(footage.videos[role], _SHARES[role] * stored_frames) for role in _SHARES
+    }
     write_prepared(folder, videos, footage.classes)
+
+
+def thinned(videos: Sequence[Recording], most: float) -> list[Recording]:
+    """Cuts the videos into stretches of about a second, and keeps one in every so many."""
+    step = math.ceil(sum(len(video.numbers) for video in videos) / most)
+    # Each video has its own turn, or only their beginnings would be kept.
+    turns = [0, *np.random.default_rng(0).integers(step, size=len(videos) - 1).tolist()]
+    kept = []
+    for video, turn in zip(videos, turns, strict=True):
+        numbers = np.array(list(video.numbers))
+        if stretches := np.array_split(numbers, max(len(numbers) // _STRETCH, 1))[turn::step]:
+            kept.append(replace(video, numbers=np.concatenate(stretches).tolist()))
+    return kept
+
+
+def try_stored_flow(folder: Path, *, dataset: dict[str, Any], flow_folder: str) -> None:
+    footage = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"])
+    for video in footage.videos["held_out"]:
+        for numbers in video.runs():
+            deque(video.flows(numbers), maxlen=0)

@@ -14,6 +14,7 @@ _RULES = {
     "aggregator": one_of("conv", "mean", "lstm"),
     "dropout": one_of(*ACT_PLACEMENTS, APART),
     "flow_checkpoint": optional(TEXT),
+    "flow_folder": optional(TEXT),
     "tubelet_iou": UNIT,
     **{f"tubes.{name}": UNIT for name in ("link_iou", "min_score", "tube_iou")},
     "tubes.min_frames": whole(1),

@@ -1,19 +1,23 @@
 """The feedback imager with ACT. Each stream is a network of its own, so fusing trains nothing."""
 
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.errors import InputError
 from vidoubt.models.fusion import STREAMS, check_fusion
 from vidoubt.models.placement import ACT_PLACEMENTS, check_uncertainty, sampled_placements
 from vidoubt.report.feedback.outcome import ActionOutcome
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.action_feedback.settings import check_settings
+from vidoubt.studies.dataset import data_arguments
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.settings import given_file
 
+_USUAL_FLOW_FOLDER = "FlowBrox04"
 _CHECKPOINT_KEYS = {"rgb": "checkpoint", "flow": "flow_checkpoint"}
 
 
@@ -38,11 +42,12 @@ class ActionFeedback(LoopStudy):
             models.append(model)
         # Stored flow shows whole, clean frames, which only an open loop's host has seen.
         is_open = config["policy"]["name"] == "none" and not config["noise"]
-        stored_flow = "flow" in checkpoints and self._has_flow and is_open
+        folder = self._flow_folder if is_open and models[-1]["knows_stored_flow"] else None
         loop = self._loop(
             f"{__package__}.loop.close_action_loop",
             [],
-            stored_flow=stored_flow,
+            with_stored_flow(self._data, folder, ["held_out"]).files,
+            flow_folder=folder,
             **{name: config[name] for name in ("tubelet_iou", "tubes")},
             **checkpoints,
         )
@@ -55,15 +60,31 @@ class ActionFeedback(LoopStudy):
         return ActionOutcome(
             checkpoint=paths.get("rgb"),
             flow_checkpoint=paths.get("flow"),
-            flow=("stored images" if stored_flow else "DIS") if "flow" in paths else None,
+            flow=("stored images" if folder else "DIS") if "flow" in paths else None,
             tubes=read_table(scored / "tubes.parquet"),
             stills=read_table(loop.path / "stills.parquet"),
             **findings,
         )
 
+    def check_files(self) -> None:
+        if folder := self._flow_folder:
+            self._cache.get(
+                f"{__package__}.prepare.try_stored_flow",
+                {"dataset": data_arguments(self._config), "flow_folder": folder},
+                files=with_stored_flow(self._data, folder, ["held_out"]).files,
+            )
+        super().check_files()
+
     @property
-    def _has_flow(self) -> bool:
-        return self._data.videos["held_out"][0].read_flow is not None
+    def _flow_folder(self) -> str | None:
+        """Where the data has stored flow, if this job has a use for it."""
+        root, name = self._config["data"].get("root"), self._config["flow_folder"]
+        if not (root and name and "flow" in self._streams):
+            return None
+        folder = Path(str(root)).expanduser() / Path(name).expanduser()
+        if not folder.is_dir() and name != _USUAL_FLOW_FOLDER:
+            raise InputError(f"flow_folder: {folder} is not a folder.")
+        return str(folder) if folder.is_dir() else None
 
     def _open_detectors(self) -> list[DetectorSource]:
         config = self._config
@@ -81,17 +102,19 @@ class ActionFeedback(LoopStudy):
 
     def _open_detector(self, stream: str) -> DetectorSource:
         config, key = self._config, _CHECKPOINT_KEYS[stream]
+        given = given_file(key, config[key])
+        folder = self._flow_folder if stream == "flow" and not given else None
         recipe = Recipe(
             prepare=f"{__package__}.prepare.prepare_clips",
             train=f"{__package__}.train.train_action_detector",
             describe=f"{__package__}.given.describe_action_detector",
             preparation={
                 "stored_frames": config["trainer"]["stored_frames"],
-                "with_flow": stream == "flow" and self._has_flow,
+                "flow_folder": folder,
             },
             model=config["model"] | {"stream": stream, "aggregator": config["aggregator"]},
+            files=with_stored_flow(self._data, folder, ["train", "validation"]).files,
         )
-        given = given_file(key, config[key])
         source = DetectorSource(config, self._data, self._cache, recipe, given)
         if (own := source.model["stream"]) != stream:
             raise InputError(f"{key} is a {own} network. Give it as {_CHECKPOINT_KEYS[own]}.")

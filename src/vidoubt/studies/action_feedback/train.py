@@ -15,6 +15,7 @@ def train_action_detector(folder: Path, *, frames: Path, **settings: Any) -> Non
     if model["stream"] == "flow":  # The first layers were pretrained on colour, not on motion.
         settings["backbone"] = settings["backbone"] | {"frozen": []}
     with open_footage(frames) as videos:
+        settings["model"] = model | {"knows_stored_flow": bool(videos["train"][0].read_flow)}
         training, validation = (
             Windows(videos[role], frames=model["frames"], stream=model["stream"])
             for role in ("train", "validation")

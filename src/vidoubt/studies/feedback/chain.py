@@ -51,7 +51,9 @@ class LoopStudy(ABC):
         self._check_suits(self._held_out.path, model)
         return checkpoint, model
 
-    def _loop(self, stage: str, observer_keys: Sequence[str], **more: Any) -> Artifact:
+    def _loop(
+        self, stage: str, observer_keys: Sequence[str], files: Sequence[Path], **more: Any
+    ) -> Artifact:
         """Settings that this job does not read are left out, so that jobs alike share a loop."""
         config, policy = self._config, self._config["policy"]
         thresholds = {name: policy[name] for name in THRESHOLDS[policy["name"]]}
@@ -65,7 +67,7 @@ class LoopStudy(ABC):
             "noise": float(config["noise"]),
             **{name: config[name] for name in ("suppression", "regions", "film", "seed")},
         }
-        return self._cache.get(stage, arguments | more, files=self._data.files)
+        return self._cache.get(stage, arguments | more, files=files)
 
     def _score(self, stage: str, loop: Artifact, classes: list[str], threshold: float) -> Path:
         """`classes` are the detector's, and `threshold` its choice on validation data."""

@@ -1,7 +1,9 @@
 """The two ways to a detector: the user's checkpoint, or training."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidoubt.data.footage.records import Footage
@@ -23,6 +25,8 @@ class Recipe(NamedTuple):
     describe: str
     preparation: dict[str, Any]
     model: dict[str, Any]
+    files: Sequence[Path]
+    """Those that `prepare` reads."""
 
 
 class DetectorSource:
@@ -65,7 +69,7 @@ class DetectorSource:
         prepared = self._cache.get(
             self._recipe.prepare,
             {"dataset": data_arguments(self._config), **self._recipe.preparation},
-            files=self._data.files,
+            files=self._recipe.files,
         )
         return {
             "frames": prepared.file("frames.h5"),

@@ -20,7 +20,7 @@ class Feedback(LoopStudy):
     def run(self, on_epoch: EpochLogger) -> FeedbackOutcome:
         checkpoint, model = self._trained(self._detectors[0], on_epoch)
         stage = f"{__package__}.loop.close_loop"
-        loop = self._loop(stage, ["merge", "cluster_iou"], checkpoint=checkpoint)
+        loop = self._loop(stage, ["merge", "cluster_iou"], self._data.files, checkpoint=checkpoint)
         stage = f"{__package__}.score.score_loop"
         scored = self._score(stage, loop, model["classes"], model["threshold"])
         return FeedbackOutcome(
@@ -39,6 +39,7 @@ class Feedback(LoopStudy):
                 key: config["trainer"][key] for key in ("frame_step", "validation_frames")
             },
             model=config["model"],
+            files=self._data.files,
         )
         given = given_file("checkpoint", config["checkpoint"])
         source = DetectorSource(config, self._data, self._cache, recipe, given)

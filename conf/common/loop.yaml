@@ -1,5 +1,5 @@
 # @package _global_
-# What the two feedback studies share. Not a study of its own.
+# What the two feedback studies share.
 uncertainty: model # dropout; or data (learned variances), or none (one plain pass)
 trials: 40
 

@@ -1,0 +1,55 @@
+"""A data set's own flow pictures, laid out as its frames are. Picture n leads to frame n + 1."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from vidoubt.arrays import Picture, Size
+from vidoubt.data.footage.act import clip_files, find_clips
+from vidoubt.data.footage.flow import scaled_flow
+from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.errors import InputError
+
+
+def with_stored_flow(footage: Footage, folder: str | None, roles: Sequence[str]) -> Footage:
+    """For every video of `roles`: a network must not learn one kind of flow and meet another."""
+    if folder is None:
+        return footage
+    names = [video.name for role in roles for video in footage.videos[role]]
+    paths = find_clips([Path(folder)], set(names))
+    if missing := [name for name in names if name not in paths]:
+        raise InputError(
+            f"{folder} has no flow for {missing[0]} ({len(missing)} of {len(names)} are missing). "
+            "Add it, or compute all flow with flow_folder=null."
+        )
+    videos = {
+        role: [replace(v, read_flow=_Flow(paths[v.name], v).read) for v in footage.videos[role]]
+        for role in roles
+    }
+    files = [file for name in names for file in clip_files(paths[name])]
+    return replace(footage, videos={**footage.videos, **videos}, files=[*footage.files, *files])
+
+
+class _Flow:
+    def __init__(self, path: Path, video: Recording) -> None:
+        self._path, self._video = path, video
+
+    def read(self, number: int) -> Picture:
+        reader = self._reader
+        if number not in reader.frames.numbers:
+            raise InputError(f"{self._path} has no flow picture {number}.")
+        picture = reader.read(number, self._size)
+        scale = np.divide(self._size, reader.size)[::-1]
+        return picture if reader.size == self._size else scaled_flow(picture, scale)
+
+    @cached_property
+    def _reader(self) -> PictureReader:
+        return PictureReader(self._path, "rgb")
+
+    @cached_property
+    def _size(self) -> Size:
+        return self._video.read(self._video.numbers[0])["rgb"].shape[:2]
