@@ -1,10 +1,39 @@
 """Gradient boosting with CatBoost."""
 
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar, Self
 
-from catboost import CatBoost, Pool
+import numpy as np
+from catboost import CatBoost, FeaturesData, Pool
+from scipy.special import expit
 
-from vidoubt.meta.model import Predictor, Rows, Task, flat
+from vidoubt.meta.history import Windows
+from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values, flat
+
+
+@dataclass(frozen=True)
+class FittedTrees:
+    kind: ClassVar[str] = "boosting"
+    task: Task
+    model: CatBoost
+
+    def __call__(self, windows: Windows) -> Values:
+        # CatBoost reads FeaturesData in place, and a plain array a column at a time.
+        rows = Pool(FeaturesData(np.array(flat(windows), np.float32, order="F")), thread_count=1)
+        values = self.model.predict(rows, "RawFormulaVal", thread_count=1)
+        return expit(values) if self.task is Task.CLASSIFY else values
+
+    def arrays(self) -> Arrays:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "trees.cbm")
+            self.model.save_model(str(path))
+            return {"trees": np.fromfile(path, np.uint8)}
+
+    @classmethod
+    def from_arrays(cls, task: Task, arrays: Arrays) -> Self:
+        return cls(task, CatBoost().load_model(blob=arrays["trees"].tobytes()))
 
 
 class Boosting:
@@ -29,7 +58,6 @@ class Boosting:
             Pool(flat(rows.windows), rows.target, thread_count=1) for rows in (train, validation)
         )
         model.fit(train_pool, eval_set=validation_pool, use_best_model=True)
-
-        if task is Task.REGRESS:
-            return lambda windows: model.predict(flat(windows), thread_count=1)
-        return lambda windows: model.predict(flat(windows), "Probability", thread_count=1)[:, 1]
+        for stamp in ("model_guid", "train_finish_time"):  # The same fit must give the same file.
+            del model.get_metadata()[stamp]
+        return FittedTrees(task, model)

@@ -3,16 +3,40 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression
 
-from vidoubt.meta.model import Predictor, Rows, Task, Values, flat, standardiser
+from vidoubt.meta.history import Windows
+from vidoubt.meta.model import Arrays, Predictor, Rows, Standardiser, Task, Values, flat
 
 Line = tuple[Values, float]
 """Weights and intercept."""
+
+
+@dataclass(frozen=True)
+class FittedLine:
+    kind: ClassVar[str] = "linear"
+    task: Task
+    scale: Standardiser
+    weights: Values
+    intercept: float
+
+    def __call__(self, windows: Windows) -> Values:
+        values = flat(self.scale(windows)) @ self.weights + self.intercept
+        return expit(values) if self.task is Task.CLASSIFY else values
+
+    def arrays(self) -> Arrays:
+        line = {"weights": self.weights, "intercept": np.asarray(self.intercept)}
+        return self.scale._asdict() | line
+
+    @classmethod
+    def from_arrays(cls, task: Task, arrays: Arrays) -> Self:
+        scale = Standardiser(arrays["mean"], arrays["scale"])
+        return cls(task, scale, arrays["weights"], float(arrays["intercept"]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,20 +46,15 @@ class Linear:
     penalties: Sequence[float]
 
     def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
-        scale = standardiser(train.windows)
+        scale = Standardiser.of(train.windows)
         features = flat(scale(train.windows)).astype(np.float64)
-
-        def predictor(weights: Values, intercept: float) -> Predictor:
-            link = expit if task is Task.CLASSIFY else np.asarray
-            return lambda windows: link(flat(scale(windows)) @ weights + intercept)
-
         path = self._logistic_path if task is Task.CLASSIFY else self._lasso_path
         tried: list[tuple[float, Predictor]] = []
         with warnings.catch_warnings():
             # Validation rows judge each fit as it stands.
             warnings.simplefilter("ignore", ConvergenceWarning)
             for line in path(features, train.target.astype(np.float64), seed):
-                candidate = predictor(*line)
+                candidate = FittedLine(task, scale, *line)
                 loss = task.loss(validation.target, candidate(validation.windows))
                 # A penalty that zeroes every weight says nothing about the next one.
                 if tried and loss > tried[-1][0] and line[0].any():

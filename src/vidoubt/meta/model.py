@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from vidoubt.meta.history import Windows
 
 Values = NDArray[np.floating]
 Predictor = Callable[[Windows], Values]
+Arrays = dict[str, NDArray]
 
 _SMALLEST_PROBABILITY = 1e-6
 # A rare class's probability hardly varies in training and then lies far out in another video.
@@ -45,6 +46,20 @@ class MetaModel(Protocol):
         """Learn from `train`, and make every choice on `validation`."""
 
 
+@runtime_checkable
+class Storable(Protocol):
+    """A predictor that plain arrays describe in full, so that loading it runs no stored code."""
+
+    kind: ClassVar[str]
+
+    def __call__(self, windows: Windows) -> Values: ...
+
+    def arrays(self) -> Arrays: ...
+
+    @classmethod
+    def from_arrays(cls, task: Task, arrays: Arrays) -> Self: ...
+
+
 class Naive:
     """The majority class, or the mean IoU."""
 
@@ -54,12 +69,20 @@ class Naive:
         return lambda windows: np.full(len(windows), answer)
 
 
-def standardiser(train: Windows) -> Callable[[Windows], Windows]:
+class Standardiser(NamedTuple):
     """Scales a feature alike at every lag, so that its changes over time keep their meaning."""
-    mean = train.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
-    deviation = train.std(axis=(0, 1), dtype=np.float64).astype(np.float32)
-    scale = np.where(deviation > 0, deviation, np.inf)
-    return lambda windows: ((windows - mean) / scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    mean: Values
+    scale: Values
+
+    @classmethod
+    def of(cls, train: Windows) -> "Standardiser":
+        mean = train.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
+        deviation = train.std(axis=(0, 1), dtype=np.float64).astype(np.float32)
+        return cls(mean, np.where(deviation > 0, deviation, np.inf))
+
+    def __call__(self, windows: Windows) -> Windows:
+        return ((windows - self.mean) / self.scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
 
 def flat(windows: Windows) -> NDArray[np.float32]:
