@@ -1,6 +1,6 @@
 # @package _global_
 # What the two feedback studies share.
-uncertainty: model # dropout; or data (learned variances), or none (one plain pass)
+uncertainty: model # dropout trials; or moments (the same in one pass), data (learned variances), or none (one plain pass)
 trials: 40
 
 suppression:
@@ -21,6 +21,9 @@ policy:
   th_conf: 0.3
   th_low: 0.9
   th_high: 0.7
+  th_worth: 0.3 # of learned: quality over (area / 32²) ** thrift
+  thrift: 1.0
+  mbps: null # a bandwidth to hold, in place of the threshold of confidence or learned
   scale: frame # entropy over the frame's largest; or classes: over log(classes)
 
 regions:

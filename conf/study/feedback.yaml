@@ -8,8 +8,11 @@ defaults:
   - /trainer: ssd
   - /sensor: spatial
   - /policy: hybrid
+  - /meta@quality.meta: linear
 
 study: feedback
+
+detector: null # your own in place of the SSD, as in "detector={_target_:mine.Detector}"
 
 dropout: backbone # where it is sampled: none, backbone, spatial or all
 merge: anchor # average each anchor's trials; or cluster the boxes of all trials
@@ -17,6 +20,10 @@ cluster_iou: 0.9
 
 suppression:
   nms_iou: 0.6
+
+quality: # of detections, for policy=learned
+  file: null # an earlier job's quality.npz; null learns from the validation videos
+  frames: 1000 # of those, at most
 
 host:
   sort: { min_iou: 0.3, min_hits: 3, max_misses: 1 }

@@ -5,8 +5,10 @@ import pytest
 import torch
 from detectors import lively, lively_act, picture
 
+from vidoubt.boxes import box_iou
 from vidoubt.boxes.merging import Suppression
 from vidoubt.errors import InputError
+from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.dropout import BulkDropout, dropout_at
 from vidoubt.models.head_trials import HeadTrials
 from vidoubt.models.observer import Observer
@@ -114,9 +116,59 @@ def test_a_frame_with_nothing_in_reach_has_no_detections():
     model = lively()
     for head in model.network.heads:
         head.weight.zero_()
-    for merge in ("anchor", "cluster"):
-        sight = Observer(model, merge=merge, suppression=Suppression(score_floor=0.5))(picture())
+    for way in ({"merge": "anchor"}, {"merge": "cluster"}, {"uncertainty": "moments"}):
+        sight = Observer(model, **way, suppression=Suppression(score_floor=0.5))(picture())
         assert (len(sight.plain), sight.sampled.variance.shape) == (0, (0, 4))
+
+
+@pytest.mark.parametrize("dropout_channels", [False, True])
+def test_the_heads_covariance_is_that_of_the_plain_loop(dropout_channels):
+    network = lively(dropout_channels=dropout_channels).network
+    maps, chosen = network.features(torch.tensor(picture())[None]), torch.arange(5, 750, 37)
+    with dropout_at(network, {"backbone"}):
+        plain = network.outputs([each.expand(TRIALS, -1, -1, -1) for each in maps])[:, chosen]
+    expected = torch.stack([each.T.cov() for each in plain.unbind(1)])
+    errors = (HeadTrials(network).covariance(maps, chosen) - expected).abs()
+    assert (errors.amax((1, 2)) < 0.15 * expected.amax((1, 2))).all()
+
+
+def gentle(model):
+    """As in a trained network, no single feature moves a logit far."""
+    for head in model.network.heads:
+        head.weight *= 0.1
+        head.bias.view(-1, model.network.width)[:, model.network.offsets] -= 2
+    return model
+
+
+def test_one_pass_gives_the_uncertainty_of_many_trials():
+    model = gentle(lively())
+    one, many = (
+        Observer(model, precision="32-true", **settings)(picture()).sampled
+        for settings in ({"uncertainty": "moments"}, {"trials": TRIALS})
+    )
+    assert_same_uncertainty(one, many)
+
+
+def test_one_pass_serves_fused_action_detectors_too():
+    models = [gentle(lively_act(stream=stream)) for stream in ("rgb", "flow")]
+    one, many = (
+        ActionObserver(*models, precision="32-true", **settings)(picture())
+        for settings in ({"uncertainty": "moments"}, {"trials": TRIALS})
+    )
+    assert_same_uncertainty(one.sampled, many.sampled)
+    ratio = one.window.variance.sum(axis=2) / many.window.variance.sum(axis=2).clip(1e-9)
+    assert np.median(ratio, axis=0) == pytest.approx([1] * 3, abs=0.1)
+
+
+def assert_same_uncertainty(one, many):
+    overlap = box_iou(one.boxes, many.boxes) * (one.labels[:, None] == many.labels)
+    is_found = overlap.max(axis=1) > 0.95
+    one, many = one[is_found], many[overlap.argmax(axis=1)[is_found]]
+    assert len(one) > 20
+    # Some are cut off by the frame's edge, which must hold their sides still.
+    assert (one.boxes == 0).any()
+    for ours, theirs in ((one.information, many.information), (one.variance, many.variance)):
+        assert np.isclose(ours, theirs, rtol=0.15, atol=1e-9).mean() > 0.85
 
 
 def test_bulk_masks_are_like_independent_draws():
@@ -135,5 +187,7 @@ def test_uncertainty_that_was_not_trained_is_refused():
     model = lively(learn_variance=False)
     with pytest.raises(InputError, match="dropout=spatial cannot be sampled"):
         Observer(model, dropout="spatial")
+    with pytest.raises(InputError, match="sample with uncertainty=model"):
+        Observer(lively(train_dropout="all"), uncertainty="moments", dropout="all")
     with pytest.raises(InputError, match="learn_variance=true"):
         Observer(model, uncertainty="data")

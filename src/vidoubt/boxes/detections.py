@@ -12,6 +12,7 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import Boxes
 
 VARIANCES = ["var_x", "var_y", "var_w", "var_h"]
+SUPPORT = ["candidates", "votes", "agreement"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +44,19 @@ class Detections(Found):
     variance: Annotated[NDArray[np.float64], "box xywh"]
     """Of the centre, width and height, in square pixels: the location uncertainty."""
     information: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """The entropy less each trial's own: the share that sampling brings. NaN if not given."""
+    """The entropy less each trial's own: the share that sampling brings."""
+    support: Annotated[NDArray[np.float64], "box SUPPORT"] = field(
+        default_factory=lambda: np.empty((0, len(SUPPORT)))
+    )
+    """What the candidates around it said before they were suppressed."""
+    quality: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    """The learned probability that it is true."""
 
     def __post_init__(self) -> None:
-        if not len(self.information):
-            object.__setattr__(self, "information", np.full(len(self), np.nan))
+        """Columns that were not given are NaN."""
+        for name, column in vars(self).items():
+            if len(self) and not len(column):
+                object.__setattr__(self, name, np.full((len(self), *column.shape[1:]), np.nan))
 
 
 class Sight(NamedTuple):
@@ -70,6 +79,7 @@ def detection_table(frames: Sequence[Detections], start: int = 0) -> pd.DataFram
             **dict(zip(XYXY, joined.boxes.T, strict=True)),
             "entropy": joined.entropy,
             "information": joined.information,
+            "quality": joined.quality,
             **dict(zip(VARIANCES, joined.variance.T, strict=True)),
         }
     )

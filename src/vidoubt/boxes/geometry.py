@@ -39,6 +39,12 @@ def box_iou(boxes: Boxes, others: Boxes) -> Annotated[NDArray[np.float64], "box 
     return shared / np.where(union > 0, union, 1)
 
 
+def widened(boxes: Boxes, margin: float) -> Boxes:
+    """By that share of their size on each side."""
+    spare = margin * (boxes[:, 2:] - boxes[:, :2])
+    return boxes + np.hstack([-spare, spare])
+
+
 def edge_bands(
     boxes: Boxes, variance: Annotated[NDArray[np.float64], "box xywh"]
 ) -> Annotated[NDArray[np.float64], "box outer_then_inner corner xy"]:

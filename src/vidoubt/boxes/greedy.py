@@ -1,10 +1,14 @@
-"""The steps of merging and linking in which each box depends on those before it."""
+"""The kernels that walk through pairs of boxes, most of them in turn."""
+
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.boxes.geometry import Boxes, TubeletBoxes
 from vidoubt.jit import kernel
+
+_NEAR = 0.3
 
 
 @kernel
@@ -72,6 +76,27 @@ def link(
                 takers[row] = end
                 break
     return takers
+
+
+@kernel
+def support(
+    boxes: Boxes,
+    labels: NDArray[np.int64],
+    probs: Annotated[NDArray[np.float64], "candidate background_then_classes"],
+    candidates: Boxes,
+) -> Annotated[NDArray[np.float64], "box SUPPORT"]:
+    """Of the candidates near each box: count, summed score, and mean IoU weighted by it."""
+    found = np.zeros((len(boxes), 3))
+    for row in range(len(boxes)):
+        for other in range(len(candidates)):
+            iou = _iou(boxes, row, candidates, other)
+            if iou >= _NEAR:
+                vote = probs[other, labels[row] + 1]
+                found[row, 0] += 1
+                found[row, 1] += vote
+                found[row, 2] += vote * iou
+        found[row, 2] /= found[row, 1] + 1e-9
+    return found
 
 
 @kernel

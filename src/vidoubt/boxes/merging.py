@@ -1,5 +1,7 @@
 """From the trials of many anchors to a frame's detections."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -7,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from vidoubt.boxes.detections import Detections
-from vidoubt.boxes.greedy import cluster, suppress
+from vidoubt.boxes.greedy import cluster, support, suppress
 
-_TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
+TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
 
 
 class Trials(NamedTuple):
@@ -21,6 +23,11 @@ class Trials(NamedTuple):
         return Trials(self.probs, self.boxes[..., -4:])
 
 
+class Spread(NamedTuple):
+    information: Annotated[NDArray[np.float64], "anchor"]
+    variance: Annotated[NDArray[np.float64], "anchor frame xywh"]
+
+
 class Suppression(NamedTuple):
     score_floor: float = 0.01
     nms_iou: float = 0.6
@@ -29,11 +36,24 @@ class Suppression(NamedTuple):
 
 def merge_by_anchor(trials: Trials, suppression: Suppression) -> Detections:
     """Average each anchor's trials, then suppress."""
+
+    def spread(anchors: NDArray[np.intp]) -> Spread:
+        return trial_spread(Trials(*(each[:, anchors] for each in trials)))
+
     probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in trials)
+    return suppressed(probs, boxes, suppression, spread)
+
+
+def suppressed(
+    probs: np.ndarray,
+    boxes: np.ndarray,
+    suppression: Suppression,
+    spread: Callable[[NDArray[np.intp]], Spread],
+) -> Detections:
+    """The detections among these anchors. `spread` is asked only about those."""
+    probs, boxes = probs.astype(np.float64), boxes.astype(np.float64)
     anchors, labels = _survivors(probs, boxes, suppression)
-    variance = box_variance(trials.boxes[:, anchors])
-    own = entropy(trials.probs[:, anchors]).mean(axis=0)
-    return _detections(probs[anchors], boxes[anchors], labels, variance, own)
+    return _detections(probs[anchors], boxes[anchors], labels, spread(anchors))
 
 
 def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -> Detections:
@@ -54,19 +74,29 @@ def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -
         return sums / sizes[:, None]
 
     probs, boxes, labels = mean(member_probs), mean(member_boxes), labels[first]
-    variance = mean(((member_boxes - boxes[clusters]) @ _TO_CENTRE_AND_SIZE) ** 2)
-    own = mean(entropy(member_probs)[:, None])[:, 0]
-    merged = _detections(probs, boxes, labels, variance, own)[sizes >= min(2, len(found))]
+    variance = mean(((member_boxes - boxes[clusters]) @ TO_CENTRE_AND_SIZE) ** 2)
+    information = (entropy(probs) - mean(entropy(member_probs)[:, None])[:, 0]).clip(0)
+    merged = _detections(probs, boxes, labels, Spread(information, variance[:, None]))
+    merged = merged[sizes >= min(2, len(found))]
     return merged[suppress(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
+
+
+def supported(found: Detections, candidates: Trials) -> Detections:
+    """With what the `candidates` of the first trial say around each."""
+    probs, boxes = (each[0].astype(np.float64, order="C") for each in candidates)
+    return replace(found, support=support(found.boxes, found.labels, probs, boxes))
 
 
 def entropy(probs: Annotated[np.ndarray, "... class"]) -> NDArray[np.float64]:
     return entr(probs, dtype=np.float64).sum(axis=-1)
 
 
-def box_variance(boxes: Annotated[np.ndarray, "trial ... xyxy"]) -> NDArray[np.float64]:
-    """Equation 2, of the centre, width and height."""
-    return (boxes @ _TO_CENTRE_AND_SIZE).var(axis=0)
+def trial_spread(trials: Trials) -> Spread:
+    """The variance is that of equation 2."""
+    probs, boxes = trials
+    information = entropy(probs.mean(axis=0, dtype=np.float64)) - entropy(probs).mean(axis=0)
+    corners = boxes.reshape(*boxes.shape[:2], boxes.shape[2] // 4, 4)
+    return Spread(information.clip(0), (corners @ TO_CENTRE_AND_SIZE).var(axis=0))
 
 
 def _survivors(
@@ -81,15 +111,13 @@ def _survivors(
 
 
 def _detections(
-    probs: np.ndarray, boxes: np.ndarray, labels: np.ndarray, variance: np.ndarray, own: np.ndarray
+    probs: np.ndarray, boxes: np.ndarray, labels: np.ndarray, spread: Spread
 ) -> Detections:
-    """`own` is the mean of the trials' entropies."""
-    total = entropy(probs)
     return Detections(
         boxes=boxes,
         labels=labels,
         scores=probs[np.arange(len(labels)), labels + 1],
-        entropy=total,
-        information=(total - own).clip(0),
-        variance=variance,
+        entropy=entropy(probs),
+        information=spread.information,
+        variance=spread.variance[:, -1],
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections, Sight
 from vidoubt.boxes.tubelets import ActionSight
+from vidoubt.camera.budget import Budget
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import NO_REGIONS, Capture, Regions, Sensor
 from vidoubt.data.footage.records import Shot
@@ -29,10 +30,14 @@ def run_loop(
     *,
     sensor: Sensor,
     observer: Callable[[Picture], Seen],
-    policy: Callable[[Detections], NDArray[np.bool_]],
+    policy: Callable[[Detections], np.ndarray],
     predictor: RegionPredictor,
+    budget: Budget | None = None,
 ) -> Iterator[Step[Seen]]:
-    """One video. A frame's regions are settled before its shot is drawn from `shots`."""
+    """One video. A frame's regions are settled before its shot is drawn from `shots`.
+
+    `policy` says which detections to keep or, under a `budget`, what each is worth.
+    """
 
     def predicted(by: RegionPredictor, kept: Detections) -> Regions:
         return by.update(kept.boxes, sensor.modalities_under(kept.boxes))
@@ -42,7 +47,11 @@ def run_loop(
         capture = sensor.capture(shot, regions, live)
         sight = observer(capture.picture)
         kept = policy(sight.sampled)
+        if budget:
+            kept = budget.choose(sensor, capture, sight.sampled.boxes, worth=kept.astype(float))
         regions = predicted(predictor, sight.sampled[kept])
+        if budget:
+            regions = budget.top_up(regions)
         if isinstance(sight, ActionSight) and sight.temporal is not None:
             live = predicted(temporal_predictor, sight.temporal[policy(sight.temporal)]).boxes
         yield Step(capture, sight, kept)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.boxes.detections import Detections
+from vidoubt.boxes.geometry import areas
+from vidoubt.errors import InputError
 
 THRESHOLDS = {
     "none": (),
@@ -15,8 +17,14 @@ THRESHOLDS = {
     "false_positive": ("th_conf", "th_low"),
     "false_negative": ("th_conf", "th_high"),
     "hybrid": ("th_conf", "th_low", "th_high"),
+    "learned": ("th_worth",),
 }
 """Those that each policy reads. One without any keeps nothing."""
+
+RANKING = ("confidence", "learned")
+"""Those that have one threshold, which a bandwidth can set."""
+
+_UNIT_SIDE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +39,13 @@ class Policy:
     th_conf: float = 0.3
     th_low: float = 0.9
     th_high: float = 0.7
+    th_worth: float = 0.3
+    thrift: float = 1.0
     scale: str = "frame"
 
     def __call__(self, detections: Detections) -> NDArray[np.bool_]:
+        if self.name == "learned":
+            return self.worth(detections) >= self.th_worth
         reads, uncertainty = THRESHOLDS[self.name], self.uncertainty(detections)
         is_confident = detections.scores >= self.th_conf
         keep = is_confident & ("th_conf" in reads)
@@ -45,6 +57,17 @@ class Policy:
             twins = detections.boxes[doubtful, None] == detections.boxes[is_confident]
             keep[doubtful[~twins.all(axis=2).any(axis=1)]] = True
         return keep
+
+    def worth(self, detections: Detections) -> NDArray[np.float64]:
+        """The score, or for `learned` the quality for the bits.
+
+        A small object gains most from its region, and costs least.
+        """
+        if self.name != "learned":
+            return detections.scores
+        if np.isnan(detections.quality).any():
+            raise InputError("The learned policy needs an observer that is wrapped in WithQuality.")
+        return detections.quality / (areas(detections.boxes) / _UNIT_SIDE**2) ** self.thrift
 
     def uncertainty(self, detections: Detections) -> NDArray[np.float64]:
         # On the frame's scale, its only candidate would always be the most uncertain.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.boxes.geometry import Boxes, box_iou
+from vidoubt.boxes.geometry import Boxes, box_iou, widened
 from vidoubt.boxes.kalman import BoxFilters
 from vidoubt.boxes.sort import match_pairs
 from vidoubt.camera.sensor import Regions
@@ -37,5 +37,4 @@ class RegionPredictor:
 
         self._filters.predict()
         self._expected = self._filters.boxes
-        spare = self._margin * (self._expected[:, 2:] - self._expected[:, :2])
-        return Regions(self._expected + np.hstack([-spare, spare]), self._modalities.copy())
+        return Regions(widened(self._expected, self._margin), self._modalities.copy())

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Picture
+from vidoubt.arrays import Picture, Size
 from vidoubt.boxes.geometry import Boxes, areas
 from vidoubt.data.footage.records import Shot
+from vidoubt.errors import InputError
 
 BITS = {"rgb": 24, "thermal": 8}
 
@@ -32,6 +33,16 @@ class Capture(NamedTuple):
     bits: int
     live: Boxes | None = None
     """The places that were read although the rest was held, where those are not the regions."""
+
+
+class Tariff(NamedTuple):
+    """The bits of a frame."""
+
+    floor: float
+    """With no regions, on average."""
+    background: int
+    """With no regions, in the latest frame: none if it was held."""
+    full: int
 
 
 class Sensor:
@@ -88,6 +99,16 @@ class Sensor:
         self._time += 1
         self._last = Capture(picture, modalities, read, bits, live)
         return self._last
+
+    def tariff(self, size: Size) -> Tariff:
+        if len(self._modalities) > 1 or self._spatial == self._temporal == 1:
+            raise InputError(
+                "A bandwidth can be held under spatial or temporal control, in one modality."
+            )
+        depth, (rows, columns) = BITS[self._modalities[0]], size
+        reading = depth * -(-rows // self._spatial) * -(-columns // self._spatial)
+        was_read = (self._time - 1) % self._temporal == 0
+        return Tariff(reading / self._temporal, reading * was_read, depth * rows * columns)
 
     def modalities_under(self, boxes: Boxes) -> NDArray[np.intp]:
         """The modality in which the last capture showed most of each box."""

@@ -9,13 +9,22 @@ from torch import Tensor
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections
-from vidoubt.boxes.merging import Suppression, Trials, box_variance, entropy, merge_by_anchor
+from vidoubt.boxes.merging import (
+    Spread,
+    Suppression,
+    Trials,
+    entropy,
+    merge_by_anchor,
+    suppressed,
+    trial_spread,
+)
 from vidoubt.boxes.tubelets import ActionSight, Proposals
 from vidoubt.errors import InputError
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.decoding import decoded, reaching
 from vidoubt.models.flow import FlowStack
 from vidoubt.models.fusion import check_fusion
+from vidoubt.models.moments import Moments
 from vidoubt.models.placement import check_uncertainty, sampled_placements
 from vidoubt.models.sampling import Reach, Sampler, open_sampler
 from vidoubt.models.ssd import Outputs
@@ -53,7 +62,7 @@ class ActionObserver:
         if not all(isinstance(each, ActionDetector) for each in detectors):
             raise InputError("ActionObserver takes action detectors. Use Observer for an SSD.")
         check_fusion([each.hparams for each in detectors])
-        placements = sampled_placements(dropout if uncertainty == "model" else "none")
+        placements = sampled_placements(dropout if uncertainty in ("model", "moments") else "none")
         sites = ActionDetector.PLACEMENTS
         for detector in detectors:
             for placement in placements:
@@ -66,6 +75,9 @@ class ActionObserver:
             [open_sampler(each, uncertainty, sites[placement]) for each in self._streams.values()]
             for placement in placements
         ]
+        networks = [each.network for each in self._streams.values()]
+        is_propagated = uncertainty == "moments" and dropout != "none"
+        self._moments = Moments(networks) if is_propagated else None
         self.frames = detectors[0].network.frames
         self._reach = Reach(suppression.score_floor, trials, on_average=True)
         self._suppression = suppression
@@ -103,16 +115,27 @@ class ActionObserver:
 
     @torch.inference_mode()
     def sample(self, look: Look) -> ActionSight:
+        if self._moments:
+            (probs,), (boxes,) = look.plain
+            spread = self._moments(look.passes, look.is_near.nonzero()[:, 0], self._size)
+            latest = suppressed(
+                probs,
+                boxes[:, -4:],
+                self._suppression,
+                lambda rows: Spread(*(each[rows] for each in spread)),
+            )
+            return ActionSight(self._window(look, probs, spread), latest)
         (trials, is_plain), *others = (self._draw(each, look) for each in self._samplers)
-        (probs,), (boxes,) = look.plain
-        tubelets = trials.boxes[:, is_plain].reshape(len(trials.boxes), -1, self.frames, 4)
-        window = Proposals(
-            boxes.reshape(-1, self.frames, 4),
-            probs[:, 1:],
-            entropy=entropy(trials.probs[:, is_plain].mean(axis=0)),
-            variance=box_variance(tubelets),
-        )
+        own = Trials(*(each[:, is_plain] for each in trials))
+        window = self._window(look, own.probs.mean(axis=0), trial_spread(own))
         return ActionSight(window, self._latest(trials), *(self._latest(t) for t, _ in others))
+
+    def _window(self, look: Look, mean_probs: np.ndarray, spread: Spread) -> Proposals:
+        (probs,), (boxes,) = look.plain
+        tubelets = boxes.reshape(-1, self.frames, 4)
+        return Proposals(
+            tubelets, probs[:, 1:], entropy=entropy(mean_probs), variance=spread.variance
+        )
 
     def _draw(self, samplers: Sequence[Sampler], look: Look) -> tuple[Trials, np.ndarray]:
         """Also says which of the anchors that it sampled are those of the plain pass."""

@@ -57,6 +57,13 @@ def encode(boxes: Corners, anchors: Anchors) -> Offsets:
     return torch.cat([shift / _CENTRE_UNIT, scale.log() / _SIZE_UNIT], dim=-1).flatten(-2)
 
 
+def slopes(boxes: Corners, anchors: Anchors) -> Annotated[Tensor, "... frame xywh"]:
+    """How far a box's centre and size move for a step in their offsets."""
+    near, far = boxes.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
+    shift = _CENTRE_UNIT * anchors[..., None, 2:].expand_as(near)
+    return torch.cat([shift, _SIZE_UNIT * (far - near)], dim=-1)
+
+
 def decode(offsets: Offsets, anchors: Anchors) -> Corners:
     shift, scale = offsets.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
     centre, size = anchors[..., None, :].chunk(2, dim=-1)

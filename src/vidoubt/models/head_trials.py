@@ -4,6 +4,7 @@ The heads are linear in the mask. So the variance of a class's margin over the b
 more convolution, and all trials of an anchor are one matrix product with the masks.
 """
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import torch
@@ -33,15 +34,33 @@ class HeadTrials:
 
     def noise(self, maps: Maps, chosen: Tensor, trials: int) -> Outputs:
         """What each trial adds to the plain outputs of the `chosen` anchors."""
-        noise, first = [torch.empty(0, self._width, trials, device=chosen.device)], 0
-        for level, features in zip(self._levels, maps, strict=True):
-            stop = first + features[0, 0].numel() * self._per_cell
-            anchors = chosen[(first <= chosen) & (chosen < stop)] - first
-            if len(anchors):
-                masks = self._dropout.mask((trials, features.shape[1], _KERNEL, _KERNEL), features)
-                noise.append(level.response(features, anchors, masks - 1))
-            first = stop
+        noise = [torch.empty(0, self._width, trials, device=chosen.device)]
+        for level, features, anchors in self._by_level(maps, chosen):
+            masks = self._dropout.mask((trials, features.shape[1], _KERNEL, _KERNEL), features) - 1
+            masks = masks.expand(-1, -1, _KERNEL, _KERNEL).permute(0, 2, 3, 1).flatten(1)
+            noise += [(terms @ masks.T).float() for terms in level.terms(features, anchors)]
         return torch.cat(noise).permute(2, 0, 1)
+
+    def covariance(self, maps: Maps, chosen: Tensor) -> Annotated[Tensor, "anchor output output"]:
+        """That of endless trials, exactly."""
+        parts = [torch.empty(0, self._width, self._width, device=chosen.device)]
+        for level, features, anchors in self._by_level(maps, chosen):
+            for terms in level.terms(features, anchors):
+                if self._dropout.whole_channels:
+                    terms = terms.unflatten(2, (_KERNEL**2, -1)).sum(dim=2)
+                parts.append((terms @ terms.mT).float())
+        return torch.cat(parts) * self._dropout.rate / (1 - self._dropout.rate)
+
+    def _by_level(
+        self, maps: Maps, chosen: Tensor
+    ) -> Iterator[tuple["_Level", FeatureMap, Tensor]]:
+        """The levels that have `chosen` anchors, with their indices there."""
+        first = 0
+        for level, features in zip(self._levels, maps, strict=True):
+            stop = first + features.shape[2:].numel() * self._per_cell
+            if len(anchors := chosen[(first <= chosen) & (chosen < stop)]):
+                yield level, features, anchors - first
+            first = stop
 
 
 class _Level:
@@ -68,8 +87,8 @@ class _Level:
         spread = spread.permute(0, 2, 3, 1).reshape(-1, len(self._squared) // self._per_cell)
         return spread.float() * (_KERNEL**2 if is_by_channel else 1)
 
-    def response(self, features: FeatureMap, anchors: Tensor, masks: Tensor) -> Tensor:
-        """(anchor, output, trial): the head on the features times each mask, less its bias."""
+    def terms(self, features: FeatureMap, anchors: Tensor) -> Iterator[Tensor]:
+        """(anchor, output, input): each weight times its feature. A batch overwrites the last."""
         cell, shape = anchors // self._per_cell, anchors % self._per_cell
         row, column = cell // features.shape[3], cell % features.shape[3]
         slots = torch.arange(_KERNEL, device=anchors.device)
@@ -77,9 +96,6 @@ class _Level:
         padded = functional.pad(features[0].permute(1, 2, 0), (0, 0, 1, 1, 1, 1))
         patches = padded[rows[:, :, None], columns[:, None]].flatten(1)[:, None]
         kernels = ((row % _KERNEL) * _KERNEL + column % _KERNEL) * self._per_cell + shape
-        masks = masks.expand(-1, -1, _KERNEL, _KERNEL).permute(0, 2, 3, 1).flatten(1)
-        responses = []
         for which, patch in zip(kernels.split(_AT_ONCE), patches.split(_AT_ONCE), strict=True):
             terms = torch.index_select(self._turned, 0, which, out=self._scratch[: len(which)])
-            responses.append(terms.mul_(patch) @ masks.T)
-        return torch.cat(responses).float()
+            yield terms.mul_(patch)

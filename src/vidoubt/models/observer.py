@@ -1,23 +1,32 @@
 """A trained detector at work: a picture in, detections with their uncertainty out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Detections, Sight
-from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, merge_by_cluster
+from vidoubt.boxes.merging import (
+    Suppression,
+    Trials,
+    merge_by_anchor,
+    merge_by_cluster,
+    supported,
+    suppressed,
+)
 from vidoubt.errors import InputError
-from vidoubt.models.decoding import candidates
+from vidoubt.models.decoding import candidates, decoded, reaching
 from vidoubt.models.detector import Detector
+from vidoubt.models.moments import Moments
 from vidoubt.models.placement import check_uncertainty
 from vidoubt.models.sampling import Reach, open_sampler
-from vidoubt.models.stream import Stream
+from vidoubt.models.stream import Pass, Stream
 
 
 class Observer:
-    """`uncertainty` is `model` (dropout), `data` (learned variances) or `none` (one pass).
+    """`uncertainty` is `model` (dropout trials), `moments` (the same without trials), `data`
+    (learned variances) or `none`.
 
     Trials are merged by `anchor` or by `cluster`. They draw on torch's global random generator.
     """
@@ -39,7 +48,10 @@ class Observer:
             raise InputError(f"Observer takes an SSD. For {detector.KIND}, use ActionObserver.")
         check_uncertainty(detector.PLACEMENTS, uncertainty, dropout, detector.hparams)
         self._stream = Stream(detector.network, accelerator=accelerator, precision=precision)
-        sites = detector.PLACEMENTS[dropout if uncertainty == "model" else "none"]
+        sites = detector.PLACEMENTS[dropout if uncertainty in ("model", "moments") else "none"]
+        self._moments = (
+            Moments([self._stream.network]) if uncertainty == "moments" and sites else None
+        )
         self._sampler = open_sampler(self._stream, uncertainty, sites)
         self._is_sampled = uncertainty == "data" or bool(sites)
         self._trials, self._suppression = trials, suppression
@@ -52,15 +64,26 @@ class Observer:
     @torch.inference_mode()
     def __call__(self, picture: Picture) -> Sight:
         self._stream.restart()
-        passed, floor = self._stream.advance(picture), self._suppression.score_floor
-        once = candidates(passed.outputs[None], passed.anchors, picture.shape, floor)
-        plain = merge_by_anchor(once, self._suppression)
-        if not self._is_sampled:
-            return Sight(plain, plain)
+        passed, size = self._stream.advance(picture), picture.shape
+        outputs, moments = passed.outputs[None], self._moments
+        near = reaching(outputs[..., 4:], self._suppression.score_floor).nonzero()[:, 0]
+        once = decoded(outputs[:, near], passed.anchors[near], size, frames=1)
+        if moments:
+            (probs,), (boxes,) = once
+            plain = sampled = suppressed(
+                probs, boxes, self._suppression, lambda rows: moments([passed], near[rows], size)
+            )
+        else:
+            plain = merge_by_anchor(once, self._suppression)
+            sampled = self._sample(passed, plain, size) if self._is_sampled else plain
+        return Sight(plain, supported(sampled, once))
+
+    def _sample(self, passed: Pass, plain: Detections, size: Sequence[int]) -> Detections:
+        floor = self._suppression.score_floor
         # In a full list, an anchor has the last detection to beat.
         is_full = len(plain) == self._suppression.most
         to_beat = min(plain.scores[-1], 0.5) if is_full and self._by_anchor else floor
         draws = self._sampler(passed, Reach(to_beat, self._trials, on_average=self._by_anchor))
         chosen = draws.is_near.nonzero()[:, 0]
-        trials = candidates(draws.at(chosen), passed.anchors[chosen], picture.shape, floor)
-        return Sight(plain, self._merge(trials, self._suppression))
+        trials = candidates(draws.at(chosen), passed.anchors[chosen], size, floor)
+        return self._merge(trials, self._suppression)

@@ -53,8 +53,15 @@ def check_uncertainty(
     """That a detector with the settings in `model` was trained for this kind of uncertainty."""
     if uncertainty == "model":
         check_sampling(placements, dropout, model["train_dropout"])
+    elif uncertainty == "moments":
+        check_sampling(placements, dropout, model["train_dropout"])
+        if "spatial" in placements[dropout]:
+            raise InputError(
+                f"uncertainty=moments covers only the dropout right before the heads. For "
+                f"dropout={dropout}, sample with uncertainty=model."
+            )
     elif uncertainty == "data":
         if not model["learn_variance"]:
             raise InputError("uncertainty=data needs a network with model.learn_variance=true.")
     elif uncertainty != "none":
-        raise InputError(f"uncertainty must be model, data or none, not {uncertainty!r}.")
+        raise InputError(f"uncertainty must be model, moments, data or none, not {uncertainty!r}.")

@@ -20,7 +20,12 @@ from vidoubt.scores.precision import Rule, average_precision, summed_precision
 def match_detections(
     detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5
 ) -> NDArray[np.float64]:
-    """For each row: 1 if true, 0 if false, NaN if it matches only an ignored box.
+    """For each row: 1 if true, 0 if false, NaN if it matches only an ignored box."""
+    return np.sign(matched_iou(detections, truth, min_iou))
+
+
+def matched_iou(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float) -> NDArray[np.float64]:
+    """As `match_detections`, with a true row's IoU in place of the 1.
 
     As in Pascal VOC, a detection claims the box of its frame and class that it overlaps most,
     and the highest score among the claims wins.
@@ -39,7 +44,8 @@ def match_detections(
     # Equal scores are told apart by overlap and then by place, never by the order of rows.
     scores = detections["score"].to_numpy(np.float64)
     rows = rows[np.lexsort([*boxes[rows].T, -overlap[rows], -scores[rows]])]
-    hit[rows[np.unique(claim[rows], return_index=True)[1]]] = 1
+    winners = rows[np.unique(claim[rows], return_index=True)[1]]
+    hit[winners] = overlap[winners]
     return hit
 
 

@@ -13,7 +13,7 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
     """`detections` have `time`, `score`, `hit` (1, 0 or NaN) and each of `UNCERTAINTIES`.
 
     Gives each uncertainty's mean over all, true and false detections, and the AUROC with which it
-    finds the false ones. That of the score is there to beat.
+    finds the false ones. That of the score is there to beat, as by a learned `quality`.
     """
     bootstrap = FrameBootstrap(frames)
     subsets = {
@@ -30,7 +30,9 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
     }
     judged = detections.dropna(subset="hit")
     blocks, is_false = bootstrap.block_of[judged["time"]], (judged["hit"] == 0).to_numpy()
-    for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | {"score": -1}).items():
+    is_rated = "quality" in detections and detections["quality"].notna().any()
+    trusts = ["score", "quality"] if is_rated else ["score"]
+    for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | dict.fromkeys(trusts, -1)).items():
         rank = np.unique(sign * judged[name], return_inverse=True)[1]
         sampled[f"{name}_auroc"] = np.array(
             [auroc(rank, is_false, w[blocks]) for w in bootstrap.weights]

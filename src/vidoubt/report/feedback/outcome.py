@@ -66,6 +66,13 @@ class FeedbackOutcome(LoopOutcome):
     TABLES: ClassVar = (*LoopOutcome.TABLES, "tracks")
 
     tracks: pd.DataFrame
+    quality: Path | None = None
+    """The meta model of its detections, which a report does not need."""
+
+    def save(self, folder: Path) -> None:
+        if self.quality and self.quality.resolve() != (copy := folder / "quality.npz").resolve():
+            shutil.copyfile(self.quality, copy)
+        super().save(folder)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,6 +43,8 @@ SCORES = {
         Score("information_auroc", "information AUROC %"),
         Score("box_sigma_auroc", "box σ AUROC %"),
         Score("score_auroc", "score AUROC %"),
+        Score("quality_auroc", "quality AUROC %"),
+        Score("mbps_error", "worst Mbps error %"),
         Score("gflops_once", "GFLOPs once", 1, 2),
         Score("gflops_trial", "GFLOPs a trial", 1, 3),
         Score("ms_once", "ms once", 1, 1),
@@ -96,7 +98,7 @@ class FeedbackSweep(Sweep):
     def uncertainties(self) -> list[str]:
         names = ("entropy", "box_sigma")
         by_outcome = self.defined(*(f"{name}_{kind}" for name in names for kind in ("tp", "fp")))
-        return [*(by_outcome or names), *(f"{name}_auroc" for name in (*names, "score"))]
+        return [*(by_outcome or names), *(f"{name}_auroc" for name in (*names, "score", "quality"))]
 
     def defined(self, *keys: str) -> list[str]:
         """Those scores that some job has. Without labels, most are undefined."""

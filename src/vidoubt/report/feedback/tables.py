@@ -12,7 +12,7 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
         "table",
         "Accuracy at the host, and bandwidth",
         sweep.ACCURACY_NOTE,
-        [*sweep.ACCURACIES, "mbps", "tp", "fp", "fn"],
+        [*sweep.ACCURACIES, "mbps", "mbps_error", "tp", "fp", "fn"],
     )
     uncertainty = _scores(
         sweep,

@@ -15,10 +15,7 @@ from vidoubt.boxes.linking import TubeLinker
 from vidoubt.boxes.merging import Suppression
 from vidoubt.boxes.pooling import FramePooler
 from vidoubt.camera.action_host import ActionHost
-from vidoubt.camera.loop import Step, run_loop
-from vidoubt.camera.policies import Policy
-from vidoubt.camera.regions import RegionPredictor
-from vidoubt.camera.sensor import Sensor
+from vidoubt.camera.loop import Step
 from vidoubt.data.footage.records import Recording, Shot
 from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.models.action_detector import ActionDetector
@@ -26,7 +23,7 @@ from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.cost import Meter
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.studies.dataset import open_data
-from vidoubt.studies.feedback.playing import play
+from vidoubt.studies.feedback.playing import Camera
 
 _STILLS = 5
 
@@ -42,12 +39,7 @@ def close_action_loop(
     suppression: dict[str, Any],
     tubelet_iou: float,
     tubes: dict[str, Any],
-    sensor: dict[str, Any],
-    noise: float,
-    policy: dict[str, Any],
-    regions: dict[str, Any],
-    film: dict[str, int],
-    seed: int,
+    **settings: Any,
 ) -> None:
     """`rgb` and `flow` are the streams' checkpoints."""
     videos = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"]).videos["held_out"]
@@ -55,7 +47,8 @@ def close_action_loop(
     limits = Suppression(**suppression)
     observe = ActionObserver(*detectors, suppression=limits, **observer)
     meter = Meter(observe, observer.get("trials", 1))
-    choose = Policy(classes=len(detectors[0].classes) + 1, **policy)
+    camera = Camera(classes=len(detectors[0].classes), **settings)
+    film = camera.film
     shown = {(video.name, n) for video in videos[: film["videos"]] for n in _spread(video, film)}
     stills: list[tuple[str, int, bytes]] = []
     linked = TableWriter(folder / "tubes.parquet")
@@ -73,13 +66,7 @@ def close_action_loop(
             box_iou=limits.nms_iou,
         )
         host = ActionHost(pooler, TubeLinker(frames=observe.frames, **tubes))
-        steps = run_loop(
-            shots,
-            sensor=Sensor(**sensor),
-            observer=lambda picture: meter(picture, next(flows)),
-            policy=choose,
-            predictor=RegionPredictor(**regions),
-        )
+        steps = camera.steer(shots, lambda picture: meter(picture, next(flows)), video.fps)
         for number, step in zip(numbers, host.receive(steps), strict=True):
             if (video.name, number) in shown:
                 stills.append((video.name, number, _jpeg(step.capture.picture)))
@@ -89,7 +76,7 @@ def close_action_loop(
         linked.append(found.assign(video=video.name, frame=frames).astype({"video": "string"}))
 
     with linked:
-        play(folder, videos, loop, noise=noise, film=film, th_conf=choose.th_conf, seed=seed)
+        camera.play(folder, videos, loop)
     write_table(folder / "stills.parquet", pd.DataFrame(stills, columns=["video", "frame", "jpeg"]))
     write_record(folder / "costs.json", meter.costs())
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from vidoubt.camera.policies import THRESHOLDS
+from vidoubt.errors import InputError
 from vidoubt.models.fusion import STREAMS
 from vidoubt.models.placement import ACT_PLACEMENTS, APART
 from vidoubt.studies.feedback.settings import LOOP_RULES
@@ -12,6 +14,7 @@ _RULES = {
     **LOOP_RULES,
     "stream": one_of(*STREAMS),
     "aggregator": one_of("conv", "mean", "lstm"),
+    "policy.name": one_of(*(name for name in THRESHOLDS if name != "learned")),
     "dropout": one_of(*ACT_PLACEMENTS, APART),
     "flow_checkpoint": optional(TEXT),
     "flow_folder": optional(TEXT),
@@ -29,3 +32,5 @@ _RULES = {
 def check_settings(config: dict[str, Any]) -> None:
     check_groups(config, {"model": "frames", "trainer": "key_frames", "backbone": "architecture"})
     check_rules(config, _RULES)
+    if config["dropout"] == APART and config["policy"]["mbps"]:
+        raise InputError("policy.mbps needs one set of regions, and dropout=apart has two.")

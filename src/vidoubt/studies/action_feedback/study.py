@@ -43,13 +43,11 @@ class ActionFeedback(LoopStudy):
         # Stored flow shows whole, clean frames, which only an open loop's host has seen.
         is_open = config["policy"]["name"] == "none" and not config["noise"]
         folder = self._flow_folder if is_open and models[-1]["knows_stored_flow"] else None
-        loop = self._loop(
+        tubes = {name: config[name] for name in ("tubelet_iou", "tubes")}
+        loop = self._cache.get(
             f"{__package__}.loop.close_action_loop",
-            [],
-            with_stored_flow(self._data, folder, ["held_out"]).files,
-            flow_folder=folder,
-            **{name: config[name] for name in ("tubelet_iou", "tubes")},
-            **checkpoints,
+            self._watching() | self._steering() | checkpoints | tubes | {"flow_folder": folder},
+            files=with_stored_flow(self._data, folder, ["held_out"]).files,
         )
         threshold = fmean(model["threshold"] for model in models)
         stage = f"{__package__}.score.score_actions"

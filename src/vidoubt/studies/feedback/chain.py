@@ -6,16 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from vidoubt.camera.policies import THRESHOLDS
+from vidoubt.camera.budget import check_bandwidth
+from vidoubt.camera.policies import RANKING, THRESHOLDS
+from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.errors import InputError
+from vidoubt.scores.bandwidth import worst_error
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.feedback.detector import DetectorSource
 from vidoubt.studies.networks import EpochLogger, refuse_seen
 
-_SAMPLING = {"model": ["dropout", "trials"], "data": ["trials"], "none": []}
+_SAMPLING = {"model": ["dropout", "trials"], "moments": ["dropout"], "data": ["trials"], "none": []}
 
 
 class LoopStudy(ABC):
@@ -27,10 +30,12 @@ class LoopStudy(ABC):
             raise InputError("data has no held_out video. Give more, or change data.shares.")
         self._detectors = self._open_detectors()
         self._sensor = self._sensor_arguments()
+        self._check_bandwidth()
 
     @property
     def idle_keys(self) -> tuple[str, ...]:
-        return ("backbone", "model", "aggregator") if self._detectors[0].given else ()
+        is_given = all(each.given for each in self._detectors)
+        return ("backbone", "model", "aggregator") if is_given else ()
 
     def check_files(self) -> None:
         held_out = self._held_out
@@ -51,23 +56,45 @@ class LoopStudy(ABC):
         self._check_suits(self._held_out.path, model)
         return checkpoint, model
 
-    def _loop(
-        self, stage: str, observer_keys: Sequence[str], files: Sequence[Path], **more: Any
-    ) -> Artifact:
-        """Settings that this job does not read are left out, so that jobs alike share a loop."""
-        config, policy = self._config, self._config["policy"]
-        thresholds = {name: policy[name] for name in THRESHOLDS[policy["name"]]}
+    def _watching(self, *observer_keys: str) -> dict[str, Any]:
+        """The arguments of a stage that runs the camera.
+
+        Settings that this job does not read are left out, so that jobs alike share the stage.
+        """
+        config = self._config
         observer = ["uncertainty", *observer_keys, *_SAMPLING[config["uncertainty"]]]
-        arguments = {
+        return {
             "dataset": data_arguments(config),
             "observer": {name: config[name] for name in observer}
             | {name: config["trainer"][name] for name in ("accelerator", "precision")},
             "sensor": self._sensor,
-            "policy": {"name": policy["name"], "scale": policy["scale"], **thresholds},
             "noise": float(config["noise"]),
-            **{name: config[name] for name in ("suppression", "regions", "film", "seed")},
+            **{name: config[name] for name in ("suppression", "regions", "seed")},
         }
-        return self._cache.get(stage, arguments | more, files=files)
+
+    def _steering(self) -> dict[str, Any]:
+        """What a loop takes besides."""
+        policy, mbps = self._config["policy"], self._mbps
+        keys = ["name", "scale", *(() if mbps else THRESHOLDS[policy["name"]])]
+        keys += ["thrift"] * (policy["name"] == "learned")
+        return {"policy": {k: policy[k] for k in keys}, "mbps": mbps, "film": self._config["film"]}
+
+    @property
+    def _mbps(self) -> float | None:
+        """The bandwidth to hold. A baseline in the same sweep, which keeps no region, has none."""
+        name, mbps = (self._config["policy"][key] for key in ("name", "mbps"))
+        if mbps is None or not THRESHOLDS[name]:
+            return None
+        if name not in RANKING:
+            raise InputError(f"policy.mbps sets one threshold: use policy={' or '.join(RANKING)}.")
+        return float(mbps)
+
+    def _check_bandwidth(self) -> None:
+        if mbps := self._mbps:
+            wanted = ["video", "fps", "rows", "columns"]
+            videos = read_table(self._held_out.path / "frames.parquet", wanted).drop_duplicates()
+            for video, fps, rows, columns in videos.itertuples(index=False):
+                check_bandwidth(mbps, Sensor(**self._sensor).tariff((rows, columns)), fps, video)
 
     def _score(self, stage: str, loop: Artifact, classes: list[str], threshold: float) -> Path:
         """`classes` are the detector's, and `threshold` its choice on validation data."""
@@ -86,8 +113,13 @@ class LoopStudy(ABC):
         """The fields that every outcome of a loop has, but for the checkpoint."""
         config, host = self._config, self._config["host"]
         filmed = self._data.videos["held_out"][: config["film"]["videos"]]
+        metrics = read_record(scored / "metrics.json")
+        if mbps := self._mbps:
+            frames = read_table(self._held_out.path / "frames.parquet", ["run", "fps"])
+            frames["bits"] = read_table(loop.path / "sent.parquet")["bits"]
+            metrics["mbps_error"] = worst_error(frames, mbps)
         return {
-            "metrics": read_record(scored / "metrics.json"),
+            "metrics": metrics,
             "policy": config["policy"]["name"],
             "ap_rule": f"{host['ap_rule']} AP at IoU {host['min_iou']}",
             "films": {video.name: loop.path / f"sent_{i}.mp4" for i, video in enumerate(filmed)},

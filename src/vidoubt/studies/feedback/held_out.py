@@ -21,6 +21,7 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
     runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
     frames, truths, start = [], [], 0
     for run, (video, numbers) in enumerate(progress(runs, "Checking videos", len(runs))):
+        rows, columns, _ = next(iter(video.read(numbers[0]).values())).shape
         prints = [list(map(fingerprint, video.read(number).values())) for number in numbers]
         frames.append(
             pd.DataFrame(prints, columns=[f"{name}_print" for name in footage.modalities]).assign(
@@ -28,6 +29,8 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
                 frame=numbers,
                 run=run,
                 fps=video.fps,
+                rows=rows,
+                columns=columns,
                 is_labelled=video.truth is not None,
             )
         )

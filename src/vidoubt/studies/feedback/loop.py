@@ -5,44 +5,29 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.boxes.detections import Sight
-from vidoubt.boxes.merging import Suppression
-from vidoubt.camera.loop import Step, run_loop
-from vidoubt.camera.policies import Policy
-from vidoubt.camera.regions import RegionPredictor
-from vidoubt.camera.sensor import Sensor
+from vidoubt.camera.loop import Step
+from vidoubt.camera.quality import WithQuality, load_quality
 from vidoubt.data.footage.records import Recording, Shot
-from vidoubt.models.detector import Detector
-from vidoubt.models.observer import Observer
 from vidoubt.studies.dataset import open_data
-from vidoubt.studies.feedback.playing import play
+from vidoubt.studies.feedback.observing import open_observer
+from vidoubt.studies.feedback.playing import Camera
 
 
 def close_loop(
     folder: Path,
     *,
     dataset: dict[str, Any],
-    checkpoint: Path,
+    detector: Path | dict[str, Any],
     observer: dict[str, Any],
     suppression: dict[str, Any],
-    sensor: dict[str, Any],
-    noise: float,
-    policy: dict[str, Any],
-    regions: dict[str, Any],
-    film: dict[str, int],
-    seed: int,
+    quality: Path | None,
+    **settings: Any,
 ) -> None:
-    videos: Sequence[Recording] = open_data(**dataset).videos["held_out"]
-    detector = Detector.load(checkpoint)
-    observe = Observer(detector, suppression=Suppression(**suppression), **observer)
-    choose = Policy(classes=len(detector.classes) + 1, **policy)
+    observe, classes = open_observer(detector=detector, observer=observer, suppression=suppression)
+    model = load_quality(quality) if quality else None
+    camera = Camera(classes=len(classes), **settings)
 
-    def loop(_: Recording, __: Sequence[int], shots: Iterable[Shot]) -> Iterator[Step[Sight]]:
-        return run_loop(
-            shots,
-            sensor=Sensor(**sensor),
-            observer=observe,
-            policy=choose,
-            predictor=RegionPredictor(**regions),
-        )
+    def loop(video: Recording, _: Sequence[int], shots: Iterable[Shot]) -> Iterator[Step[Sight]]:
+        return camera.steer(shots, WithQuality(observe, model) if model else observe, video.fps)
 
-    play(folder, videos, loop, noise=noise, film=film, th_conf=choose.th_conf, seed=seed)
+    camera.play(folder, open_data(**dataset).videos["held_out"], loop)

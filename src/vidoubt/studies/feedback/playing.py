@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import islice
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Sight, detection_table
+from vidoubt.camera.budget import Budget
 from vidoubt.camera.film import Film, draw
-from vidoubt.camera.loop import Step
-from vidoubt.camera.sensor import add_noise
+from vidoubt.camera.loop import Seen, Step, run_loop
+from vidoubt.camera.policies import Policy
+from vidoubt.camera.regions import RegionPredictor
+from vidoubt.camera.sensor import Sensor, add_noise
 from vidoubt.data.footage.records import Recording, Shot
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
@@ -24,39 +30,69 @@ Loop = Callable[[Recording, Sequence[int], Iterable[Shot]], Iterator[Step[Sight]
 _FRAMES_A_WRITE = 8
 
 
-def play(
-    folder: Path,
-    videos: Sequence[Recording],
-    loop: Loop,
-    *,
-    noise: float,
-    film: dict[str, int],
-    th_conf: float,
-    seed: int,
-) -> None:
-    """No picture outlives its frame for long. A run's draws depend on no other run."""
+@dataclass(frozen=True, kw_only=True)
+class Camera:
+    """A job's settings, but for its observer. `classes` leaves out the background."""
 
-    def steps_of(video: Recording) -> Iterator[Step[Sight]]:
-        for numbers in video.runs():
-            rng = np.random.default_rng([seed, numbers[0], *video.name.encode()])
-            torch.manual_seed(int(rng.integers(2**63)))
-            shots = map(video.read, numbers)
-            yield from loop(
-                video, numbers, (add_noise(shot, noise, rng) for shot in shots) if noise else shots
-            )
+    classes: int
+    sensor: dict[str, Any]
+    noise: float
+    policy: dict[str, Any]
+    mbps: float | None
+    regions: dict[str, Any]
+    film: dict[str, int]
+    seed: int
 
-    def all_steps() -> Iterator[Step[Sight]]:
-        for index, video in enumerate(videos):
-            steps = steps_of(video)
-            if index < film["videos"]:
-                with closing(Film(folder / f"sent_{index}.mp4", video.fps)) as reel:
-                    for number, step in zip(video.numbers[: film["frames"]], steps, strict=False):
-                        mbps = step.capture.bits * video.fps / 1e6
-                        reel.add(draw(step, th_conf, f"frame {number}   {mbps:.1f} Mbps"))
-                        yield step
-            yield from steps
+    @property
+    def _policy(self) -> Policy:
+        return Policy(classes=self.classes + 1, **self.policy)
 
-    _store(progress(all_steps(), "Closed loop", sum(len(each.numbers) for each in videos)), folder)
+    def steer(
+        self, shots: Iterable[Shot], observer: Callable[[Picture], Seen], fps: float
+    ) -> Iterator[Step[Seen]]:
+        return run_loop(
+            shots,
+            sensor=Sensor(**self.sensor),
+            observer=observer,
+            policy=self._policy.worth if self.mbps else self._policy,
+            predictor=RegionPredictor(**self.regions),
+            budget=Budget(self.mbps, fps=fps, margin=self.regions["margin"]) if self.mbps else None,
+        )
+
+    def play(self, folder: Path, videos: Sequence[Recording], loop: Loop) -> None:
+        """No picture outlives its frame for long."""
+
+        def all_steps() -> Iterator[Step[Sight]]:
+            for index, video in enumerate(videos):
+                steps = chain.from_iterable(
+                    loop(video, numbers, seeded_shots(video, numbers, self.noise, self.seed))
+                    for numbers in video.runs()
+                )
+                if index < self.film["videos"]:
+                    yield from self._filmed(folder / f"sent_{index}.mp4", video, steps)
+                yield from steps
+
+        frames = sum(len(each.numbers) for each in videos)
+        _store(progress(all_steps(), "Closed loop", frames), folder)
+
+    def _filmed(
+        self, path: Path, video: Recording, steps: Iterator[Step[Sight]]
+    ) -> Iterator[Step[Sight]]:
+        with closing(Film(path, video.fps)) as reel:
+            for number, step in zip(video.numbers[: self.film["frames"]], steps, strict=False):
+                mbps = step.capture.bits * video.fps / 1e6
+                reel.add(draw(step, self._policy.th_conf, f"frame {number}   {mbps:.1f} Mbps"))
+                yield step
+
+
+def seeded_shots(
+    video: Recording, numbers: Sequence[int], noise: float, seed: int
+) -> Iterator[Shot]:
+    """Seeds torch too, so that a run's draws depend on no other run."""
+    rng = np.random.default_rng([seed, numbers[0], *video.name.encode()])
+    torch.manual_seed(int(rng.integers(2**63)))
+    shots = map(video.read, numbers)
+    return (add_noise(shot, noise, rng) for shot in shots) if noise else shots
 
 
 def _store(steps: Iterator[Step[Sight]], folder: Path) -> None:

@@ -13,6 +13,7 @@ from vidoubt.studies.rules import (
     SIZE,
     TEXT,
     UNIT,
+    Rule,
     at_least,
     check_rules,
     list_of,
@@ -24,7 +25,7 @@ from vidoubt.studies.settings import COMMON_RULES, check_groups
 
 LOOP_RULES = {
     **COMMON_RULES,
-    "uncertainty": one_of("model", "data", "none"),
+    "uncertainty": one_of("model", "moments", "data", "none"),
     "dropout": one_of(*DETECTOR_PLACEMENTS),
     "merge": one_of("anchor", "cluster"),
     "cluster_iou": UNIT,
@@ -38,6 +39,12 @@ LOOP_RULES = {
     **{f"{group}.modality": optional(one_of(*MODALITIES)) for group in ("sensor", "policy")},
     "policy.name": one_of(*THRESHOLDS),
     **{f"policy.{name}": UNIT for name in THRESHOLDS["hybrid"]},
+    "policy.th_worth": POSITIVE,
+    "policy.thrift": at_least(0),
+    "policy.mbps": optional(POSITIVE),
+    "quality.file": optional(TEXT),
+    "quality.frames": whole(4),
+    "detector": Rule("null, or settings with a _target_", lambda value: value is None),
     "policy.scale": one_of("frame", "classes"),
     "regions.margin": at_least(0),
     "regions.max_misses": whole(0),
@@ -82,4 +89,8 @@ def check_settings(config: dict[str, Any]) -> None:
     )
     if "frames" in config["model"]:
         raise InputError("This model= detects actions. Use experiment=action_feedback.")
+    if isinstance(own := config["detector"], dict) and (
+        "_target_" not in own or config["checkpoint"]
+    ):
+        raise InputError("detector needs a _target_, and takes the place of checkpoint.")
     check_rules(config, LOOP_RULES)

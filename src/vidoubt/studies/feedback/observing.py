@@ -1,0 +1,35 @@
+"""The observer of a job: a trained SSD, or the user's own detector."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vidoubt.arrays import Picture
+from vidoubt.boxes.detections import Sight
+from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.own import OwnObserver
+from vidoubt.models.detector import Detector
+from vidoubt.models.observer import Observer
+from vidoubt.store.formats import write_record
+from vidoubt.studies.building import build
+
+_OWN_THRESHOLD = 0.5
+
+
+def open_observer(
+    *, detector: Path | dict[str, Any], observer: dict[str, Any], suppression: dict[str, Any]
+) -> tuple[Callable[[Picture], Sight], Sequence[str]]:
+    """From a checkpoint or a `_target_`. Also gives the detector's classes."""
+    limits = Suppression(**suppression)
+    if isinstance(detector, Path):
+        trained = Detector.load(detector)
+        return Observer(trained, suppression=limits, **observer), trained.classes
+    own = build(detector)
+    return OwnObserver(own, limits), own.classes
+
+
+def describe_own(folder: Path, *, detector: dict[str, Any]) -> None:
+    """A stage: what a checkpoint would say of itself."""
+    _, classes = open_observer(detector=detector, observer={}, suppression={})
+    record = {"classes": list(classes), "threshold": _OWN_THRESHOLD, "trained_on": []}
+    write_record(folder / "model.json", record)
