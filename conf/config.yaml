@@ -40,3 +40,4 @@ hydra:
         vidoubt -m experiment=segment_quality cell_states=0,3,9 history=0,5 meta=linear,boosting
         vidoubt -m experiment=feedback data=camel data.root=PATH policy.th_high=0.5,0.7,0.9
         vidoubt experiment=feedback --help
+        vidoubt review --help

@@ -1,6 +1,7 @@
 # @package _global_
 # Table 1 and figure 2: single frames, with 0 to 9 stability maps.
 name: cell_states
+features: paper
 baselines: [naive, entropy, u]
 
 hydra:

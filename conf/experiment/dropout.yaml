@@ -1,6 +1,7 @@
 # @package _global_
 # Where the forecaster's dropout is sampled. One network serves every placement.
 name: dropout
+features: paper
 baselines: [naive, entropy, u]
 model:
   train_dropout: all

@@ -1,6 +1,7 @@
 # @package _global_
 # Table 2: all stability maps, with 0 to 10 earlier frames.
 name: history
+features: paper
 
 hydra:
   mode: MULTIRUN

@@ -1,6 +1,7 @@
 # @package _global_
 # The paper's tracker, then each threshold halved and doubled while the others stay.
 name: tracker
+features: paper
 history: 5
 baselines: [naive, entropy, u]
 

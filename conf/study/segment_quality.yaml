@@ -16,6 +16,7 @@ dropout: none # where it is sampled: none, encoder, forecaster or all
 trials: 10 # forecasts to average when dropout is sampled
 stability_reference: first # or last: map Cj compares this block with the one j blocks away
 
+features: extended # or paper: without the neighbours, the segment's class, and hindsight
 cell_states: null # the paper's m; null is as many as the data has
 history: 0 # the paper's T
 max_history: 10 # the gap around test frames, and T of the u_history baseline

@@ -56,6 +56,20 @@ def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
     assert gains.loc["σ", "linear"] == pytest.approx(sigma - 0.2, abs=1e-5)
 
 
+def test_the_two_sets_of_features_are_compared_in_pairs(tmp_path):
+    def with_misses(features, seed, misses, error):
+        made = job({"features": features, "seed": seed}, errors=(error, error))
+        made.outcome.predictions.loc[: 4 * misses - 1 : 4, "p_false_positive"] = 0
+        return made
+
+    jobs = [with_misses("paper", "0", 8, 0.2), with_misses("extended", "0", 2, 0.1)]
+    write_report("x", [*jobs, with_misses("paper", "1", 1, 0)], tmp_path)
+    cut, auroc, r2 = pd.read_csv(tmp_path / "features.csv").to_dict("records")
+    assert (cut["linear"], auroc["linear"]) == pytest.approx((75, 30))
+    assert r2["linear"] == pytest.approx(100 * (0.2**2 - 0.1**2) / IOU.var(), abs=0.01)
+    assert auroc["linear low"] < 30 < auroc["linear high"]
+
+
 def test_users_text_stays_text(tmp_path):
     nasty = r"=1+1 <script>$\x_&"
     jobs = [job({"data.root": root, "offset": "-1"}, text=nasty) for root in (nasty, "b")]

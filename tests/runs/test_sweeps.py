@@ -37,6 +37,7 @@ def test_a_sweep_trains_once_and_measures_once(vidoubt, tmp_path):
         "measure_forecasts": 1,
         "track_segments": 1,
         "fit_meta": 8,
+        "keep_meta": 8,
     }
     assert run.results["r2"].nunique() == 8
     assert run.results["segments"].nunique() == 1

@@ -37,12 +37,13 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
         epochs = leet("history", "--keys", "forecaster/loss,forecaster/epoch", run)["rows"]
         assert [epoch["forecaster/epoch"] for epoch in epochs] == [1, 2]
         assert stored_table(run, "roc_table").iloc[-1].tolist() == [1, 1]
-        assert len(stored_table(run, "importance")) == 6 + row["cell_states"]
+        assert len(stored_table(run, "importance")) == 9 + row["cell_states"]
+        assert stored_table(run, "risk_table")["share_kept"].iloc[-1] == 1
         assert list(run.glob("files/media/images/mask/*.png"))
     assert stored_table(summary, "results")["r2"].tolist() == pytest.approx(results["r2"].tolist())
     table = pd.read_csv(sweep.folder / "table.csv")
     assert stored_table(summary, "table")["linear"].tolist() == table["linear"].tolist()
-    assert len(list(summary.glob("files/media/images/plots/*.png"))) == 4
+    assert len(list(summary.glob("files/media/images/plots/*.png"))) == 5
 
 
 def test_a_feedback_sweep_logs_scores_videos_and_accuracy_against_bandwidth(vidoubt):

@@ -18,7 +18,9 @@ from vidoubt.data.records import Prediction, SoftmaxSet, Video
 from vidoubt.errors import InputError
 
 _EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")
+_HDF5 = (".hdf5", ".h5")
 
+Unlabelled = tuple[Probs, Path]
 Loader = Callable[[Path], tuple[np.ndarray, np.ndarray, Path]]
 """From a softmax file to its probabilities, its true ids, and the file that holds those."""
 
@@ -31,12 +33,7 @@ def read_metaseg(
             ids = file["ground_truths"][()]
             return file["probabilities"][()], ids[0] if ids.shape[:-2] == (1,) else ids, path
 
-    folders = find_videos(existing_folder(root), [".hdf5", ".h5"])
-    found = {
-        video: numbered
-        for name, frames in folders.items()
-        for video, numbered in _by_picture(name, frames).items()
-    }
+    found = _metaseg_videos(find_videos(existing_folder(root), _HDF5))
     return _softmax_set(found, load, classes, ignore, class_axis, all_files(found))
 
 
@@ -67,6 +64,35 @@ def read_npy(
         return probs, read_ids(label_of[path]), label_of[path]
 
     return _softmax_set(found, load, classes, ignore, class_axis, [*label_of, *label_of.values()])
+
+
+def read_unlabelled(root: Path, shapes: Collection[tuple[int, ...]]) -> list[Video[Unlabelled]]:
+    """Either layout, without truth. The classes are last if that gives one of `shapes`."""
+
+    def load(path: Path) -> Unlabelled:
+        with _reading(path):
+            probs = _metaseg_probs(path) if _is_hdf5(path) else np.load(path)
+        probs = _one_frame(probs, path)
+        turned = np.moveaxis(probs, 2, 0)
+        is_last = turned.shape in shapes and (probs.shape not in shapes or _is_hdf5(path))
+        return turned if is_last else probs, path
+
+    def video(name: str, frames: FrameFiles) -> Video[Unlabelled]:
+        return Video(name, list(frames), lambda number: load(frames[number]))
+
+    found = find_videos(existing_folder(root, "The softmax folder"), [".npy", *_HDF5])
+    if all(map(_is_hdf5, all_files(found))):
+        found = _metaseg_videos(found)
+    return [video(*each) for each in found.items()]
+
+
+def _is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in _HDF5
+
+
+def _metaseg_probs(path: Path) -> np.ndarray:
+    with h5py.File(path) as file:
+        return file["probabilities"][()]
 
 
 def _softmax_set(
@@ -103,10 +129,7 @@ def _softmax_set(
 def _classes_first(
     probs: np.ndarray, class_axis: int, size: tuple[int, ...], path: Path, label_path: Path
 ) -> Probs:
-    if probs.ndim == 4 and len(probs) == 1:
-        probs = probs[0]
-    if probs.ndim != 3:
-        raise InputError(f"{path} has shape {probs.shape}, not three axes of one frame.")
+    probs = _one_frame(probs, path)
     views = [np.moveaxis(probs, axis, 0) for axis in range(3)]
     fitting = [axis for axis, view in enumerate(views) if view.shape[1:] == size]
     if fitting and class_axis % 3 not in fitting:
@@ -116,6 +139,22 @@ def _classes_first(
         )
     check_size(views[class_axis].shape[1:], path, size, f"its ground truth in {label_path}")
     return views[class_axis]
+
+
+def _one_frame(probs: np.ndarray, path: Path) -> np.ndarray:
+    if probs.ndim == 4 and len(probs) == 1:
+        probs = probs[0]
+    if probs.ndim != 3:
+        raise InputError(f"{path} has shape {probs.shape}, not three axes of one frame.")
+    return probs
+
+
+def _metaseg_videos(folders: dict[str, FrameFiles]) -> dict[str, FrameFiles]:
+    return {
+        video: numbered
+        for name, frames in folders.items()
+        for video, numbered in _by_picture(name, frames).items()
+    }
 
 
 def _by_picture(name: str, frames: FrameFiles) -> dict[str, FrameFiles]:

@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
+from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
 from vidoubt.meta.model import MetaModel, Rows, Task, Values
 from vidoubt.meta.splits import Split, Splits
@@ -22,7 +23,8 @@ FeatureGroups = Mapping[str, Sequence[int]]
 @dataclass(frozen=True)
 class Evaluation:
     predictions: pd.DataFrame
-    """A line for each split and test row: `split`, `row`, `iou` and a column for each task."""
+    """A line for each split and test row: `split`, `row`, `iou`, a column for each task, and the
+    calibrated `p_calibrated`, `iou_low` and `iou_high`."""
     validation_losses: dict[str, list[float]]
     """By task, then split."""
     importance: dict[str, dict[str, float]]
@@ -66,13 +68,34 @@ def evaluate(
         **{task.value: np.concatenate([fit.prediction for fit in fits[task]]) for task in Task},
     }
     return Evaluation(
-        pd.DataFrame(columns),
+        _calibrated(pd.DataFrame(columns), splits),
         {task.value: [fit.validation_loss for fit in fits[task]] for task in Task},
         {
             task.value: pd.DataFrame([fit.importance for fit in fits[task]]).mean().to_dict()
             for task in Task
         },
     )
+
+
+def calibrate(predictions: pd.DataFrame) -> Calibration:
+    return Calibration.fit(*(predictions[name].to_numpy() for name in ("iou", *Task)))
+
+
+def _calibrated(predictions: pd.DataFrame, splits: Splits) -> pd.DataFrame:
+    """Calibrates each split on the answers that the others gave for rows that it does not test.
+
+    Its validation rows will not do: they border on its training frames, and so are too easy.
+    """
+    parts = []
+    for index, split in enumerate(splits.each):
+        # Leaving the gap out too keeps the test rows' near copies away.
+        is_apart = np.isin(predictions["row"], np.concatenate([split.train, split.validation]))
+        calibration = calibrate(predictions[is_apart])
+        own = predictions[predictions["split"] == index]
+        low, high = calibration.interval(own[Task.REGRESS].to_numpy())
+        chance = calibration.probability(own[Task.CLASSIFY].to_numpy())
+        parts.append(own.assign(p_calibrated=chance, iou_low=low, iou_high=high))
+    return pd.concat(parts)
 
 
 def _check_outcomes(iou: Values, splits: Splits) -> None:

@@ -80,7 +80,7 @@ class FittedModel:
         return Quality(self.p_false_positive(windows), iou, *self.calibration.interval(iou))
 
     def p_false_positive(self, windows: Windows) -> Values:
-        return self.calibration.probability(self.raw(Task.CLASSIFY, windows)).astype(np.float32)
+        return self.calibration.probability(self.raw(Task.CLASSIFY, windows))
 
     def raw(self, task: Task, windows: Windows) -> Values:
         """The meta model's own answer, before calibration."""

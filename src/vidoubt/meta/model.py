@@ -13,7 +13,7 @@ Values = NDArray[np.floating]
 Predictor = Callable[[Windows], Values]
 Arrays = dict[str, NDArray]
 
-_SMALLEST_PROBABILITY = 1e-6
+SMALLEST_PROBABILITY = 1e-6
 # A rare class's probability hardly varies in training and then lies far out in another video.
 _MOST_DEVIATIONS = 6
 
@@ -33,7 +33,7 @@ class Task(StrEnum):
         if self is Task.REGRESS:
             return float(np.mean((target - prediction) ** 2))
         likelihood = np.where(target == 1, prediction, 1 - prediction)
-        return float(-np.log(likelihood.clip(_SMALLEST_PROBABILITY)).mean())
+        return float(-np.log(likelihood.clip(SMALLEST_PROBABILITY)).mean())
 
 
 class Rows(NamedTuple):

@@ -54,6 +54,12 @@ class VideoSplit:
         )
         return Splits(each, description, (time // self.block).astype(np.intp))
 
+    def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
+        """With no test part, for the model that is put to use."""
+        videos = np.unique(video)
+        unit = video if len(videos) >= _FEWEST_TO_VALIDATE_WHOLE else time
+        return _split(unit, np.unique(unit), self.validation, np.zeros(len(time), bool))
+
     def _hold_out_videos(
         self, tested: NDArray[np.integer], video: NDArray[np.integer], time: NDArray[np.integer]
     ) -> Split:
@@ -113,3 +119,7 @@ class RandomSplit:
             "frames on both sides. Scores are means; ± is the deviation among splits."
         )
         return Splits(each, description, None)
+
+    def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
+        order = np.random.default_rng(self.seed).permutation(len(time))
+        return _split(np.arange(len(time)), order, self.validation, np.zeros(len(time), bool))

@@ -10,6 +10,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from vidoubt.errors import InputError
+from vidoubt.runs.review import run_review
 
 _SHARED_KEY = re.compile(
     r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision))[=.]"
@@ -53,6 +54,8 @@ def _job(config: DictConfig) -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["review"]:
+        sys.exit(run_review(sys.argv[2:]))
     error = _launch()
     if not error and Launch.config and Launch.config.then:
         sys.argv[1:] = _sequel(Launch.config)

@@ -62,4 +62,8 @@ def _print(report: Report) -> None:
     outcomes = [job.outcome for job in content.sweep.jobs if job.outcome]
     for checkpoint in dict.fromkeys(path for each in outcomes for path in each.checkpoints):
         console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
+    models = [str(path) for each in outcomes if (path := getattr(each, "meta_model", None))]
+    if models:
+        others = ", and likewise for the other jobs" if len(models) > 1 else ""
+        console.print(f"Meta model: {models[0]}{others}", soft_wrap=True)
     console.print(f"Report: {report.path}", soft_wrap=True)

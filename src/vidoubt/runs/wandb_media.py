@@ -16,6 +16,7 @@ from vidoubt.report.job import Outcome
 from vidoubt.report.segments.cases import Case
 from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.report.segments.overlays import case_pictures
+from vidoubt.scores.calibration import interval_points, reliability_points, risk_points
 from vidoubt.scores.meta import roc_points
 
 _MOST_POINTS = 500
@@ -30,7 +31,16 @@ def media(outcome: Outcome) -> dict[str, Any]:
 def _segment_media(outcome: SegmentOutcome) -> dict[str, Any]:
     roc = table(_thinned(roc_points(outcome.predictions)))
     scatter = table(_thinned(outcome.predictions[["iou", "predicted_iou"]]))
+    reliability, risk, intervals = (
+        table(_thinned(points(outcome.predictions)))
+        for points in (reliability_points, risk_points, interval_points)
+    )
     return {
+        "calibration": wandb.plot.line(
+            reliability, "probability", "share_false", title="Calibration"
+        ),
+        "risk": wandb.plot.line(risk, "share_kept", "share_false", title="Risk against coverage"),
+        "intervals": wandb.plot.line(intervals, "predicted_iou", "coverage", title="Intervals"),
         "roc": wandb.plot.line(roc, "false_alarm_rate", "detection_rate", title="ROC"),
         "iou": wandb.plot.scatter(scatter, "iou", "predicted_iou", title="Predicted IoU"),
         "importance": table(pd.DataFrame(outcome.importance).reset_index(names="metric")),

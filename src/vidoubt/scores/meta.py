@@ -1,5 +1,7 @@
 """ACC, AUROC, σ and R² of a meta model's test predictions, with their deviations."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,7 +10,6 @@ from vidoubt.scores.bootstrap import Estimate, Vector, block_weights
 
 
 def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
-    """Pooled and bootstrapped if the predictions have a `block` column, else means over splits."""
     iou, chance, predicted = (
         predictions[name].to_numpy(np.float64)
         for name in ("iou", "p_false_positive", "predicted_iou")
@@ -27,9 +28,19 @@ def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
             "r2": float(1 - error / variance) if variance > 0 else np.nan,
         }
 
+    return estimates(predictions, score)
+
+
+def estimates(
+    predictions: pd.DataFrame, score: Callable[[Vector], dict[str, float]]
+) -> dict[str, Estimate]:
+    """Pooled and bootstrapped if the predictions have a `block` column, else means over splits.
+
+    `score` takes a weight for each row.
+    """
     if "block" in predictions:
         replicates = pd.DataFrame(map(score, block_weights(predictions["block"].to_numpy())))
-        values = score(np.ones(len(iou)))
+        values = score(np.ones(len(predictions)))
     else:
         split = predictions["split"].to_numpy()
         replicates = pd.DataFrame(score((split == each) * 1.0) for each in np.unique(split))

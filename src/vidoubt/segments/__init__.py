@@ -4,14 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vidoubt.segments.hindsight import Hindsight
     from vidoubt.segments.measuring import measure
     from vidoubt.segments.pooling import pool
     from vidoubt.segments.table import Segments
     from vidoubt.segments.tracker import SegmentTracker
 
-__all__ = ["SegmentTracker", "Segments", "measure", "pool"]
+__all__ = ["Hindsight", "SegmentTracker", "Segments", "measure", "pool"]
 
 _MODULE_OF = {
+    "Hindsight": "hindsight",
     "SegmentTracker": "tracker",
     "Segments": "table",
     "measure": "measuring",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import MAX_CLASSES, UNLABELLED, Heatmap, Probs
 from vidoubt.errors import InputError
-from vidoubt.segments.names import base_columns, heatmap_columns
+from vidoubt.segments.names import KIN, base_columns, heatmap_columns, neighbour_columns
 
 SUM_TOLERANCE = 0.02
 """How far from 1 a pixel's probabilities may sum. One rounding to bfloat16 costs up to 0.004."""
@@ -30,8 +30,10 @@ def check_probs(probs: NDArray) -> None:
         )
 
 
-def check_heatmaps(heatmaps: Mapping[str, NDArray], probs: Probs) -> None:
+def check_heatmaps(heatmaps: Mapping[str, NDArray], probs: Probs, extended: bool) -> None:
     taken = {"label", "iou", *base_columns(len(probs))}
+    if extended:
+        taken.update(KIN, neighbour_columns(len(probs)))
     for name, heatmap in heatmaps.items():
         if not isinstance(name, str) or not name:
             raise InputError(f"a heatmap's name must be a non-empty string; got {name!r}")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from vidoubt.arrays import Heatmap, Probs
 from vidoubt.jit import as_float32
 from vidoubt.segments.checks import check_heatmaps, check_probs, check_target, explain_bad_heatmap
+from vidoubt.segments.context import context_columns
 from vidoubt.segments.dispersion import classify
 from vidoubt.segments.iou import adjusted_iou
 from vidoubt.segments.metrics import Metrics
@@ -22,16 +23,18 @@ def measure(
     *,
     heatmaps: Mapping[str, Heatmap] | None = None,
     target: NDArray[np.integer] | None = None,
+    extended: bool = False,
 ) -> Segments:
     """Find the 8-connected segments of the argmax of `probs`, and compute their metrics.
 
     Each heatmap adds five columns. A target, with 255 for unlabelled pixels, adds the column
-    `iou` and changes no other. Raises `InputError` on bad input.
+    `iou` and changes no other. `extended` adds those on a segment's neighbours and its class.
+    Raises `InputError` on bad input.
     """
     probs = np.asarray(probs)
     heatmaps = {name: np.asarray(heatmap) for name, heatmap in (heatmaps or {}).items()}
     check_probs(probs)
-    check_heatmaps(heatmaps, probs)
+    check_heatmaps(heatmaps, probs, extended)
     if target is not None:
         target = np.asarray(target)
         check_target(target, probs)
@@ -64,6 +67,8 @@ def measure(
         **means(class_columns(len(probs)), probs32),
         **heatmap_means(heatmaps),
     }
+    if extended:
+        columns |= context_columns(ids, labels, columns, len(probs))
     if target is not None:
         columns["iou"] = adjusted_iou(labels, ids, count, target.astype(np.uint8, order="C"))
     return Segments(ids, columns)

@@ -5,6 +5,12 @@ DISPERSIONS = ("E", "V", "M")
 
 CENTER = ("center_row", "center_col")
 
+KIN = ("kin_size", "kin_share", "kin_count", "kin_wins", "kin_E", "kin_E_offset", "kin_row_offset")
+"""A segment's kin are all of the frame's segments of its class."""
+
+HELD_FRAMES = (1, 2, 4)
+HINDSIGHT = ("earlier_iou", *(f"held_{frames}" for frames in HELD_FRAMES))
+
 
 def heatmap_columns(name: str) -> list[str]:
     """The mean over the segment, its interior and its boundary, then the two relative forms."""
@@ -14,6 +20,11 @@ def heatmap_columns(name: str) -> list[str]:
 def class_columns(classes: int) -> list[str]:
     """The mean probability of each class."""
     return [f"P{label}" for label in range(classes)]
+
+
+def neighbour_columns(classes: int) -> list[str]:
+    """The share of the border that each class lies across."""
+    return [f"N{label}" for label in range(classes)]
 
 
 def base_columns(classes: int) -> list[str]:

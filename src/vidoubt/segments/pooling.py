@@ -8,15 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from vidoubt.errors import InputError
 from vidoubt.segments.metrics import Metrics
-from vidoubt.segments.names import CENTER, heatmap_columns
+from vidoubt.segments.names import CENTER, HINDSIGHT, KIN, heatmap_columns
 from vidoubt.segments.table import Columns
+
+_MEANS = {*CENTER, *KIN, *HINDSIGHT}
 
 
 def pool(columns: Mapping[str, NDArray], groups: ArrayLike) -> tuple[NDArray[np.integer], Columns]:
     """The groups in rising order, and the metrics that the union of each one's rows would have.
 
     Rows of group -1 are left out. So are `iou` and any column that `measure` does not make.
-    A group's `label` is that of its first row.
+    A group's `label` is that of its first row, and its extended columns are means by size.
     """
     groups = np.asarray(groups)
     rows = len(columns["S"])
@@ -42,6 +44,6 @@ def pool(columns: Mapping[str, NDArray], groups: ArrayLike) -> tuple[NDArray[np.
             _, inner, outer, *_ = (columns[column] for column in heatmap_columns(name))
             sums = np.stack([total(outer * boundary), total(inner * interior)])
             pooled |= metrics.heatmap(name, sums)
-        elif name in CENTER or re.fullmatch(r"P\d+", name):
+        elif name in _MEANS or re.fullmatch(r"[PN]\d+", name):
             pooled[name] = metrics.means(total(columns[name] * size))
     return group_ids[kept], {name: pooled[name] for name in columns if name in pooled}

@@ -51,8 +51,9 @@ def compose(name: str, jobs: Sequence[Job]) -> Content:
 
 
 def _sections(sweep: SegmentSweep) -> Iterator[Section]:
-    """The first row of each checkpoint; one for every row would bury the tables."""
-    rows = group_by(sweep.rows, lambda row: any_result(row).settings.get("strength"))
+    """The first row of each checkpoint and set of features; more would bury the tables."""
+    keys = ("strength", "features")
+    rows = group_by(sweep.rows, lambda row: tuple(map(any_result(row).settings.get, keys)))
     for row, *_ in rows.values():
         charts = list(figures.details(row, sweep))
         yield Section(any_result(row).label(sweep.row_axes), charts, _best_regressor(row))

@@ -12,8 +12,11 @@ from vidoubt.meta.model import Task
 from vidoubt.report.charts import Chart, chart, new_panels
 from vidoubt.report.segments.sweep import SCORES, Candidates, Result, Score, SegmentSweep
 from vidoubt.report.segments.tables import stored_number
+from vidoubt.report.segments.trust import trust_chart
 from vidoubt.report.sweep import group_by
 from vidoubt.scores.meta import roc_points
+
+_MOST_LEVEL_LABELS = 9
 
 
 def curves(sweep: SegmentSweep) -> Iterator[Chart]:
@@ -62,7 +65,10 @@ def details(row: dict[str, Candidates], sweep: SegmentSweep) -> Iterator[Chart]:
 
     yield _roc(favourites(Task.CLASSIFY))
     yield _scatter(favourites(Task.REGRESS))
-    yield _importance({task: favourites(task) for task in Task})
+    both = {task: favourites(task) for task in Task}
+    if sweep.is_calibrated:
+        yield trust_chart(both)
+    yield _importance(both)
 
 
 def _roc(results: dict[str, Result]) -> Chart:
@@ -99,9 +105,11 @@ def _importance(results: dict[Task, dict[str, Result]]) -> Chart:
         rises = pd.DataFrame({label: r.outcome.importance[task] for label, r in chosen.items()})
         rises = rises.loc[rises.mean(axis=1).sort_values(ascending=False).index]
         rises.plot.bar(ax=panel, title=titles[task], ylabel=losses[task], rot=0, width=0.8)
-        panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
+        panel.tick_params("x", labelrotation=0 if len(rises) <= _MOST_LEVEL_LABELS else 90)
+        panel.legend(loc="upper right")
     note = (
         "The harm done by shuffling one family of metrics among the test rows: size S, entropy E, "
-        "variation ratio V, margin M, class probabilities P, and cell-state stability C1 onwards."
+        "variation ratio V, margin M, class probabilities P, cell-state stability C1 onwards, "
+        "neighbours N, the class's other segments (kin), and the frames seen before (hindsight)."
     )
     return chart("Feature importance", note, figure)

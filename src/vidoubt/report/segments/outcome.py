@@ -1,5 +1,6 @@
 """What a segment-quality job leaves in its folder."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,8 @@ import pandas as pd
 from vidoubt.report.job import Metrics, Outcome
 from vidoubt.report.segments.cases import Case
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
+
+MODEL_FILE = "meta_model.npz"
 
 _DETAILS = ("split", "checkpoint", "classes", "baselines", "validation_losses", "importance")
 _MAPS = Case._fields[1:]
@@ -25,6 +28,7 @@ class SegmentOutcome(Outcome):
     importance: dict[str, dict[str, float]]
     predictions: pd.DataFrame
     cases: list[Case]
+    meta_model: Path | None = None
 
     def save(self, folder: Path) -> None:
         details = {name: getattr(self, name) for name in _DETAILS}
@@ -36,6 +40,10 @@ class SegmentOutcome(Outcome):
             for name in _MAPS
         }
         np.savez_compressed(folder / "cases.npz", **maps)
+        if self.meta_model != (copy := folder / MODEL_FILE):
+            copy.unlink(missing_ok=True)
+            if self.meta_model:
+                shutil.copyfile(self.meta_model, copy)
         write_record(folder / "metrics.json", self.metrics)
 
     @classmethod
@@ -50,5 +58,6 @@ class SegmentOutcome(Outcome):
             metrics=read_record(folder / "metrics.json"),
             predictions=read_table(folder / "predictions.parquet"),
             cases=cases,
+            meta_model=folder / MODEL_FILE if (folder / MODEL_FILE).exists() else None,
             **details,
         )

@@ -42,10 +42,10 @@ def case_pictures(case: Case, classes: Sequence[str]) -> dict[str, Picture]:
     return {
         "prediction": colours[case.prediction],
         "truth": colours[case.truth],
-        "true IoU": _paint(case.true_iou),
-        "predicted IoU": _paint(case.predicted_iou),
+        "true IoU": paint_iou(case.true_iou),
+        "predicted IoU": paint_iou(case.predicted_iou),
     }
 
 
-def _paint(iou: Heatmap) -> Picture:
+def paint_iou(iou: Heatmap) -> Picture:
     return np.asarray(IOU_COLOURS(iou.astype(np.float32), bytes=True))[..., :3]

@@ -7,12 +7,14 @@ from statistics import multimode
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from vidoubt.meta.model import Task
 from vidoubt.report.job import Job
 from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.report.sweep import Finished, Sweep, group_by
 from vidoubt.scores.bootstrap import Estimate
+from vidoubt.scores.calibration import calibration_scores, is_calibrated
 from vidoubt.scores.meta import meta_scores
 
 # These leave rows and splits as they are, so validation losses can choose among their values.
@@ -33,6 +35,17 @@ SCORES = (
     Score("sigma", "σ", Task.REGRESS, 1, 3),
     Score("r2", "R² %", Task.REGRESS, 100, 2),
 )
+CALIBRATION_SCORES = (
+    Score("ece", "ECE %", Task.CLASSIFY, 100, 2),
+    Score("ece_raw", "ECE %, uncalibrated", Task.CLASSIFY, 100, 2),
+    Score("aurc", "AURC %", Task.CLASSIFY, 100, 2),
+    Score("interval_coverage", "interval coverage %", Task.REGRESS, 100, 1),
+    Score("interval_width", "interval width", Task.REGRESS, 1, 3),
+)
+_ANSWERS = {
+    Task.CLASSIFY: ["p_false_positive", "p_calibrated"],
+    Task.REGRESS: ["predicted_iou", "iou_low", "iou_high"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +62,25 @@ class Candidates:
     axes: Sequence[str]
 
     @cached_property
-    def scores(self) -> dict[str, Estimate]:
+    def predictions(self) -> pd.DataFrame:
         """Each split is tested with the candidate that its own validation rows prefer."""
         predictions = self.results[0].outcome.predictions.copy()
         split = predictions["split"].to_numpy()
         for task in Task:
-            offered = np.stack([each.outcome.predictions[task.value] for each in self.results])
-            predictions[task.value] = offered[self._choices(task)[split], np.arange(len(split))]
-        return meta_scores(predictions)
+            for name in predictions.columns.intersection(_ANSWERS[task]):
+                offered = np.stack([each.outcome.predictions[name] for each in self.results])
+                predictions[name] = offered[self._choices(task)[split], np.arange(len(split))]
+        return predictions
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate]:
+        rows = self.predictions
+        return meta_scores(rows) | (calibration_scores(rows) if is_calibrated(rows) else {})
 
     @cached_property
     def gains(self) -> dict[str, Estimate]:
         plain = meta_scores(self.smallest.outcome.predictions)
-        return {name: estimate.minus(plain[name]) for name, estimate in self.scores.items()}
+        return {name: self.scores[name].minus(estimate) for name, estimate in plain.items()}
 
     @property
     def smallest(self) -> Result:
@@ -100,6 +119,10 @@ class SegmentSweep(Sweep):
             for row in rows.values()
         ]
         """For each combination of the row axes' values, the candidates of each meta model."""
+
+    @property
+    def is_calibrated(self) -> bool:
+        return all(is_calibrated(each.outcome.predictions) for each in self.results)
 
     @property
     def provenance(self) -> str:

@@ -4,13 +4,24 @@ import math
 from collections.abc import Callable, Sequence
 
 from vidoubt.report.job import Metrics
-from vidoubt.report.segments.sweep import SCORES, Candidates, Score, SegmentSweep, any_result
+from vidoubt.report.segments.comparison import feature_tables
+from vidoubt.report.segments.sweep import (
+    CALIBRATION_SCORES,
+    SCORES,
+    Candidates,
+    Score,
+    SegmentSweep,
+    any_result,
+)
 from vidoubt.report.tables import Number, Row, Table
+from vidoubt.scores.calibration import COVERAGE
 
 
 def sweep_tables(sweep: SegmentSweep) -> list[Table]:
     gains = [_gains(sweep)] if sweep.choice_axes else []
-    tables = [_meta_models(sweep), *gains, _baselines(sweep), _network(sweep)]
+    trust = [_calibration(sweep)] if sweep.is_calibrated else []
+    changes = [*feature_tables(sweep), *gains]
+    tables = [_meta_models(sweep), *changes, *trust, _baselines(sweep), _network(sweep)]
     return [table for table in tables if table.number_heads]
 
 
@@ -41,6 +52,21 @@ def _gains(sweep: SegmentSweep) -> Table:
         f"is more than two deviations from zero. Lower is better for σ. {sweep.provenance}"
     )
     return _by_meta(sweep, "gains", f"Change from {smallest}", note, cell)
+
+
+def _calibration(sweep: SegmentSweep) -> Table:
+    def cell(score: Score, candidates: Candidates) -> Number:
+        estimate = candidates.scores[score.key]
+        return _number(score, estimate.value, estimate.deviation)
+
+    note = (
+        "ECE is the mean gap between the probability of IoU = 0 and its frequency. AURC is the "
+        "share with IoU = 0 among the safest segments, averaged over how many are kept. The "
+        f"intervals aim to hold {COVERAGE:.0%} of true IoUs. {sweep.provenance}"
+    )
+    return _by_meta(
+        sweep, "calibration", "Probabilities and intervals", note, cell, CALIBRATION_SCORES
+    )
 
 
 def _baselines(sweep: SegmentSweep) -> Table:
@@ -96,11 +122,12 @@ def _by_meta(
     title: str,
     note: str,
     cell: Callable[[Score, Candidates], Number],
+    scores: Sequence[Score] = SCORES,
 ) -> Table:
     def cells(score: Score, row: dict[str, Candidates]) -> list[Number]:
         return [cell(score, row[meta]) if meta in row else Number() for meta in sweep.metas]
 
-    return _by_score(sweep, name, title, note, sweep.metas, cells)
+    return _by_score(sweep, name, title, note, sweep.metas, cells, scores)
 
 
 def _by_score(
@@ -110,12 +137,13 @@ def _by_score(
     note: str,
     heads: Sequence[str],
     cells: Callable[[Score, dict[str, Candidates]], list[Number]],
+    scores: Sequence[Score] = SCORES,
 ) -> Table:
     rows = [
         Row(
             [score.title, *(any_result(row).settings[a] for a in sweep.row_axes)], cells(score, row)
         )
-        for score in SCORES
+        for score in scores
         for row in sweep.rows
     ]
     labels = ["score", *sweep.row_axes]

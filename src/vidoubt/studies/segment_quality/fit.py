@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
-from vidoubt.meta.history import history_windows
 from vidoubt.scores.bootstrap import flatten
+from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores
-from vidoubt.store.formats import read_table, write_record, write_table
+from vidoubt.store.formats import write_record, write_table
 from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.rows import read_examples
 
 
 def fit_meta(
@@ -26,23 +24,13 @@ def fit_meta(
     seed: int,
     workers: int,
 ) -> None:
-    """`features` are column names in named groups. `tracked` is needed only for a history."""
+    """`features` are column names in named groups."""
     names = [name for _, group in features for name in group]
-    needed = list(dict.fromkeys(["time", "segment", "label", "S_in", "iou", *names]))
-    rows = read_table(measured / "segments.parquet", needed)
-    rows = rows.join(read_table(measured / "frames.parquet"), on="time")
-    tracks = None
-    if tracked:
-        rows = rows.join(read_table(tracked / "track_ids.parquet"))
-        tracks = read_table(tracked / "tracks.parquet", ["time", "track", *names])
-    rows = rows[(rows["S_in"] > 0) & rows["iou"].notna()]
-    if rows.empty:
-        raise InputError("data: no segment has both an interior and a labelled pixel.")
-
-    splits = build(split)(pd.factorize(rows["video"])[0], rows["time"].to_numpy())
+    examples = read_examples(measured, tracked, names, history)
+    rows, splits = examples.rows, build(split)(*examples.places)
     evaluation = evaluate(
         build(meta),
-        history_windows(rows, tracks, names, history),
+        examples.windows,
         rows["iou"].to_numpy(),
         splits,
         groups={title: [names.index(name) for name in group] for title, group in features},
@@ -53,7 +41,8 @@ def fit_meta(
     places = rows[["video", "frame", "time", "segment", "label"]].iloc[tested.pop("row")]
     write_table(folder / "predictions.parquet", places.reset_index(drop=True).join(tested))
     counts = {"segments": len(rows), "false_positives": int((rows["iou"] == 0).sum())}
-    write_record(folder / "metrics.json", flatten(meta_scores(tested)) | counts)
+    scores = meta_scores(tested) | calibration_scores(tested)
+    write_record(folder / "metrics.json", flatten(scores) | counts)
     write_record(
         folder / "fit.json",
         {

@@ -10,10 +10,10 @@ import torch
 from vidoubt.arrays import Labels
 from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fill_unlabelled
-from vidoubt.data.records import Prediction, Video
+from vidoubt.data.records import Video
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.hardware import pick_device
-from vidoubt.studies.segment_quality.measure import Run, measure_runs
+from vidoubt.studies.segment_quality.measure import Forecast, Run, measure_runs
 
 
 def measure_forecasts(
@@ -33,12 +33,12 @@ def measure_forecasts(
     lead = model.context + horizon - 1
     torch.manual_seed(seed)
 
-    def forecasts(video: Video[Labels], numbers: Sequence[int]) -> Iterator[Prediction]:
-        earlier: deque[Labels] = deque(maxlen=lead)
+    def forecasts(video: Video[Labels], numbers: Sequence[int]) -> Iterator[Forecast]:
+        earlier: deque[tuple[Labels, Labels]] = deque(maxlen=lead)
         for number in numbers:
             target = video.read(number)
             if len(earlier) == lead:
-                inputs = np.stack(earlier)[: model.context]
+                seen, inputs = np.stack(earlier, axis=1)[:, : model.context]
                 probs, stability = model.forecast(
                     torch.from_numpy(inputs)[None].to(model.device),
                     horizon=horizon,
@@ -46,7 +46,7 @@ def measure_forecasts(
                     trials=trials,
                     reference=stability_reference,
                 )
-                yield Prediction(
+                yield Forecast(
                     probs[0].cpu().numpy(),
                     target,
                     source=f"the forecast of {video.name}, frame {number}",
@@ -54,8 +54,9 @@ def measure_forecasts(
                         f"C{j}": map_ for j, map_ in enumerate(stability[0].cpu().numpy(), 1)
                     },
                     last_seen=inputs[-1],
+                    seen=seen,
                 )
-            earlier.append(fill_unlabelled(target))
+            earlier.append((target, fill_unlabelled(target)))
 
     with open_archive(labels, model.merge) as (data, _):
         runs = [
@@ -64,4 +65,4 @@ def measure_forecasts(
             for numbers in video.runs()
             if len(numbers) > lead
         ]
-        measure_runs(folder, runs, classes=data.classes, keep_all=keep_all)
+        measure_runs(folder, runs, classes=data.classes, keep_all=keep_all, horizon=horizon)

@@ -1,6 +1,7 @@
 """Stage: measure a stream of predictions. No softmax outlives its frame."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,18 +9,25 @@ import numpy as np
 import pandas as pd
 import torch
 
+from vidoubt.arrays import LabelClip
 from vidoubt.data.labels import check_size
 from vidoubt.data.records import Prediction
 from vidoubt.errors import InputError
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
 from vidoubt.scores.miou import MeanIoU
-from vidoubt.segments import measure
+from vidoubt.segments import Hindsight, Segments, measure
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.store.maps import MapWriter
 from vidoubt.studies.dataset import open_data
 
 _FRAMES_BETWEEN_TRIMS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast(Prediction):
+    seen: LabelClip
+    """The frames that it was made from, with their unlabelled pixels."""
 
 
 class Run(NamedTuple):
@@ -41,7 +49,7 @@ def measure_softmax(folder: Path, *, dataset: dict[str, Any], keep_all: bool) ->
 
 
 def measure_runs(
-    folder: Path, runs: Sequence[Run], *, classes: Sequence[str], keep_all: bool
+    folder: Path, runs: Sequence[Run], *, classes: Sequence[str], keep_all: bool, horizon: int = 1
 ) -> None:
     """Tables meet at `time`, a frame's place among all frames.
 
@@ -51,16 +59,12 @@ def measure_runs(
         [(run.video, number, index) for index, run in enumerate(runs) for number in run.numbers],
         columns=["video", "frame", "run"],
     )
-    predictions = (prediction for run in runs for prediction in _of_one_size(run.predictions))
+    measured = (each for run in runs for each in _measure_run(run, horizon))
+    sizes = set()
     mean_iou = MeanIoU(len(classes))
     with TableWriter(folder / "segments.parquet") as table, MapWriter(folder / "maps.h5") as maps:
-        for time, prediction in enumerate(progress(predictions, "Measuring", len(frames))):
-            try:
-                segments = measure(
-                    prediction.probs, heatmaps=prediction.heatmaps, target=prediction.target
-                )
-            except InputError as error:
-                raise InputError(f"{prediction.source}: {error}") from error
+        for time, (prediction, segments) in enumerate(progress(measured, "Measuring", len(frames))):
+            sizes.add(segments.ids.shape)
             labels = segments.columns["label"].astype(np.uint8)[segments.ids]
             guesses = {"miou": labels, "miou_copy_last": prediction.last_seen}
             mean_iou.update(
@@ -75,12 +79,24 @@ def measure_runs(
             if time % _FRAMES_BETWEEN_TRIMS == 0:
                 return_freed_memory()
     write_table(folder / "frames.parquet", frames)
-    write_record(folder / "network.json", {"classes": list(classes), "scores": mean_iou.finish()})
+    write_record(
+        folder / "network.json",
+        {"classes": list(classes), "sizes": sorted(sizes), "scores": mean_iou.finish()},
+    )
 
 
-def _of_one_size(predictions: Iterator[Prediction]) -> Iterator[Prediction]:
-    first = None
-    for prediction in predictions:
-        first = first or (prediction.target.shape, prediction.source)
-        check_size(prediction.target.shape, prediction.source, *first)
-        yield prediction
+def _measure_run(run: Run, horizon: int) -> Iterator[tuple[Prediction, Segments]]:
+    """The extended columns are always stored, so that a sweep over `features` measures once."""
+    first, hindsight = None, Hindsight(horizon)
+    for each in run.predictions:
+        first = first or (each.target.shape, each.source)
+        check_size(each.target.shape, each.source, *first)
+        try:
+            segments = measure(
+                each.probs, heatmaps=each.heatmaps, target=each.target, extended=True
+            )
+        except InputError as error:
+            raise InputError(f"{each.source}: {error}") from error
+        if isinstance(each, Forecast):
+            segments = hindsight.update(segments, each.seen)
+        yield each, segments

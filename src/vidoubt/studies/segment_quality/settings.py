@@ -24,6 +24,7 @@ _RULES = {
     "horizon": whole(1),
     "dropout": one_of(*FORECASTER_PLACEMENTS),
     "stability_reference": one_of("first", "last"),
+    "features": one_of("paper", "extended"),
     "cell_states": optional(whole(0)),
     "history": whole(0),
     "max_history": whole(0),

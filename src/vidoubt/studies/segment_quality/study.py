@@ -6,16 +6,14 @@ from typing import Any
 from vidoubt.data.records import LabelSet, SoftmaxSet
 from vidoubt.errors import InputError
 from vidoubt.report.segments.cases import pick_cases
-from vidoubt.report.segments.outcome import SegmentOutcome
-from vidoubt.segments.names import CENTER, DISPERSIONS, class_columns, heatmap_columns
+from vidoubt.report.segments.outcome import MODEL_FILE, SegmentOutcome
+from vidoubt.segments.recipe import Features, Recipe, paper_groups
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.segment_quality.settings import check_settings
 from vidoubt.studies.segment_quality.sources import Forecasts, Softmax
-
-Features = list[tuple[str, list[str]]]
 
 
 class SegmentQuality:
@@ -53,18 +51,38 @@ class SegmentQuality:
         checkpoint = self._source.checkpoint(on_epoch)
         measured = self._source.measured(checkpoint)
         network = read_record(measured.path / "network.json")
-        u = _softmax_features(len(network["classes"]))
-        stability = [(f"C{j}", heatmap_columns(f"C{j}")) for j in range(1, self._cell_states + 1)]
-        fitted = self._fit(measured, config["meta"], u + stability, config["history"])
-        predictions = read_table(fitted / "predictions.parquet")
+        recipe = self._recipe(network)
+        features = recipe.feature_groups
+        arguments = self._fit_arguments(measured, config["meta"], features, config["history"])
+        fitted = self._fit(arguments)
+        kept = self._cache.get(
+            f"{__package__}.keep.keep_meta",
+            arguments | {"fitted": fitted, "recipe": recipe._asdict()},
+        )
+        model = kept.path / MODEL_FILE
+        predictions = read_table(fitted.path / "predictions.parquet")
         return SegmentOutcome(
-            metrics=read_record(fitted / "metrics.json") | network["scores"],
-            baselines=self._baselines(measured, u),
+            metrics=read_record(fitted.path / "metrics.json") | network["scores"],
+            baselines=self._baselines(measured, paper_groups(len(recipe.classes))),
             checkpoint=str(checkpoint.path) if checkpoint else None,
             classes=network["classes"],
             predictions=predictions,
+            meta_model=model if model.exists() else None,
             cases=pick_cases(predictions, measured.path / "maps.h5"),
-            **read_record(fitted / "fit.json"),
+            **read_record(fitted.path / "fit.json"),
+        )
+
+    def _recipe(self, network: dict[str, Any]) -> Recipe:
+        config = self._config
+        extended = config["features"] == "extended"
+        return Recipe(
+            classes=network["classes"],
+            sizes=network["sizes"],
+            heatmaps=[f"C{j}" for j in range(1, self._cell_states + 1)],
+            extended=extended,
+            horizon=config["horizon"] if extended and isinstance(self._source, Forecasts) else None,
+            history=config["history"],
+            tracker=config["tracker"],
         )
 
     def _baselines(self, measured: Artifact, u: Features) -> dict[str, dict[str, float | None]]:
@@ -76,37 +94,31 @@ class SegmentQuality:
             "u": ("U", boosting, u, 0),
             "u_history": (f"U, T = {longest}", boosting, u, longest),
         }
-        return {
-            title: read_record(self._fit(measured, meta, features, history) / "metrics.json")
+        fits = {
+            title: self._fit(self._fit_arguments(measured, meta, features, history))
             for title, meta, features, history in map(
                 recipes.__getitem__, self._config["baselines"]
             )
         }
+        return {title: read_record(fit.path / "metrics.json") for title, fit in fits.items()}
 
-    def _fit(
+    def _fit_arguments(
         self, measured: Artifact, meta: dict[str, Any], features: Features, history: int
-    ) -> Path:
-        fitted = self._cache.get(
-            f"{__package__}.fit.fit_meta",
-            {
-                "measured": measured,
-                "tracked": self._track(measured) if history else None,
-                "features": features,
-                "history": history,
-                "meta": meta,
-                "split": self._config["split"],
-                "seed": self._config["seed"],
-            },
-            unkeyed={"workers": self._config["workers"]},
-        )
-        return fitted.path
+    ) -> dict[str, Any]:
+        return {
+            "measured": measured,
+            "tracked": self._track(measured) if history else None,
+            "features": features,
+            "history": history,
+            "meta": meta,
+            "split": self._config["split"],
+            "seed": self._config["seed"],
+        }
+
+    def _fit(self, arguments: dict[str, Any]) -> Artifact:
+        workers = {"workers": self._config["workers"]}
+        return self._cache.get(f"{__package__}.fit.fit_meta", arguments, unkeyed=workers)
 
     def _track(self, measured: Artifact) -> Artifact:
         arguments = {"measured": measured, "tracker": self._config["tracker"]}
         return self._cache.get(f"{__package__}.track.track_segments", arguments)
-
-
-def _softmax_features(classes: int) -> Features:
-    """The paper's set U."""
-    heatmaps = [(name, heatmap_columns(name)) for name in ("S", *DISPERSIONS)]
-    return [*heatmaps, ("centre", list(CENTER)), ("P", class_columns(classes))]

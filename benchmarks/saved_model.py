@@ -1,0 +1,44 @@
+"""Score a saved meta model on later frames of a video, which took no part in making it.
+
+Run as `python benchmarks/saved_model.py MODEL METASEG_FOLDER FRAMES_TO_SKIP`.
+"""
+
+import sys
+
+import pandas as pd
+
+from vidoubt.data.softmax import read_metaseg
+from vidoubt.monitor import Monitor
+from vidoubt.scores.calibration import calibration_scores
+from vidoubt.scores.meta import meta_scores
+from vidoubt.segments import measure
+
+BLOCK = 10
+
+
+def judged_rows(monitor, video):
+    for time, number in enumerate(video.numbers):
+        frame = video.read(number)
+        verdict = monitor.update(frame.probs)
+        truth = measure(frame.probs, target=frame.target).columns
+        answers = ("p_false_positive", "predicted_iou", "iou_low", "iou_high")
+        yield pd.DataFrame({name: getattr(verdict, name) for name in answers}).assign(
+            iou=truth["iou"][truth["S_in"] > 0], time=time, block=time // BLOCK
+        )
+
+
+def main(model, root, skipped):
+    (video,) = read_metaseg(root=root, classes=None, ignore=[255], class_axis=2).videos
+    rows = pd.concat(judged_rows(Monitor(model), video.part(int(skipped), None))).dropna()
+    rows = rows.assign(p_calibrated=rows["p_false_positive"], is_false=rows["iou"] == 0)
+    scores = meta_scores(rows) | calibration_scores(rows)
+    print(f"{len(rows)} segments in {rows['time'].nunique()} frames")
+    for name in ("auroc", "r2", "ece", "interval_coverage", "interval_width"):
+        print(f"{name}: {scores[name].value:.3f} ± {scores[name].deviation:.3f}")
+    frames = rows.groupby("time")[["p_calibrated", "is_false"]].sum()
+    agreement = frames.corr("spearman").iloc[0, 1]
+    print(f"rank correlation of a frame's expected and true false segments: {agreement:.2f}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

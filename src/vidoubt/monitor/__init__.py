@@ -1,0 +1,6 @@
+"""Judge a network's segments as they are made, without ground truth."""
+
+from vidoubt.monitor.stream import Monitor
+from vidoubt.monitor.verdict import Verdict
+
+__all__ = ["Monitor", "Verdict"]

@@ -1,0 +1,78 @@
+"""What the frames that a forecaster has seen say about its forecast."""
+
+from collections import deque
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vidoubt.arrays import UNLABELLED, LabelClip, Labels, SegmentIds
+from vidoubt.errors import InputError
+from vidoubt.segments.iou import adjusted_iou
+from vidoubt.segments.names import HELD_FRAMES, HINDSIGHT
+from vidoubt.segments.runs import find_runs
+from vidoubt.segments.table import Segments
+
+_NEW = -0.2
+"""The `earlier_iou` of a segment that the earlier forecast lacked: worse than a wrong one."""
+
+_Forecast = tuple[Labels, SegmentIds, int]
+"""Its classes, its segments, and their number."""
+
+
+class Hindsight:
+    """Adds columns to the forecasts of one unbroken run of frames, `horizon` frames ahead."""
+
+    def __init__(self, horizon: int = 1) -> None:
+        if not isinstance(horizon, Integral) or horizon < 1:
+            raise InputError(f"horizon must be a whole number, 1 or more; got {horizon!r}")
+        self._forecasts: deque[_Forecast] = deque(maxlen=int(horizon))
+
+    def reset(self) -> None:
+        self._forecasts.clear()
+
+    def update(self, segments: Segments, seen: ArrayLike) -> Segments:
+        """Takes all of a forecast's segments, and the label frames it was made from, oldest first.
+
+        255 marks an unlabelled pixel.
+        """
+        ids, count = segments.ids, len(segments)
+        clip = self._checked(ids, np.asarray(seen))
+        labels = segments.columns["label"].astype(np.uint8).take(ids)
+        is_due = len(self._forecasts) == self._forecasts.maxlen
+        # Until a forecast of the last seen frame exists, this one stands in.
+        old_labels, old_ids, old_count = self._forecasts[0] if is_due else (labels, ids, count)
+        old_iou = adjusted_iou(old_labels, old_ids, old_count, clip[-1])
+        self._forecasts.append((labels, ids, count))
+
+        runs = find_runs(labels, old_labels, *clip)
+        segment, label, length = runs.read(ids), runs.read(labels), runs.length
+        iou = old_iou[runs.read(old_ids)]
+        shared = length * ((runs.read(old_labels) == label) & ~np.isnan(iou))
+        pixels = np.bincount(segment, shared, count)
+        total = np.bincount(segment, shared * np.nan_to_num(iou), count)
+        values = [np.divide(total, pixels, out=np.full(count, _NEW), where=pixels > 0)]
+
+        agrees = [runs.read(frame) == label for frame in clip]
+        for frames in HELD_FRAMES:
+            is_held = np.all(agrees[-frames:], axis=0)
+            values.append(np.log1p(np.bincount(segment, length * is_held, count)))
+        added = dict(zip(HINDSIGHT, np.array(values, np.float32), strict=True))
+        return Segments(ids, segments.columns | added)
+
+    def _checked(self, ids: SegmentIds, seen: NDArray) -> LabelClip:
+        if seen.shape[1:] != ids.shape or not len(seen) or seen.dtype.kind not in "iu":
+            raise InputError(
+                f"seen must be integer labels of shape (frames, {ids.shape[0]}, {ids.shape[1]}); "
+                f"got {seen.dtype} of shape {seen.shape}"
+            )
+        clip = seen[-max(HELD_FRAMES) :]
+        if clip.min() < 0 or clip.max() > UNLABELLED:
+            raise InputError(f"seen must hold 0 to {UNLABELLED}; got {clip.min()} to {clip.max()}")
+        if ids.min() < 0:
+            raise InputError("hindsight needs every segment of the frame; select() afterwards")
+        if self._forecasts and (size := self._forecasts[-1][1].shape) != ids.shape:
+            raise InputError(
+                f"the frame size changed from {size} to {ids.shape}; call reset() between videos"
+            )
+        return np.ascontiguousarray(clip, np.uint8)
