@@ -169,6 +169,14 @@ def test_an_overlay_runs_from_red_to_blue_and_a_frame_may_have_no_segment(model)
     assert len(np.unique(empty.overlay())) == 1
 
 
+def test_a_meta_model_of_ones_own_is_scored_but_not_saved(vidoubt, tmp_path):
+    write_npy(tmp_path / "d")
+    own = "meta._target_=vidoubt.meta.model.Naive ~meta.penalties"
+    run = vidoubt(f"data=npy data.root=d {QUICK} {own}")
+    assert run.results["auroc"][0] == 0.5
+    assert not (run.folder / "meta_model.npz").exists()
+
+
 def test_a_job_reports_its_calibration_and_saves_the_held_out_one(model):
     metrics = json.loads(model.with_name("metrics.json").read_text())
     assert metrics["interval_coverage"] == pytest.approx(0.9, abs=0.05)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from vidoubt.arrays import UNLABELLED, LabelClip, Labels, SegmentIds
 from vidoubt.errors import InputError
+from vidoubt.jit import kernel
 from vidoubt.segments.iou import adjusted_iou
 from vidoubt.segments.names import HELD_FRAMES, HINDSIGHT
-from vidoubt.segments.runs import find_runs
+from vidoubt.segments.runs import Indices, find_runs
 from vidoubt.segments.table import Segments
 
 _NEW = -0.2
@@ -45,18 +46,12 @@ class Hindsight:
         old_iou = adjusted_iou(old_labels, old_ids, old_count, clip[-1])
         self._forecasts.append((labels, ids, count))
 
+        known, held = np.zeros((2, count)), np.zeros((len(clip), count))
         runs = find_runs(labels, old_labels, *clip)
-        segment, label, length = runs.read(ids), runs.read(labels), runs.length
-        iou = old_iou[runs.read(old_ids)]
-        shared = length * ((runs.read(old_labels) == label) & ~np.isnan(iou))
-        pixels = np.bincount(segment, shared, count)
-        total = np.bincount(segment, shared * np.nan_to_num(iou), count)
+        _tally(*runs, labels, ids, old_labels, old_ids, old_iou, clip, known, held)
+        pixels, total = known
         values = [np.divide(total, pixels, out=np.full(count, _NEW), where=pixels > 0)]
-
-        agrees = [runs.read(frame) == label for frame in clip]
-        for frames in HELD_FRAMES:
-            is_held = np.all(agrees[-frames:], axis=0)
-            values.append(np.log1p(np.bincount(segment, length * is_held, count)))
+        values += [np.log1p(held[min(frames, len(clip)) - 1]) for frames in HELD_FRAMES]
         added = dict(zip(HINDSIGHT, np.array(values, np.float32), strict=True))
         return Segments(ids, segments.columns | added)
 
@@ -76,3 +71,30 @@ class Hindsight:
                 f"the frame size changed from {size} to {ids.shape}; call reset() between videos"
             )
         return np.ascontiguousarray(clip, np.uint8)
+
+
+@kernel
+def _tally(
+    row: Indices,
+    start: Indices,
+    stop: Indices,
+    labels: Labels,
+    ids: SegmentIds,
+    old_labels: Labels,
+    old_ids: SegmentIds,
+    old_iou: NDArray[np.float32],
+    clip: LabelClip,
+    known: NDArray[np.float64],
+    held: NDArray[np.float64],
+) -> None:
+    """`known` gets the pixels that have an earlier IoU, and its sum over them. `held[n]` gets those
+    that had their class in all of the last n + 1 frames."""
+    for run in range(len(row)):
+        pixel, length = (row[run], start[run]), stop[run] - start[run]
+        segment, label, iou = ids[pixel], labels[pixel], old_iou[old_ids[pixel]]
+        if old_labels[pixel] == label and not np.isnan(iou):
+            known[0, segment] += length
+            known[1, segment] += length * iou
+        for back in range(len(clip)):
+            length *= clip[-1 - back, row[run], start[run]] == label
+            held[back, segment] += length

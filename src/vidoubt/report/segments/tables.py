@@ -78,7 +78,7 @@ def _baselines(sweep: SegmentSweep) -> Table:
 
     note = (
         "Naive answers with the majority class or the mean IoU. The others are boosting on mean "
-        f"entropy alone, and on U, the metrics that need no cell states. {sweep.provenance}"
+        f"entropy alone, and on U, the paper's metrics without cell states. {sweep.provenance}"
     )
     return _by_score(sweep, "baselines", "Baselines", note, names, cells)
 
