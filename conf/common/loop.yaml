@@ -21,9 +21,9 @@ policy:
   th_conf: 0.3
   th_low: 0.9
   th_high: 0.7
-  th_worth: 0.3 # of learned: quality over (area / 32²) ** thrift
+  th_worth: 0.1 # of thrifty and learned: score or quality over (area / 32²) ** thrift
   thrift: 1.0
-  mbps: null # a bandwidth to hold, in place of the threshold of confidence or learned
+  mbps: null # a bandwidth to hold, in place of the threshold of confidence, thrifty or learned
   scale: frame # entropy over the frame's largest; or classes: over log(classes)
 
 regions:

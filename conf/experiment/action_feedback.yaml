@@ -4,3 +4,5 @@ defaults:
   - override /study: action_feedback
 
 name: action_feedback
+uncertainty: auto # moments, unless trials, dropout or merge ask for sampling
+trials: null

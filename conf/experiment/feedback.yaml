@@ -4,3 +4,5 @@ defaults:
   - override /study: feedback
 
 name: feedback
+uncertainty: auto # moments, unless trials, dropout or merge ask for sampling
+trials: null

@@ -57,6 +57,17 @@ def test_jobs_alike_share_a_loop_and_the_host_needs_no_new_one(vidoubt, tmp_path
     assert [len(list(tmp_path.glob(f"own/{each}/*/manifest.json"))) for each in stages] == [1, 1, 2]
 
 
+def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):
+    def spread(settings):
+        faint = "suppression.score_floor=0.001 host.threshold=0.001 model.train_dropout=all"
+        run = vidoubt(f"experiment=feedback {SMOKE} policy=none {faint} {settings}")
+        return run.results["box_sigma"][0]
+
+    assert spread("trials=null") == spread("uncertainty=moments") != spread("trials=3")
+    assert spread("trials=3") == spread("trials=3 uncertainty=model")
+    assert spread("trials=null dropout=all limit.frames=2") > 0
+
+
 def test_a_checkpoint_gives_the_same_scores_and_runs_on_video_without_labels(vidoubt, tmp_path):
     trained = vidoubt(LEARNS)
     shutil.copy(checkpoint_of(trained), "my.ckpt")

@@ -88,7 +88,7 @@ def test_a_file_that_the_detector_names_is_never_served_stale(vidoubt, own, mine
     ("command", "message"),
     [
         ("policy=confidence policy.mbps=0.5,0.2", "below the sensor's floor for b, 0.28"),
-        ("policy=hybrid policy.mbps=0.5", "use policy=confidence or learned"),
+        ("policy=hybrid policy.mbps=0.5", "use one of confidence, thrifty, learned"),
         ("quality.file=d/a.txt", "a meta model"),
         ("detector={warm:3}", "needs a _target_"),
         ("detector=mine.WarmThings", "settings with a _target_"),

@@ -10,6 +10,7 @@ from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Sight
 from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, supported
 from vidoubt.errors import InputError
+from vidoubt.tensors import to_numpy
 
 _ROUNDING = 1e-2
 
@@ -36,7 +37,8 @@ class OwnObserver:
         self._detector, self._suppression = detector, suppression
 
     def __call__(self, picture: Picture) -> Sight:
-        boxes, scores = self._checked(*map(_as_array, self._detector(picture)))
+        answer = self._detector(picture)
+        boxes, scores = self._checked(*(to_numpy(each).astype(np.float32) for each in answer))
         # Independent scores, as from sigmoids, may sum to more than 1, and then leave none over.
         background = (1 - scores.sum(axis=2, keepdims=True)).clip(0)
         probs = np.concatenate([background, scores.clip(0, 1)], axis=2)
@@ -62,10 +64,3 @@ class OwnObserver:
         if not (np.isfinite(boxes).all() and (boxes[..., 2:] >= boxes[..., :2]).all()):
             raise InputError(f"{name} must return boxes as x1 y1 x2 y2, with no NaN.")
         return (boxes, scores) if boxes.ndim == 3 else (boxes[None], scores[None])
-
-
-def _as_array(values: ArrayLike) -> np.ndarray:
-    """A torch tensor may be on any device."""
-    if hasattr(values, "detach"):
-        values = values.detach().float().cpu()
-    return np.asarray(values, np.float32)

@@ -17,11 +17,13 @@ THRESHOLDS = {
     "false_positive": ("th_conf", "th_low"),
     "false_negative": ("th_conf", "th_high"),
     "hybrid": ("th_conf", "th_low", "th_high"),
+    "thrifty": ("th_worth",),
     "learned": ("th_worth",),
 }
 """Those that each policy reads. One without any keeps nothing."""
 
-RANKING = ("confidence", "learned")
+PER_BIT = ("thrifty", "learned")
+RANKING = ("confidence", *PER_BIT)
 """Those that have one threshold, which a bandwidth can set."""
 
 _UNIT_SIDE = 32
@@ -39,12 +41,12 @@ class Policy:
     th_conf: float = 0.3
     th_low: float = 0.9
     th_high: float = 0.7
-    th_worth: float = 0.3
+    th_worth: float = 0.1
     thrift: float = 1.0
     scale: str = "frame"
 
     def __call__(self, detections: Detections) -> NDArray[np.bool_]:
-        if self.name == "learned":
+        if self.name in PER_BIT:
             return self.worth(detections) >= self.th_worth
         reads, uncertainty = THRESHOLDS[self.name], self.uncertainty(detections)
         is_confident = detections.scores >= self.th_conf
@@ -59,15 +61,16 @@ class Policy:
         return keep
 
     def worth(self, detections: Detections) -> NDArray[np.float64]:
-        """The score, or for `learned` the quality for the bits.
+        """The score. `thrifty` sets it against the bits, and `learned` the quality likewise.
 
         A small object gains most from its region, and costs least.
         """
-        if self.name != "learned":
+        if self.name not in PER_BIT:
             return detections.scores
-        if np.isnan(detections.quality).any():
+        trust = detections.quality if self.name == "learned" else detections.scores
+        if np.isnan(trust).any():
             raise InputError("The learned policy needs an observer that is wrapped in WithQuality.")
-        return detections.quality / (areas(detections.boxes) / _UNIT_SIDE**2) ** self.thrift
+        return trust / (areas(detections.boxes) / _UNIT_SIDE**2) ** self.thrift
 
     def uncertainty(self, detections: Detections) -> NDArray[np.float64]:
         # On the frame's scale, its only candidate would always be the most uncertain.

@@ -31,19 +31,24 @@ def trade_offs(sweep: FeedbackSweep, axes: Sequence[str]) -> Iterator[Chart]:
 
 
 def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
-    """A marker for each line of comparison, and a colour for each place in it."""
+    """A marker for each line of comparison. Within it, a policy's jobs make one curve."""
     figure, panels = new_panels(len(keys), height=3.8)
-    places = list(group_by(sweep.results, lambda each: each.label(sweep.compared)))
-    for index, line in enumerate(sweep.lines(sweep.compared).values()):
-        for result in line:
+    is_policy_swept = len({each.outcome.policy for each in sweep.results}) > 1
+
+    def kind(result: Result) -> str:
+        return result.outcome.policy if is_policy_swept else result.label(sweep.compared)
+
+    kinds = list(group_by(sweep.results, kind))
+    for index, (shared, line) in enumerate(sweep.lines(sweep.compared).items()):
+        for name, curve in group_by(line, kind).items():
+            curve.sort(key=lambda each: each.estimate("mbps").value)
             for panel, key in zip(panels, keys, strict=True):
                 panel.plot(
-                    result.estimate("mbps").value,
-                    result.estimate(key).value,
-                    _MARKERS[index % len(_MARKERS)],
-                    color=f"C{places.index(result.label(sweep.compared))}",
+                    *([each.estimate(axis).value for each in curve] for axis in ("mbps", key)),
+                    _MARKERS[index % len(_MARKERS)] + "-" * (len(curve) > 1),
+                    color=f"C{kinds.index(name)}",
                     alpha=0.8,
-                    label=result.label(sweep.axes),
+                    label=", ".join(filter(None, [shared, name])),
                 )
                 panel.set(xlabel="Mbps", ylabel=SCORES[key].title)
     legend(figure, panels[0])

@@ -49,10 +49,11 @@ def _tubes(video: str, jobs: dict[str, ActionOutcome]) -> Chart:
         for panel, frame, jpeg in zip(panels, frames["frame"], frames["jpeg"], strict=False):
             panel.imshow(_picture(jpeg))
             panel.set_autoscale_on(False)
-            panel.set_title(f"{frame}", loc="right", fontsize=8, color="grey")
+            _caption(panel, f"frame {frame}", 0.9)
             _draw(panel, tubes[tubes["frame"] == frame], shade)
         # Out of the layout, which would otherwise shrink the pictures to fit a long label.
-        panels[0].text(0, 1.14, label, transform=panels[0].transAxes, in_layout=False)
+        panels[0].text(0, 1.04, label, transform=panels[0].transAxes, in_layout=False)
+        panels[-1].set_title(" ")
     figure.colorbar(shade, ax=figure.axes, label="entropy", aspect=10 * len(jobs), pad=0.01)
     return chart(f"Tubes in {video}", _NOTE, figure)
 
@@ -77,9 +78,13 @@ def _draw(panel: Axes, rows: pd.DataFrame, shade: ScalarMappable) -> None:
         rings = (Path(np.vstack([ring, ring[:1]]), closed=True) for ring in (outer, inner[::-1]))
         panel.add_patch(PathPatch(Path.make_compound_path(*rings), fc=colour, alpha=0.6, lw=0))
         panel.add_patch(Rectangle(box[:2], *box[2:] - box[:2], fill=False, ec="white", lw=0.6))
-        backing = {"fc": "black", "alpha": 0.6, "lw": 0, "pad": 1}
-        text = panel.text(0.02, 0.03 + 0.09 * place, names[place], transform=panel.transAxes)
-        text.set(color="white", fontsize=7, bbox=backing, in_layout=False)
+        _caption(panel, names[place], 0.03 + 0.09 * place)
+
+
+def _caption(panel: Axes, words: str, height: float) -> None:
+    backing = {"fc": "black", "alpha": 0.6, "lw": 0, "pad": 1}
+    text = panel.text(0.02, height, words, transform=panel.transAxes)
+    text.set(color="white", fontsize=7, bbox=backing, in_layout=False)
 
 
 def _picture(jpeg: bytes) -> Image.Image:

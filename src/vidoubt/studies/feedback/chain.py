@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.camera.budget import check_bandwidth
-from vidoubt.camera.policies import RANKING, THRESHOLDS
+from vidoubt.camera.policies import PER_BIT, RANKING, THRESHOLDS
 from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.errors import InputError
@@ -16,6 +16,7 @@ from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.feedback.detector import DetectorSource
+from vidoubt.studies.feedback.settings import settled
 from vidoubt.studies.networks import EpochLogger, refuse_seen
 
 _SAMPLING = {"model": ["dropout", "trials"], "moments": ["dropout"], "data": ["trials"], "none": []}
@@ -23,7 +24,7 @@ _SAMPLING = {"model": ["dropout", "trials"], "moments": ["dropout"], "data": ["t
 
 class LoopStudy(ABC):
     def __init__(self, config: dict[str, Any]) -> None:
-        self._config = config
+        self._config = settled(config)
         self._cache = StageCache(Path(config["cache_dir"]))
         self._data = open_data(**data_arguments(config), kinds=(Footage,))
         if not self._data.videos["held_out"]:
@@ -76,7 +77,7 @@ class LoopStudy(ABC):
         """What a loop takes besides."""
         policy, mbps = self._config["policy"], self._mbps
         keys = ["name", "scale", *(() if mbps else THRESHOLDS[policy["name"]])]
-        keys += ["thrift"] * (policy["name"] == "learned")
+        keys += ["thrift"] * (policy["name"] in PER_BIT)
         return {"policy": {k: policy[k] for k in keys}, "mbps": mbps, "film": self._config["film"]}
 
     @property
@@ -86,7 +87,7 @@ class LoopStudy(ABC):
         if mbps is None or not THRESHOLDS[name]:
             return None
         if name not in RANKING:
-            raise InputError(f"policy.mbps sets one threshold: use policy={' or '.join(RANKING)}.")
+            raise InputError(f"policy.mbps sets one threshold: use one of {', '.join(RANKING)}.")
         return float(mbps)
 
     def _check_bandwidth(self) -> None:

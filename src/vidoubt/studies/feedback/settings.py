@@ -25,7 +25,8 @@ from vidoubt.studies.settings import COMMON_RULES, check_groups
 
 LOOP_RULES = {
     **COMMON_RULES,
-    "uncertainty": one_of("model", "moments", "data", "none"),
+    "uncertainty": one_of("auto", "model", "moments", "data", "none"),
+    "trials": optional(whole(1)),
     "dropout": one_of(*DETECTOR_PLACEMENTS),
     "merge": one_of("anchor", "cluster"),
     "cluster_iou": UNIT,
@@ -81,6 +82,21 @@ LOOP_RULES = {
     "trainer.frame_step": whole(1),
     "trainer.validation_frames": whole(1),
 }
+
+
+_USUAL_TRIALS = 40
+
+
+def settled(config: dict[str, Any]) -> dict[str, Any]:
+    """`uncertainty=auto` takes one pass, unless a setting asks for what only trials can give."""
+    needs_trials = (
+        config["trials"]
+        or config["dropout"] not in ("backbone", "temporal")
+        or config.get("merge") == "cluster"
+    )
+    automatic = "model" if needs_trials else "moments"
+    uncertainty = automatic if config["uncertainty"] == "auto" else config["uncertainty"]
+    return config | {"uncertainty": uncertainty, "trials": config["trials"] or _USUAL_TRIALS}
 
 
 def check_settings(config: dict[str, Any]) -> None:

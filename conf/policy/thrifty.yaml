@@ -1,0 +1,2 @@
+# The score, for the bits that the region would cost, >= th_worth.
+name: thrifty
