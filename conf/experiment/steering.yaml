@@ -10,7 +10,7 @@ hydra:
   sweeper:
     params:
       policy: >-
-        {name:confidence},{name:learned},{name:learned,th_worth:0.3},{name:learned,th_worth:0.03},
-        {name:thrifty},{name:thrifty,th_worth:0.3},{name:confidence,th_conf:0.5},
+        {name:confidence},{name:thrifty},{name:thrifty,th_worth:0.3},{name:learned},
+        {name:learned,th_worth:0.3},{name:learned,th_worth:0.03},{name:confidence,th_conf:0.5},
         {name:confidence,th_conf:0.2},{name:confidence,th_conf:0.1},{name:false_positive},
         {name:false_negative},{name:hybrid},{name:floor},{name:none}

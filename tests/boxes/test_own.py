@@ -33,12 +33,21 @@ def test_trials_give_a_variance_and_nothing_gives_no_detections():
     assert len(OwnObserver(Says([], []))(picture()).sampled) == 0
 
 
+def test_a_detector_with_a_memory_is_restarted():
+    detector, calls = Says([], []), []
+    OwnObserver(detector).restart()
+    detector.restart = lambda: calls.append("restart")
+    OwnObserver(detector).restart()
+    assert calls == ["restart"]
+
+
 @pytest.mark.parametrize(
     ("detector", "message"),
     [
         (Says([[0, 0, 9, 9]], [0.9]), r"scores \(N, 2\)"),
         (Says([[0, 0, 9, 9]], [[3, -2]]), "not logits"),
         (Says([[20, 20, 9, 9]], [[1, 0]]), "x1 y1 x2 y2"),
+        (Says([], [], []), "a pair"),
         (len, "name its `classes`"),
     ],
 )

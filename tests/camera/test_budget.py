@@ -70,5 +70,7 @@ def test_a_bandwidth_that_cannot_be_held_is_refused(mbps, sensor, message):
 
 def test_the_error_is_that_of_the_worst_two_seconds_within_a_run():
     frames = pd.DataFrame({"run": [0] * 5 + [1] * 3, "fps": 2, "bits": [5, 5, 5, 5, 3, 0, 0, 0]})
-    assert worst_error(frames, 1e-5) == pytest.approx(0.1)
-    assert worst_error(frames[5:], 1e-5) is None
+    assert worst_error(frames, 1e-5, 1) == pytest.approx(0.1)
+    assert worst_error(frames[5:], 1e-5, 1) is None
+    bursts = pd.DataFrame({"run": 0, "fps": 2, "bits": [15, 0, 0] * 3})
+    assert worst_error(bursts, 1e-5, 3) == pytest.approx(0)

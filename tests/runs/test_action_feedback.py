@@ -57,7 +57,7 @@ def test_every_experiment_runs_to_its_report(vidoubt, experiment):
 def test_act_learns_what_only_motion_shows_and_feedback_saves_bandwidth(vidoubt, tmp_path):
     training = (
         "model.frames=4 model.top_down=32 model.train_dropout=temporal trainer.epochs=1 "
-        "trainer.steps_per_epoch=300 trainer.batch_size=8 trials=5"
+        "trainer.steps_per_epoch=300 trainer.batch_size=8"
     )
     command = f"-m {write_clips(tmp_path / 'set', 32)} {training} policy=none,floor,confidence"
     run = vidoubt(command)

@@ -66,6 +66,10 @@ def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):
     assert spread("trials=null") == spread("uncertainty=moments") != spread("trials=3")
     assert spread("trials=3") == spread("trials=3 uncertainty=model")
     assert spread("trials=null dropout=all limit.frames=2") > 0
+    mixed = vidoubt(
+        f"-m experiment=feedback {SMOKE} trials=null limit.frames=2 merge=anchor,cluster"
+    )
+    assert mixed.results["uncertainty"].tolist() == ["model", "model"]
 
 
 def test_a_checkpoint_gives_the_same_scores_and_runs_on_video_without_labels(vidoubt, tmp_path):

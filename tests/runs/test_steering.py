@@ -64,6 +64,9 @@ def test_a_learned_quality_sees_what_the_score_cannot_and_can_be_kept(vidoubt, o
     assert "quality.file=FILE" in vidoubt(no_labels).error
     again = vidoubt(f"{no_labels} quality.file={run.folder}/1/quality.npz").results
     assert again["mbps"][0] == pytest.approx(learned["mbps"], rel=0.02)
+    ssd = "experiment=feedback debug=smoke data.size=[64,96]"
+    assert "was fitted for" in vidoubt(f"{ssd} quality.file={run.folder}/1/quality.npz").error
+    assert "nothing to learn from" in vidoubt(f"{ssd} policy=learned").error
 
 
 def test_a_sweep_holds_each_bandwidth_beside_its_baseline(vidoubt, own):
@@ -75,11 +78,11 @@ def test_a_sweep_holds_each_bandwidth_beside_its_baseline(vidoubt, own):
 
 def test_a_file_that_the_detector_names_is_never_served_stale(vidoubt, own, mine, tmp_path):
     with Path(mine.__file__).open("a") as module:
-        module.write("\ndef load(warm):\n    return WarmThings(int(np.loadtxt(warm)))\n")
+        module.write("\ndef load(at):\n    return WarmThings(int(np.loadtxt(at[0] + '/warm')))\n")
     importlib.reload(mine)
-    command, found = own.replace("WarmThings,warm:150", "load,warm:warm.cfg"), []
+    command, found = own.replace("WarmThings,warm:150", "load,at:[d]"), []
     for level in ("150", "250.0"):
-        (tmp_path / "warm.cfg").write_text(level)
+        (tmp_path / "d/warm").write_text(level)
         found.append(vidoubt(f"{command} policy=none").results["tp"][0])
     assert found == [70, 0]
 

@@ -36,8 +36,15 @@ class OwnObserver:
             raise InputError(f"{type(detector).__name__} must be callable, and name its `classes`.")
         self._detector, self._suppression = detector, suppression
 
+    def restart(self) -> None:
+        """Before another video. A detector that remembers earlier frames has this method too."""
+        if restart := getattr(self._detector, "restart", None):
+            restart()
+
     def __call__(self, picture: Picture) -> Sight:
         answer = self._detector(picture)
+        if not isinstance(answer, tuple | list) or len(answer) != 2:
+            raise InputError(f"{type(self._detector).__name__} must return a pair: boxes, scores.")
         boxes, scores = self._checked(*(to_numpy(each).astype(np.float32) for each in answer))
         # Independent scores, as from sigmoids, may sum to more than 1, and then leave none over.
         background = (1 - scores.sum(axis=2, keepdims=True)).clip(0)

@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,6 +16,9 @@ from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
 from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Values
 from vidoubt.store.bundles import open_bundle, write_bundle
+
+if TYPE_CHECKING:  # The cache finds the code behind a result by its imports.
+    from vidoubt.meta import boosting, linear, neural  # noqa: F401
 
 # A file only picks from this list, and only the one picked is imported.
 _STORABLE = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
@@ -50,10 +51,22 @@ def check_launch(config: DictConfig) -> int:
 
     planned = {key: values[: jobs[0]["limit"]["values"]] for key, values in planned.items()}
     planned = {key: values for key, values in planned.items() if _top_level(key) not in idle}
-    if params:
+    if "uncertainty" not in typed and _mixes_uncertainties(jobs):
+        planned["uncertainty"] = ["model"]
+    if params or planned:
         with open_dict(config.hydra.sweeper):
             config.hydra.sweeper.params = {key: ",".join(each) for key, each in planned.items()}
     return math.prod(map(len, (planned | typed).values()))
+
+
+def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
+    """One pass beside trials would pass for an effect of the swept key."""
+    automatic = [job for job in jobs if job.get("uncertainty") == "auto"]
+    if not automatic:
+        return False
+    from vidoubt.studies.feedback.settings import settled
+
+    return len({settled(job)["uncertainty"] for job in automatic}) > 1
 
 
 def _options(overrides: Iterable[str]) -> Options:

@@ -24,7 +24,9 @@ def match_detections(
     return np.sign(matched_iou(detections, truth, min_iou))
 
 
-def matched_iou(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float) -> NDArray[np.float64]:
+def matched_iou(
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float
+) -> NDArray[np.float64]:
     """As `match_detections`, with a true row's IoU in place of the 1.
 
     As in Pascal VOC, a detection claims the box of its frame and class that it overlaps most,

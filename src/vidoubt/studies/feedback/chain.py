@@ -118,7 +118,7 @@ class LoopStudy(ABC):
         if mbps := self._mbps:
             frames = read_table(self._held_out.path / "frames.parquet", ["run", "fps"])
             frames["bits"] = read_table(loop.path / "sent.parquet")["bits"]
-            metrics["mbps_error"] = worst_error(frames, mbps)
+            metrics["mbps_error"] = worst_error(frames, mbps, self._sensor["temporal"])
         return {
             "metrics": metrics,
             "policy": config["policy"]["name"],

@@ -8,8 +8,9 @@ from vidoubt.boxes.detections import Sight
 from vidoubt.camera.loop import Step
 from vidoubt.camera.quality import WithQuality, load_quality
 from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
-from vidoubt.studies.feedback.observing import open_observer
+from vidoubt.studies.feedback.observing import open_observer, restarted, signature
 from vidoubt.studies.feedback.playing import Camera
 
 
@@ -25,9 +26,12 @@ def close_loop(
 ) -> None:
     observe, classes = open_observer(detector=detector, observer=observer, suppression=suppression)
     model = load_quality(quality) if quality else None
+    if model and model.about != (own := signature(detector, observer)):
+        raise InputError(f"quality.file was fitted for {model.about}, and this job has {own}.")
     camera = Camera(classes=len(classes), **settings)
 
     def loop(video: Recording, _: Sequence[int], shots: Iterable[Shot]) -> Iterator[Step[Sight]]:
-        return camera.steer(shots, WithQuality(observe, model) if model else observe, video.fps)
+        fresh = restarted(observe)
+        return camera.steer(shots, WithQuality(fresh, model) if model else fresh, video.fps)
 
     camera.play(folder, open_data(**dataset).videos["held_out"], loop)

@@ -1,5 +1,6 @@
 """The observer of a job: a trained SSD, or the user's own detector."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,22 @@ def open_observer(
         return Observer(trained, suppression=limits, **observer), trained.classes
     own = build(detector)
     return OwnObserver(own, limits), own.classes
+
+
+def restarted(observe: Callable[[Picture], Sight]) -> Callable[[Picture], Sight]:
+    """For the next video. An SSD remembers nothing."""
+    if isinstance(observe, OwnObserver):
+        observe.restart()
+    return observe
+
+
+def signature(detector: Path | dict[str, Any], observer: dict[str, Any]) -> dict[str, str]:
+    """What a quality model must have been fitted for, or its features mean something else."""
+    if not isinstance(detector, Path):
+        return {"detector": detector["_target_"], "uncertainty": "its own"}
+    dropout = f"dropout={observer['dropout']}" if "dropout" in observer else None
+    digest = hashlib.sha256(detector.read_bytes()).hexdigest()[:12]
+    return {"detector": f"checkpoint {digest}", "uncertainty": dropout or observer["uncertainty"]}
 
 
 def describe_own(folder: Path, *, detector: dict[str, Any]) -> None:

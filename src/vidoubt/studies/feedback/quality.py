@@ -26,7 +26,7 @@ from vidoubt.progress import progress
 from vidoubt.scores.detection import matched_iou
 from vidoubt.studies.building import build
 from vidoubt.studies.dataset import open_data
-from vidoubt.studies.feedback.observing import open_observer
+from vidoubt.studies.feedback.observing import open_observer, restarted, signature
 from vidoubt.studies.feedback.playing import seeded_shots
 
 _TH_CONF = 0.2
@@ -59,7 +59,7 @@ def fit_quality(
         steps = run_loop(
             seeded_shots(video, numbers, noise, seed),
             sensor=Sensor(**sensor),
-            observer=observe,
+            observer=restarted(observe),
             policy=Policy(name="confidence", classes=len(classes) + 1, th_conf=_TH_CONF),
             predictor=RegionPredictor(**regions),
         )
@@ -71,18 +71,24 @@ def fit_quality(
         truth = truth.assign(time=np.searchsorted(numbers, truth["frame"]))
         rows = pd.DataFrame(np.vstack(list(map(BoxFeatures().update, found))), columns=FEATURES)
         rows["iou"] = matched_iou(table, truth, min_iou)
-        rows["calibrates"] = table["time"] >= (1 - _CALIBRATING_SHARE) * len(numbers)
+        rows["calibrates"] = table["time"] >= int((1 - _CALIBRATING_SHARE) * len(numbers))
         return rows[(table["label"] >= 0) & rows["iou"].notna()]
 
     runs = list(_runs(footage.videos["validation"], frames))
     table = pd.concat(rows_of(*run) for run in progress(runs, "Rating detections", len(runs)))
+    if table.empty:
+        raise InputError(
+            f"policy=learned has nothing to learn from: no detection in the validation videos "
+            f"scores {LEAST_SCORE}. Train longer, or use policy=thrifty."
+        )
+    about = signature(observing["detector"], observing["observer"])
     train, validation = (
         Rows(part[FEATURES].to_numpy()[:, None], part["iou"].to_numpy(np.float32))
         for part in (table[~table["calibrates"]], table[table["calibrates"]])
     )
     try:
         model = FittedModel.fit(
-            build(meta), train, validation, features=FEATURES, seed=seed, about={}
+            build(meta), train, validation, features=FEATURES, seed=seed, about=about
         )
     except InputError as error:
         raise InputError(f"policy=learned cannot learn from these detections. {error}") from error

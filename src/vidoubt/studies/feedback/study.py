@@ -1,6 +1,5 @@
 """The feedback imager with the SSD, or with the user's own detector."""
 
-from pathlib import Path
 from typing import Any
 
 from vidoubt.errors import InputError
@@ -10,9 +9,9 @@ from vidoubt.store.cache import Artifact
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
+from vidoubt.studies.feedback.own_files import own_files
 from vidoubt.studies.feedback.settings import check_settings
 from vidoubt.studies.networks import EpochLogger
-from vidoubt.studies.rules import flat_items
 from vidoubt.studies.settings import given_file
 
 
@@ -21,6 +20,7 @@ class Feedback(LoopStudy):
         check_settings(config)
         super().__init__(config)
         self._given_quality = given_file("quality.file", config["quality"]["file"])
+        self._own_files = own_files(config["detector"]) if config["detector"] else []
         self._is_learned = config["policy"]["name"] == "learned"
         validation = self._data.videos["validation"]
         is_learnable = validation and all(video.read_truth for video in validation)
@@ -78,13 +78,6 @@ class Feedback(LoopStudy):
         model = read_record(described.path / "model.json")
         self._check_suits(self._held_out.path, model)
         return model
-
-    @property
-    def _own_files(self) -> list[Path]:
-        """Those that the settings of the user's detector name, such as its weights."""
-        values = (value for _, value in flat_items(self._config["detector"] or {}))
-        paths = (Path(value).expanduser() for value in values if isinstance(value, str))
-        return [path for path in paths if path.is_file()]
 
     def _open_detectors(self) -> list[DetectorSource]:
         if (config := self._config)["detector"]:
