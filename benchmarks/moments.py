@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
+from passes import race
 from scipy.stats import spearmanr
-from timing import Stopwatch
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
@@ -42,16 +41,7 @@ def main(checkpoint: str, *paths: str) -> None:
         "moments": Observer(detector, uncertainty="moments"),
         "40 trials": Observer(detector, uncertainty="model"),
     }
-    torch.manual_seed(0)
-    watch, found = Stopwatch(), {name: [] for name in observers}
-    for observer in observers.values():
-        observer(pictures[0])
-    for picture in pictures:
-        for name, observer in observers.items():
-            found[name].append(watch.timed(name, observer)(picture).sampled)
-    for name, seconds in watch.seconds.items():
-        passes = seconds / watch.seconds["plain pass"]
-        print(f"{name}: {1000 * seconds / len(pictures):.1f} ms, {passes:.2f} plain passes")
+    found = race(observers, pictures)
 
     reference = Observer(detector, uncertainty="model", trials=MANY)
     many = [reference(picture).sampled for picture in pictures]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from timing import Stopwatch
+from passes import race
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
@@ -67,16 +67,7 @@ def main(path: str, checkpoint: str, precision: str = "auto") -> None:
         "plain loop": BackboneOnce(detector, precision=precision),
         "plain loop again": BackboneOnce(detector, precision=precision),
     }
-    torch.manual_seed(0)
-    watch, found = Stopwatch(), {name: [] for name in observers}
-    for observer in observers.values():
-        observer(pictures[0])
-    for picture in pictures:
-        for name, observer in observers.items():
-            found[name].append(watch.timed(name, observer)(picture).sampled)
-    for name, seconds in watch.seconds.items():
-        passes = seconds / watch.seconds["plain pass"]
-        print(f"{name}: {1000 * seconds / len(pictures):.1f} ms, {passes:.2f} plain passes")
+    found = race(observers, pictures)
     for name in ("ours", "plain loop again"):
         print(f"{name} against the plain loop: {agreement(found[name], found['plain loop'])}")
 
