@@ -1,6 +1,7 @@
 """Small videos whose every frame shows its own number, and the presets that read them."""
 
 from importlib.resources import files
+from itertools import chain
 
 import av
 import numpy as np
@@ -12,9 +13,16 @@ from vidoubt.studies.building import build
 STEP = 8
 
 
+def settings_of(preset):
+    return yaml.safe_load((files("vidoubt.conf") / "data" / f"{preset}.yaml").read_text())
+
+
 def read(preset, root, **settings):
-    config = yaml.safe_load((files("vidoubt.conf") / "data" / f"{preset}.yaml").read_text())
-    return build(config | {"root": str(root)} | settings)
+    footage = build(settings_of(preset) | {"root": str(root)} | settings)
+    # Files are opened on first use, which in a launch is the stage that prepares them.
+    for video in chain(*footage.videos.values()):
+        _ = video.truth, video.read(video.numbers[0])
+    return footage
 
 
 def only_video(root, preset="video", **settings):

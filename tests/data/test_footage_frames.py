@@ -60,7 +60,7 @@ def test_a_folder_goes_by_the_numbers_in_its_names(tmp_path):
     write_frames(tmp_path, [2, 9, 10], name="img{}.PNG")
     (tmp_path / "._img2.PNG").write_bytes(b"not an image")
     video = only_video(tmp_path)
-    assert (video.numbers, video.fps) == ([2, 9, 10], 30)
+    assert (list(video.numbers), video.fps) == ([2, 9, 10], 30)
     assert [shown(video.read(number)["rgb"]) for number in (10, 2)] == [10, 2]
     assert video.read(9)["rgb"].shape == (32, 48, 3)
 

@@ -51,6 +51,13 @@ def test_every_spelling_gives_the_same_rows(
         ("1.5,1,2,3,4,5", "line 1: the frame is not a whole number"),
         ("-1,1,2,3,4,5", "line 1: the frame is negative"),
         ("frame,id,x1,y1,x2,y2\n1,1,2,3,4,5", "line 1: the columns must be"),
+        ("frame,id,cx,cy,w,h\n1,1,2,3,4,5", "line 1: the columns must be .* has no x"),
+        ("frame,id,x,y,w,h\n1,1,2,3,4,5\n1,1,1,200,3,4,5", "line 3: expected a value under each"),
+        ("#DIV/0!,1,2,3,4,5\n2,1,2,3,4,5", "line 1: expected 6 numbers"),
+        ("1,1,#REF!,#REF!,#REF!,#REF!\n2,1,2,3,4,5", "line 1: expected 6 numbers"),
+        ("1\t1\t2\t3\t4\t5\n2\t1\t1,682\t3\t4\t5", "line 2: 1,682 may be 1682"),
+        ("1;1;2,5;3;4;5\n2;1;1.682;3;4;5", "line 2: 1.682 may be 1682"),
+        ("1.5,1,2,3,4,5\n2.5,1,2,3,4,5", r"line 1 \(and 1 more\)"),
         ("<annotations>\n</annotations>", "line 1: expected rows"),
         ("1,1,2,3,4,5".encode("utf-16"), "UTF-8"),
     ],
@@ -58,6 +65,32 @@ def test_every_spelling_gives_the_same_rows(
 def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"gt\.txt.*{message}"):
         read_rows(saved(tmp_path, text), COLUMNS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vis,class,conf,bb_height,bb_width,bb_top,bb_left,id,frame\n1,7,0,5,4,3,-2,9,1",
+        "frame,id,x,y,w,h,class,conf\n1,9,-2,3,4,5,7,0",
+        ",frame,id,x,y,w,h,conf,class\n0,1,9,-2,3,4,5,0,7",
+        ",0,1,2,3,4,5,6,7,8\n0,1,9,-2,3,4,5,0,7,1",
+        'frame,id,x,y,w,h,conf,class,vis,Remarks\n1,9,-2,3,4,5,0,7,1,"left, half hidden"',
+        "frame,id,x,y,w,h,conf,class,vis,speed\n1,9,-2,3,4,5,0,7,1,30",
+        "Note\tFrame\tID\tLeft (px)\tTop (px)\tW\tH\tConf\tClass\n\t1\t9\t-2\t3\t4\t5\t0\t7",
+        "frame,id,x,y,w,h,counts,kind\n1,9,-2,3,4,5,0,7",
+        "# frame id x y w h\n1,9,-2,3,4,5,0,7,1",
+        "Export of frame data\n```\n1,9,−2,3,4,5,0,7,1\n# checked\n```",
+    ],
+)
+def test_a_header_tells_the_columns(tmp_path, text):
+    (box,) = read_mot_truth(saved(tmp_path, text)).to_numpy().tolist()
+    assert box == [1, 9, 0, -2, 3, 2, 8, True]
+
+
+def test_mot15s_header_names_no_class(tmp_path):
+    header = "<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>"
+    truth = read_mot_truth(saved(tmp_path, f"{header}\n1, 9, 2, 3, 4, 5, 1, 7, 2.5, 0"))
+    assert truth.to_numpy().tolist() == [[1, 9, 0, 2, 3, 6, 8, False]]
 
 
 @pytest.mark.parametrize(

@@ -33,10 +33,10 @@ def read_camvid(
         find_videos(existing_folder(existing_folder(root) / folder), [".png"])
         for folder in ("valannot", "trainannot", "testannot")
     )
+    filmed = [(_recording(path), n) for each in video_files.values() for n, path in each.items()]
     near_video = {
-        (_recording(path), number + shift)
-        for frames in video_files.values()
-        for number, path in frames.items()
+        (recording, number + shift)
+        for recording, number in filmed
         for shift in range(-margin, margin + 1)
     }
     stills = sorted(
@@ -52,12 +52,12 @@ def read_camvid(
     if len(stills) < 2:
         raise InputError(f"{root} has under 2 stills beyond data.margin={margin} of its video.")
     cut = len(stills) - max(1, round(_VALIDATION_SHARE * len(stills)))
+    plain = PngReader(table=table, size=size, smoothing=smoothing)
     fine = PngReader(
         table=table,
         size=(size[0] * OVERSAMPLING, size[1] * OVERSAMPLING),
         smoothing=(smoothing - 1) * OVERSAMPLING + 1,
     )
-    plain = PngReader(table=table, size=size, smoothing=smoothing)
     videos = {
         "train": [fine.video("stills", dict(enumerate(stills[:cut])), is_stills=True)],
         "validation": [fine.video("stills", dict(enumerate(stills[cut:])), is_stills=True)],

@@ -14,6 +14,7 @@ UNNAMED = "class "
 """How the names of classes begin that the user only counted."""
 
 _UNKNOWN = -1
+_LARGEST_ID = 2**24
 
 
 def class_names(classes: int | Sequence[str]) -> list[str]:
@@ -25,6 +26,14 @@ def class_names(classes: int | Sequence[str]) -> list[str]:
         raise InputError(f"data.classes: there must be 2 to {MAX_CLASSES} classes, not {count}.")
     if isinstance(classes, int):
         return [f"{UNNAMED}{index}" for index in range(count)]
+    return as_names(classes)
+
+
+def as_names(classes: Sequence[object]) -> list[str]:
+    """YAML and Hydra turn bare words such as no, null and 1.10 into values, and lose the word."""
+    for name in classes:
+        if not isinstance(name, str | int) or isinstance(name, bool):
+            raise InputError(f"data.classes: a name was read as {name!r}. Put it in quotes.")
     return [str(name) for name in classes]
 
 
@@ -47,6 +56,8 @@ class IdTable:
             if to not in range(classes) and to != UNLABELLED:
                 raise InputError(f"data.mapping sends {id_} to {to}, beyond {classes} classes.")
         class_of |= dict.fromkeys(ignore, UNLABELLED)
+        if abs(largest := max(class_of, key=abs)) > _LARGEST_ID:
+            raise InputError(f"data.mapping, data.ignore: id {largest} is beyond {_LARGEST_ID}.")
         self._classes = classes
         # One spare entry at each end catches the ids that lie beyond it.
         self._lowest = min(0, *class_of) - 1

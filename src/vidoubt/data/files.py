@@ -1,5 +1,6 @@
 """Find the frames of videos in a folder tree."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -11,6 +12,7 @@ FrameFiles = dict[int, Path]
 """One video's files by frame number, in time order."""
 
 _NUMBER = re.compile(r"(\d+)")
+_HIDDEN = (".", "__MACOSX", "@eaDir")  # Left by macOS's zip files and by Synology's disks.
 
 
 def existing_folder(path: str | Path, key: str = "data.root") -> Path:
@@ -18,6 +20,32 @@ def existing_folder(path: str | Path, key: str = "data.root") -> Path:
     if not folder.is_dir():
         raise InputError(f"{key}: {folder} is not a folder.")
     return folder
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, by name, but for hidden files."""
+    names = sorted(os.listdir(folder))  # noqa: PTH208  Names sort far faster than paths.
+    return [folder / name for name in names if not name.startswith(_HIDDEN)]
+
+
+def find_entry(folder: Path, name: str) -> Path | None:
+    """The file or folder at the relative path `name`, in any letter case."""
+    if (folder / name).exists():
+        return folder / name
+    path = folder
+    for part in Path(name.lower()).parts:
+        held = {each.name.lower(): each for each in entries(path)} if path.is_dir() else {}
+        if part not in held:
+            return None
+        path = held[part]
+    return path
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error
 
 
 def number_frames(names: Mapping[Path, str]) -> dict[str, FrameFiles]:
@@ -63,6 +91,5 @@ def all_files(*found: dict[str, FrameFiles]) -> list[Path]:
 
 def _visible_files(folder: Path) -> Iterable[Path]:
     """Unlike `rglob`, follows linked folders, from which data sets are often put together."""
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
-            yield from _visible_files(path) if path.is_dir() else [path]
+    for path in entries(folder):
+        yield from _visible_files(path) if path.is_dir() else [path]

@@ -6,26 +6,28 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from vidoubt.arrays import Labels, Size
 from vidoubt.data.classes import IdTable
 from vidoubt.data.files import FrameFiles
+from vidoubt.data.images import image_size, is_deep_colour, is_grey, open_image, read_deep_colour
 from vidoubt.data.labels import check_size, resize, smooth
+from vidoubt.data.limits import check_side
 from vidoubt.data.records import Video
 from vidoubt.errors import InputError
 
 
 def read_ids(path: Path) -> NDArray[np.integer]:
     """The stored numbers: an indexed PNG gives its indices, never its colours."""
-    try:
-        with Image.open(path) as image:
+    with open_image(path) as image:
+        ids: NDArray[np.integer]
+        if is_deep_colour(image):
+            ids = read_deep_colour(path)
+        else:
             ids = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as an image: {error}") from error
     if ids.ndim == 2:
         return ids
-    if (ids != ids[..., :1]).any():
+    if not is_grey(ids):
         raise InputError(f"{path} holds colours. Save class ids as a grey or indexed PNG.")
     return ids[..., 0]
 
@@ -38,15 +40,21 @@ class PngReader:
     size: Size | None
     smoothing: int
 
+    def __post_init__(self) -> None:
+        if self.size:
+            check_side(self.size, "data.size")
+
     def video(self, name: str, frames: FrameFiles, *, is_stills: bool = False) -> Video[Labels]:
         first = next(iter(frames.values()))
-        first_size = cache(lambda: read_ids(first).shape)
+        first_size = cache(lambda: image_size(first))
 
         def read(number: int) -> Labels:
-            ids = read_ids(frames[number])
+            size = image_size(frames[number])
+            if not self.size:
+                check_side(size, frames[number], "Scale them down with data.size.")
             if not is_stills:
-                check_size(ids.shape, frames[number], first_size(), first)
-            labels = self.table.apply(ids, frames[number])
+                check_size(size, frames[number], first_size(), first)
+            labels = self.table.apply(read_ids(frames[number]), frames[number])
             return smooth(resize(labels, self.size) if self.size else labels, self.smoothing)
 
         return Video(name, list(frames), read, is_stills)

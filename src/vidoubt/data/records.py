@@ -8,6 +8,7 @@ from statistics import median_low
 from typing import Generic, Self, TypeVar
 
 from vidoubt.arrays import Heatmap, Labels, Probs
+from vidoubt.errors import InputError
 
 Frame = TypeVar("Frame")
 
@@ -24,6 +25,11 @@ class Video(Generic[Frame]):
     read: Callable[[int], Frame]
     is_stills: bool = False
     """The frames are separate pictures, which training turns into clips."""
+
+    def __post_init__(self) -> None:
+        # Such bytes reach Python as surrogates, which no table or page can store.
+        if self.name.encode(errors="replace").decode() != self.name:
+            raise InputError(f"The name of video {self.name!a} is not UTF-8. Rename it.")
 
     def runs(self) -> list[Sequence[int]]:
         """The frame numbers, cut at each gap. A step may jitter, as timestamps do."""

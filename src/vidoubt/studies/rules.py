@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from vidoubt.data.limits import MAX_SIDE
 from vidoubt.errors import InputError
 
 
@@ -43,7 +44,8 @@ def list_of(rule: Rule, least: int = 0, most: int = sys.maxsize) -> Rule:
 
 POSITIVE = Rule("a number above 0", lambda value: at_least(0).holds(value) and value > 0)
 UNIT = Rule("a number from 0 to 1", lambda value: at_least(0).holds(value) and value <= 1)
-SIZE = list_of(whole(1), least=2, most=2)
+SIDE = Rule(f"a whole number from 1 to {MAX_SIDE}", lambda v: whole(1).holds(v) and v <= MAX_SIDE)
+SIZE = list_of(SIDE, least=2, most=2)
 
 
 def flat_items(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,17 +1,18 @@
 """Action clips in ACT's layout: UCF Sports, JHMDB, UCF101-24, and sets converted to it."""
 
 import logging
-import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from vidoubt.data.files import existing_folder
+from vidoubt.data.files import entries, existing_folder
 from vidoubt.data.footage.balance import find_sources, pick_validation, take_turns
-from vidoubt.data.footage.frames import VIDEO_SUFFIXES, entries
-from vidoubt.data.footage.lazy import lazy_recording
-from vidoubt.data.footage.recording import Boxes, Source, check_fps, check_height, open_recording
+from vidoubt.data.footage.boxes import Boxes
+from vidoubt.data.footage.frames import frame_files, is_video_file
+from vidoubt.data.footage.lazy import LazyNumbers
+from vidoubt.data.footage.recording import Source, check_fps, check_height, open_recording
 from vidoubt.data.footage.records import Footage, Recording
 from vidoubt.data.footage.tracks import box_classes
 from vidoubt.data.footage.tubes import Clip, Split, read_split
@@ -53,15 +54,19 @@ def read_act(
         )
 
     def recording(clip: Clip) -> Recording:
-        opener = partial(_open, clip, paths[clip.name], labels, names, height)
-        return lazy_recording(clip.name, rate, opener)
+        path, truth = paths[clip.name], partial(clip.truth, names)
+        boxes = Boxes(labels, truth, drawn_at=clip.size, is_matched=True)
+        source = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=rate)
+        whole = open_recording(source, ["rgb"], height)
+        annotated = partial(_annotated, whole.numbers, clip, path, labels)
+        return replace(whole, numbers=LazyNumbers(annotated))
 
     roles = _share_out(lists, used, source, validation)
     return Footage(
         classes=names,
         modalities=["rgb"],
         videos={role: list(map(recording, each)) for role, each in roles.items()},
-        files=[labels, *(file for clip in used for file in clip_files(paths[clip.name]))],
+        files=[labels, *(file for clip in used for file in frame_files(paths[clip.name]))],
     )
 
 
@@ -71,17 +76,12 @@ def find_clips(places: Sequence[Path], names: Collection[str]) -> dict[str, Path
     parents = {name[: name.rfind("/") + 1] for name in names}
     for place, parent in ((place, parent) for place in places for parent in parents):
         if (folder := place / parent).is_dir():
-            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-                stem, dot, suffix = entry.name.rpartition(".")
-                if entry.is_dir():
-                    found.setdefault(parent + entry.name, folder / entry.name)
-                elif dot + suffix.lower() in VIDEO_SUFFIXES:
-                    found.setdefault(parent + stem, folder / entry.name)
+            for path in entries(folder):
+                if path.is_dir():
+                    found.setdefault(parent + path.name, path)
+                elif is_video_file(path):
+                    found.setdefault(parent + path.stem, path)
     return {name: path for name, path in found.items() if name in names}
-
-
-def clip_files(clip: Path) -> list[Path]:
-    return entries(clip) if clip.is_dir() else [clip]
 
 
 def _choose_classes(
@@ -96,6 +96,7 @@ def _choose_classes(
     names = [str(action) for action in actions if action in shown]
     if not names:
         raise InputError(f"data.root: no clip in {root} has a tube.")
+    names = box_classes(names)
     if len(names) < len(actions):
         listed = ", ".join(names)
         _say_once(f"Using the {len(names)} of {len(actions)} classes found in {root}: {listed}.")
@@ -129,17 +130,11 @@ def _share_out(
     }
 
 
-def _open(
-    clip: Clip, path: Path, labels: Path, classes: Sequence[str], height: int | None
-) -> Recording:
-    boxes = Boxes(labels, clip.truth(classes), drawn_at=clip.size, is_matched=True)
-    source = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes)
-    whole, _ = open_recording(source, ["rgb"], height)
-    # Nobody looked for actions beyond the annotation's end.
-    kept = whole.part(0, bisect_right(whole.numbers, clip.length))
-    if not kept.numbers:
+def _annotated(numbers: Sequence[int], clip: Clip, path: Path, labels: Path) -> Sequence[int]:
+    """Nobody looked for actions beyond the annotation's end."""
+    if not (kept := numbers[: bisect_right(numbers, clip.length)]):
         raise InputError(f"{path} has none of the frames 1 to {clip.length} that {labels} covers.")
-    if not len(whole.numbers) == len(kept.numbers) == clip.length:
+    if not len(numbers) == len(kept) == clip.length:
         message = "%s has %d frames, and %s says %d. Using the %d that both have."
-        log.warning(message, path, len(whole.numbers), labels.name, clip.length, len(kept.numbers))
+        log.warning(message, path, len(numbers), labels.name, clip.length, len(kept))
     return kept

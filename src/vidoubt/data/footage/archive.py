@@ -15,11 +15,13 @@ from vidoubt.progress import progress
 
 def write_footage(path: Path, videos: Mapping[str, Sequence[Recording]]) -> None:
     """`videos` are by role, and labelled. Thermal frames take one channel."""
+    # Read first, so that a fault in the last label file shows before any decoding.
+    truths = {role: [video.truth for video in each] for role, each in videos.items()}
     with h5py.File(path, "w") as file:
         for role, recordings in videos.items():
             groups = file.create_group(role, track_order=True)
             for index, video in enumerate(progress(recordings, "Decoding", len(recordings))):
-                _write(groups.create_group(str(index)), video)
+                _write(groups.create_group(str(index)), video, truths[role][index])
 
 
 @contextmanager
@@ -28,11 +30,11 @@ def open_footage(path: Path) -> Iterator[dict[str, list[Recording]]]:
         yield {role: [_open(video) for video in group.values()] for role, group in file.items()}
 
 
-def _write(group: h5py.Group, video: Recording) -> None:
-    assert video.truth is not None
+def _write(group: h5py.Group, video: Recording, truth: pd.DataFrame | None) -> None:
+    assert truth is not None
     group.attrs.update(name=video.name, fps=video.fps)
     group["numbers"] = np.array(video.numbers)
-    group["truth"] = video.truth[video.truth["frame"].isin(video.numbers)].to_records(index=False)
+    group["truth"] = truth[truth["frame"].isin(video.numbers)].to_records(index=False)
     frames = group.create_group("frames")
     for index, number in enumerate(video.numbers):
         for modality, picture in video.read(number).items():

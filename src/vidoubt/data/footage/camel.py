@@ -3,14 +3,17 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
-from vidoubt.data.files import existing_folder
-from vidoubt.data.footage.frames import entries, is_video_file
-from vidoubt.data.footage.recording import Boxes, Source, choose_modalities, open_footage
+from vidoubt.data.files import entries, existing_folder
+from vidoubt.data.footage.boxes import Boxes
+from vidoubt.data.footage.frames import is_video_file
+from vidoubt.data.footage.recording import Source, choose_modalities, open_footage
 from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.data.footage.sequences import Listed, pick_sequences
 from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_truth
+from vidoubt.data.problems import try_all
 from vidoubt.errors import InputError
 
 Patterns = Sequence[str] | str
@@ -38,7 +41,7 @@ def read_camel(
     class_ids = ClassIds(classes=names, ids=ids, ignore=ignore)
     folders = _find_sequences(existing_folder(root), sequence_names)
     roles = pick_sequences(sequences, folders, _name)
-    cameras = {name: _find_cameras(folders[name], frame_names) for name in roles}
+    cameras = try_all(lambda name: _find_cameras(folders[name], frame_names), roles)
     used = choose_modalities(modalities, cameras)
     preferred = labels_from if labels_from in used else used[0]
 
@@ -48,7 +51,9 @@ def read_camel(
         if not found:
             return None
         modality = preferred if preferred in found else next(iter(found))
-        return Boxes(found[modality], read_camel_truth(found[modality], class_ids), modality)
+        return Boxes(
+            found[modality], partial(read_camel_truth, found[modality], class_ids), modality
+        )
 
     sources = [
         Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, role=role)

@@ -1,7 +1,7 @@
 """Generated street scenes as footage: RGB and thermal drives, and clips of actions."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 import pandas as pd
 
@@ -16,6 +16,7 @@ from vidoubt.data.scenes import (
     FilmedScene,
     PairedScene,
 )
+from vidoubt.data.scenes.scene import check_size
 from vidoubt.errors import InputError
 
 
@@ -29,13 +30,15 @@ def generate_footage(
     conditions: Sequence[str] = tuple(CONDITIONS),
 ) -> Footage:
     """`videos` gives each role's count. A role's videos take the `conditions` in turn."""
+    check_size(size)
     _check_names("modalities", modalities, MODALITIES)
     _check_names("conditions", conditions, list(CONDITIONS))
     modalities = tuple(name for name in MODALITIES if name in modalities)
 
     def street(role: str, index: int) -> Recording:
         condition = conditions[index % len(conditions)]
-        scene = PairedScene(
+        scene = partial(
+            PairedScene,
             seed=[seed, ROLES.index(role), index],
             size=(size[0], size[1]),
             conditions=CONDITIONS[condition],
@@ -50,13 +53,15 @@ def generate_actions(
     *, seed: int, videos: Mapping[str, int], frames: int, size: Size, camera_motion: float = 0.0
 ) -> Footage:
     """`videos` gives each role's count. A role's clips take the actions in turn."""
+    check_size(size)
     if not isinstance(camera_motion, int | float) or not 0 <= camera_motion <= 1:
         raise InputError(f"data.camera_motion must be a number from 0 to 1, not {camera_motion}.")
     actions, modalities = tuple(ACTIONS), ("rgb",)
 
     def clip(role: str, index: int) -> Recording:
         action = actions[index % len(actions)]
-        scene = ActionScene(
+        scene = partial(
+            ActionScene,
             seed=[seed, ROLES.index(role), index],
             size=(size[0], size[1]),
             action=action,
@@ -69,13 +74,16 @@ def generate_actions(
     return Footage(classes=actions, modalities=modalities, videos=clips)
 
 
-def _record(name: str, scene: FilmedScene, frames: int, modalities: Sequence[str]) -> Recording:
+def _record(
+    name: str, build: Callable[[], FilmedScene], frames: int, modalities: Sequence[str]
+) -> Recording:
+    scene = cache(build)  # On first use: a cached job needs only the name.
     return Recording(
         name,
         range(frames),
-        partial(scene.shot, modalities=modalities),
-        fps=scene.fps,
-        read_truth=partial(_truth, scene, frames),
+        lambda number: scene().shot(number, modalities),
+        fps=FilmedScene.fps,
+        read_truth=lambda: _truth(scene(), frames),
     )
 
 

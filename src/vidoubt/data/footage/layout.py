@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from vidoubt.data.footage.frames import entries, is_image, is_video_file
+from vidoubt.data.files import entries
+from vidoubt.data.footage.frames import is_image, is_video_file
 from vidoubt.data.footage.records import MODALITIES
 from vidoubt.errors import InputError
 
@@ -87,7 +88,11 @@ def find_labels(video: Found, pattern: str, namer: Namer, *, is_alone: bool) -> 
 
 
 def _glob(folder: Path, pattern: str) -> list[Path]:
-    """Unlike `Path.glob`, takes an absolute pattern and skips hidden files."""
+    """Unlike `Path.glob`, takes an absolute pattern and skips hidden files. The extension may have
+    any letter case."""
+    stem, dot, extension = pattern.rpartition(".")
+    if dot and extension.isalnum():
+        pattern = stem + dot + "".join(f"[{char.lower()}{char.upper()}]" for char in extension)
     names = glob.glob(pattern, root_dir=folder)  # noqa: PTH207
     return [folder / name for name in sorted(names) if (folder / name).is_file()]
 

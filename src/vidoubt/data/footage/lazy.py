@@ -1,39 +1,27 @@
-"""Recordings that open their files on first use, as a job seldom reads all of thousands."""
+"""Frame numbers that are found on first use, as a cached job opens none of its videos."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cached_property
 from typing import Any
 
-import pandas as pd
 
-from vidoubt.data.footage.records import Recording
-
-
-def lazy_recording(name: str, fps: float, open_labelled: Callable[[], Recording]) -> Recording:
-    opened = cache(open_labelled)
-
-    def read_truth() -> pd.DataFrame:
-        read = opened().read_truth
-        assert read is not None
-        return read()
-
-    numbers = _Numbers(lambda: opened().numbers)
-    return Recording(
-        name, numbers, lambda number: opened().read(number), fps=fps, read_truth=read_truth
-    )
-
-
-class _Numbers(Sequence[int]):
+class LazyNumbers(Sequence[int]):
     """Slices are lazy too, because every job cuts every video to `limit.frames`."""
 
     def __init__(self, find: Callable[[], Sequence[int]]) -> None:
         self._find = find
 
+    @cached_property
+    def _numbers(self) -> Sequence[int]:
+        return self._find()
+
     def __len__(self) -> int:
-        return len(self._find())
+        return len(self._numbers)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._find())
+        return iter(self._numbers)
 
     def __getitem__(self, at: int | slice) -> Any:
-        return _Numbers(lambda: self._find()[at]) if isinstance(at, slice) else self._find()[at]
+        if isinstance(at, slice):
+            return LazyNumbers(lambda: self._numbers[at])
+        return self._numbers[at]

@@ -4,17 +4,20 @@ import configparser
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from vidoubt.data.files import existing_folder
-from vidoubt.data.footage.frames import entries
-from vidoubt.data.footage.recording import Boxes, Source, open_footage
+from vidoubt.data.files import entries, existing_folder, find_entry, read_text
+from vidoubt.data.footage.boxes import Boxes
+from vidoubt.data.footage.recording import Source, open_footage
 from vidoubt.data.footage.records import Footage
 from vidoubt.data.footage.sequences import Listed, pick_sequences
 from vidoubt.data.footage.tracks import read_mot_truth
+from vidoubt.data.problems import try_all
 from vidoubt.errors import InputError
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
+_RATE = re.compile(r"\d+([.,]\d*)?")
 
 
 def read_mot(
@@ -25,7 +28,7 @@ def read_mot(
     if sequences is None:
         # MOT17 holds each video once for each detector; the copies would leak between roles.
         roles = dict.fromkeys({_DETECTOR.sub("", name): name for name in roles}.values())
-    sources = [_source(name, folders[name], role) for name, role in roles.items()]
+    sources = list(try_all(lambda name: _source(name, folders[name], roles[name]), roles).values())
     return open_footage(
         sources, classes=["person"], modalities=["rgb"], shares=shares, height=height
     )
@@ -45,7 +48,7 @@ def _find_sequences(root: Path) -> dict[str, Path]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    if any((folder / part).exists() for part in ("img1", "gt/gt.txt", "seqinfo.ini")):
+    if any(find_entry(folder, part) for part in ("img1", "gt/gt.txt", "seqinfo.ini")):
         yield folder
     else:
         for inner in filter(Path.is_dir, entries(folder)):
@@ -53,31 +56,35 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _source(name: str, folder: Path, role: str | None) -> Source:
-    info, truth = folder / "seqinfo.ini", folder / "gt" / "gt.txt"
-    images, fps = _read_info(info)
-    if not (folder / images).is_dir():
+    info, truth = find_entry(folder, "seqinfo.ini"), find_entry(folder, "gt/gt.txt")
+    images, fps = _read_info(info) if info else ("img1", None)  # MOT15 comes without that file.
+    frames = find_entry(folder, images)
+    if not (frames and frames.is_dir()):
         raise InputError(
             f"{folder} has no {images} folder of frames. "
             "Add it, or pick other sequences with data.sequences=[NAME]."
         )
     return Source(
         name=name,
-        cameras={"rgb": folder / images},
-        boxes=Boxes(truth, read_mot_truth(truth)) if truth.exists() else None,
+        cameras={"rgb": frames},
+        boxes=Boxes(truth, partial(read_mot_truth, truth)) if truth else None,
         fps=fps,
         role=role,
-        other_files=[info] if info.exists() else [],
+        other_files=[info] if info else [],
     )
 
 
 def _read_info(path: Path) -> tuple[str, float | None]:
-    """The frames' folder and rate. MOT15 comes without this file."""
-    info = configparser.ConfigParser(interpolation=None)
+    """The frames' folder and rate, in whichever section."""
+    info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        info.read(path, encoding="utf-8-sig")
-        fps = info.getfloat("Sequence", "frameRate", fallback=None)
-    except (configparser.Error, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
-    if fps is not None and not fps > 0:
-        raise InputError(f"{path}: frameRate must be above 0, not {fps:g}.")
-    return info.get("Sequence", "imDir", fallback="img1"), fps
+        info.read_string(read_text(path), path.name)
+    except configparser.Error as error:
+        raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
+    values = {key: text.strip("\"'") for section in info.values() for key, text in section.items()}
+    images, rate = values.get("imdir") or "img1", values.get("framerate")
+    if rate is None:
+        return images, None
+    if not (_RATE.fullmatch(rate) and (fps := float(rate.replace(",", ".")))):
+        raise InputError(f"{path}: frameRate must be a number above 0, not {rate!r}.")
+    return images, fps

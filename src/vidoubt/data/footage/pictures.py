@@ -1,12 +1,14 @@
 """From stored frames to 8-bit pictures of one size."""
 
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from vidoubt.arrays import Picture, Size
-from vidoubt.data.footage.frames import Stored, open_frames
+from vidoubt.data.footage.frames import open_frames
+from vidoubt.data.footage.records import Stored
 from vidoubt.data.labels import check_size
 from vidoubt.errors import InputError
 
@@ -19,19 +21,28 @@ class PictureReader:
     def __init__(self, path: Path, modality: str) -> None:
         self.frames = open_frames(path)
         self._modality = modality
+
+    @cached_property
+    def _first(self) -> tuple[Size, np.ndarray | None]:
+        """Its size, and the curve that it sets if it has 16 bits."""
         first = self.frames.read(self.frames.numbers[0])
-        self.size: Size = first.shape[:2]
-        self._levels = _levels(first) if first.ndim == 2 else None
+        return first.shape[:2], _levels(first) if first.ndim == 2 else None
+
+    @property
+    def size(self) -> Size:
+        """Upright, which the header's need not be."""
+        return self._first[0]
 
     def read(self, number: int, size: Size) -> Picture:
+        _, levels = self._first
         stored = self.frames.read(number)
         source = f"frame {number} of {self.frames.path}"
         check_size(stored.shape[:2], source, self.size, "its first frame")
-        if (stored.ndim == 2) != (self._levels is not None):
+        if (stored.ndim == 2) != (levels is not None):
             raise InputError(f"Bit depths differ: {source} is unlike its first frame.")
         picture: np.ndarray = stored
-        if self._levels is not None:
-            picture = self._levels.take(stored, mode="clip")
+        if levels is not None:
+            picture = levels.take(stored, mode="clip")
         elif self._modality == "thermal":
             picture = cv2.cvtColor(stored, cv2.COLOR_RGB2GRAY)
         if size != self.size:

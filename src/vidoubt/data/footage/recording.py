@@ -1,44 +1,28 @@
-"""Join the cameras and the boxes of each video into `Footage`."""
+"""Join the cameras and the boxes of each video into `Footage`. Files are opened on first use."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from vidoubt.arrays import XYXY, Size
-from vidoubt.data.footage.frames import Frames
+from vidoubt.arrays import Size
+from vidoubt.data.footage.boxes import Boxes, fitted, numbered
+from vidoubt.data.footage.frames import frame_files
+from vidoubt.data.footage.lazy import LazyNumbers
 from vidoubt.data.footage.pictures import PictureReader
 from vidoubt.data.footage.records import MODALITIES, Footage, Recording, Shot
+from vidoubt.data.footage.video_file import declared_rate
+from vidoubt.data.limits import MAX_SIDE, check_side
 from vidoubt.data.records import ROLES
 from vidoubt.data.roles import share_out
 from vidoubt.errors import InputError
 
-MAX_SIDE = 4096
-SPARE_FRAMES = 5
-"""How far labels may run past a video's end: re-encoding often loses the last frames."""
-
 _USUAL_FPS = 30.0
 _SHAPE_SLACK = 0.02
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Boxes:
-    path: Path
-    table: pd.DataFrame
-    """As `Recording.truth`, but with the file's frame numbers and pixels."""
-    modality: str | None = None
-    """The camera on whose frames they were drawn, where that is known."""
-    by_place: bool = False
-    """`frame` is a place among the video's frames, each of which has a row."""
-    drawn_at: Size | None = None
-    """The size of the frames on which they were drawn, where the file gives it."""
-    is_matched: bool = False
-    """The file names this video and counts from 1, so neither is judged by the frame numbers."""
+_SCALE_DOWN = "Scale them down with data.height."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +36,16 @@ class Source:
     fps: float | None = None
     role: str | None = None
     other_files: Sequence[Path] = ()
+
+    def cameras_for(self, modalities: Sequence[str]) -> dict[str, Path]:
+        """Boxes drawn on a camera that is not in use still take their scale from it."""
+        used = {*modalities, self.boxes and self.boxes.modality}
+        return {name: self.cameras[name] for name in MODALITIES if name in used & {*self.cameras}}
+
+    def files(self, modalities: Sequence[str]) -> list[Path]:
+        videos = self.cameras_for(modalities).values()
+        frames = [file for video in videos for file in frame_files(video)]
+        return [*frames, *([self.boxes.path] if self.boxes else []), *self.other_files]
 
 
 def choose_modalities(
@@ -93,17 +87,17 @@ def open_footage(
     by_role: dict[str | None, list[Recording]] = {role: [] for role in (*ROLES, None)}
     files: list[Path] = []
     for source in sources:
-        recording, used = open_recording(source, modalities, height)
+        recording = open_recording(source, modalities, height)
         by_role[source.role or (None if source.boxes else "held_out")].append(recording)
-        files += used
+        files += source.files(modalities)
     shared = share_out(by_role[None], {role: shares.get(role, 0) for role in ROLES})
     videos = {role: by_role[role] + shared[role] for role in ROLES}
     return Footage(classes=classes, modalities=modalities, videos=videos, files=files)
 
 
 def check_height(height: int | None) -> None:
-    if height is not None and (type(height) is not int or height < 1):
-        raise InputError(f"data.height must be a number of pixels or null, not {height!r}.")
+    if height is not None and (type(height) is not int or not 1 <= height <= MAX_SIDE):
+        raise InputError(f"data.height must be 1 to {MAX_SIDE} pixels or null, not {height!r}.")
 
 
 def check_fps(fps: float) -> float:
@@ -120,40 +114,65 @@ def _check_shares(shares: Mapping[str, float]) -> None:
         raise InputError(f"data.shares must give {', '.join(ROLES)} 0 or more, not {shares!r}.")
 
 
-def open_recording(
-    source: Source, modalities: Sequence[str], height: int | None
-) -> tuple[Recording, list[Path]]:
-    """Also returns the files that it rests on."""
-    boxes = source.boxes
-    # Boxes drawn on a camera that is not in use still take their scale from it.
-    readers = {
-        modality: PictureReader(source.cameras[modality], modality)
-        for modality in MODALITIES
-        if modality in source.cameras
-        and (modality in modalities or (boxes and boxes.modality == modality))
-    }
-    if len(readers) == 2:
-        _check_pair(*readers.values())
-    lead = readers[modalities[0]]
-    size = _scaled(lead, height)
-    numbers = lead.frames.numbers
-    known = numbers if isinstance(numbers, range) else set(numbers)
+def open_recording(source: Source, modalities: Sequence[str], height: int | None) -> Recording:
+    video, lead, fps = _Video(source, modalities, height), source.cameras[modalities[0]], source.fps
+    if fps is None:
+        fps = (None if lead.is_dir() else declared_rate(lead)) or _USUAL_FPS
+    return Recording(
+        source.name,
+        LazyNumbers(lambda: video.lead.frames.numbers),
+        video.read,
+        fps=check_fps(fps),
+        read_truth=(lambda: video.truth.copy()) if source.boxes else None,
+    )
 
-    def read(number: int) -> Shot:
-        if int(number) not in known:
-            raise InputError(f"{lead.frames.path} has no frame {number}.")
-        return {modality: readers[modality].read(number, size) for modality in modalities}
 
-    fps = check_fps((lead.frames.fps or _USUAL_FPS) if source.fps is None else source.fps)
-    files = [file for reader in readers.values() for file in reader.frames.files]
-    read_truth = None
-    if boxes:
-        canvas = readers.get(boxes.modality or "", lead)
+@dataclass
+class _Video:
+    source: Source
+    modalities: Sequence[str]
+    height: int | None
+
+    @property
+    def lead(self) -> PictureReader:
+        return self._readers[self.modalities[0]]
+
+    def read(self, number: int) -> Shot:
+        if int(number) not in self._known:
+            raise InputError(f"{self.lead.frames.path} has no frame {number}.")
+        return {name: self._readers[name].read(number, self._size) for name in self.modalities}
+
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        boxes = self.source.boxes
+        assert boxes is not None
+        table = boxes.read()  # First, so that a damaged video does not hide its faults.
+        canvas = self._readers.get(boxes.modality or "", self.lead)
         drawn_at = boxes.drawn_at or canvas.size
-        read_truth = _fitted(_numbered(boxes, canvas.frames), drawn_at, size).copy
-        files.append(boxes.path)
-    recording = Recording(source.name, numbers, read, fps=fps, read_truth=read_truth)
-    return recording, [*files, *source.other_files]
+        return fitted(boxes, numbered(boxes, table, canvas.frames), drawn_at, self._size)
+
+    @cached_property
+    def _readers(self) -> dict[str, PictureReader]:
+        cameras = self.source.cameras_for(self.modalities)
+        readers = {name: PictureReader(path, name) for name, path in cameras.items()}
+        if self.height is None:
+            lead = readers[self.modalities[0]].frames
+            check_side(lead.size, lead.path, _SCALE_DOWN)
+        if len(readers) == 2:
+            _check_pair(*readers.values())
+        return readers
+
+    @cached_property
+    def _known(self) -> set[int]:
+        return set(self.lead.frames.numbers)
+
+    @cached_property
+    def _size(self) -> Size:
+        rows, columns = self.lead.size
+        if self.height is not None:
+            rows, columns = self.height, max(1, round(columns * self.height / rows))
+        check_side((rows, columns), self.lead.frames.path, _SCALE_DOWN)
+        return rows, columns
 
 
 def _check_pair(rgb: PictureReader, thermal: PictureReader) -> None:
@@ -167,50 +186,3 @@ def _check_pair(rgb: PictureReader, thermal: PictureReader) -> None:
     if abs(down / across - 1) > _SHAPE_SLACK:
         sizes = " and ".join("{}x{}".format(*reader.size) for reader in (rgb, thermal))
         raise InputError(f"{pair} must have the same shape up to scale, but are {sizes}.")
-
-
-def _scaled(reader: PictureReader, height: int | None) -> Size:
-    rows, columns = reader.size
-    if height is not None:
-        rows, columns = height, max(1, round(columns * height / rows))
-    if max(rows, columns) > MAX_SIDE:
-        raise InputError(
-            f"{reader.frames.path}: frames of {rows}x{columns} are above the limit of {MAX_SIDE} "
-            "pixels a side. Scale them down with data.height."
-        )
-    return rows, columns
-
-
-def _numbered(boxes: Boxes, frames: Frames) -> pd.DataFrame:
-    """The rows of the frames that exist, under the video's numbers."""
-    table, numbers = boxes.table, frames.numbers
-    if table.empty:
-        return table
-    if boxes.is_matched:
-        return table[table["frame"].isin(numbers)]
-    mismatch = f"{boxes.path} does not fit {frames.path}"
-    if boxes.by_place:
-        if not 0 <= len(table) - len(numbers) <= SPARE_FRAMES:
-            raise InputError(f"{mismatch}: it has {len(table)} rows for {len(numbers)} frames.")
-        return table.iloc[: len(numbers)].assign(frame=list(numbers))
-    first, last = table["frame"].min(), table["frame"].max()
-    if first == 0 and numbers[0] == 1:
-        table = table.assign(frame=table["frame"] + 1)
-    elif frames.is_from_zero and last < numbers[-1]:  # Nothing shows how the labels count.
-        log.warning("%s: frame 1 is taken to be %s.", boxes.path, frames.files[0])
-    exists = table["frame"].isin(numbers)
-    if last > numbers[-1] + SPARE_FRAMES or not exists.any():
-        raise InputError(
-            f"{mismatch}: it labels frames {first} to {last}, "
-            f"and the video has {numbers[0]} to {numbers[-1]}."
-        )
-    return table[exists]
-
-
-def _fitted(table: pd.DataFrame, drawn_at: Size, size: Size) -> pd.DataFrame:
-    """Scaled and clipped to the frame, in time order."""
-    limits = np.tile(size[::-1], 2)
-    corners = np.clip(table[XYXY].to_numpy() * (limits / np.tile(drawn_at[::-1], 2)), 0, limits)
-    has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
-    fitted = table.assign(**dict(zip(XYXY, corners.T, strict=True)))[has_area]
-    return fitted.sort_values("frame", kind="stable", ignore_index=True)

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY, Picture
 from vidoubt.data.records import Video
@@ -14,6 +17,9 @@ MODALITIES = ("rgb", "thermal")
 
 TRUTH = {"frame": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
 """The columns of `Recording.truth`."""
+
+Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
+"""A frame as its file has it: colour in 8 bits, or grey with more."""
 
 Shot = Mapping[str, Picture]
 """One instant, by modality. The pictures are registered; a thermal one has three equal channels."""

@@ -1,5 +1,6 @@
 """The one parser for text files with a row of numbers for each box."""
 
+import csv
 import re
 from collections.abc import Sequence
 from itertools import takewhile
@@ -9,97 +10,109 @@ from statistics import multimode
 import numpy as np
 import pandas as pd
 
+from vidoubt.data.files import read_text
+from vidoubt.data.footage.headers import find_places, is_comment, is_header, is_heading, words
 from vidoubt.errors import InputError
+
+Lines = dict[int, str]
+"""By line number."""
 
 _WHOLE = ("frame", "track")
 _LARGEST = 2**53  # Beyond it, a float no longer holds every whole number.
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_TITLES = {
-    "frame": r"frame(_?(id|no|number))?",
-    "track": r"id|track(_?id)?",
-    "class": r"class(_?id)?",
-    "x": r"x1?|x_?min|(bb_)?left",
-    "y": r"y1?|y_?min|(bb_)?top",
-    "w": r"w|(bb_)?width",
-    "h": r"h|(bb_)?height",
-    "x2": r"x2|x_?max|right",
-    "y2": r"y2|y_?max|bottom",
-}
+_MARKED = re.compile(r"\d*[.,]\d+")
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 
 def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Indexed by line number. Of the `optional` columns it has as many as the file."""
-    lines = _lines(path)
-    headings = list(takewhile(lambda number: _is_heading(lines[number]), lines))
-    titled = [
-        _has_titles(lines.pop(number), columns, f"{path}, line {number}") for number in headings
-    ]
-    if headings and not lines and not any(titled):
-        raise InputError(f"{path}, line {headings[0]}: expected rows of {' '.join(columns)}.")
-    values = _numbers(path, lines) if lines else np.empty((0, len(columns)))
-    names = [*columns, *optional]
+    """Indexed by line number. Of the `optional` columns it has those that the file has."""
+    lines, names = _lines(path), [*columns, *optional]
+    above = list(takewhile(lambda number: is_heading(lines[number]), lines))
+    headings = {number: lines.pop(number) for number in above}
+    lines = {number: line for number, line in lines.items() if not is_comment(line)}
+    separator = _separator(next(iter((lines or headings).values()), ""))
+    split = {number: _header_cells(line, separator) for number, line in headings.items()}
+    header = next((at for at in reversed(split) if is_header(split[at], columns)), None)
+    if header:
+        places = find_places(split[header], names)
+        if lacking := [name for name in columns if name not in places]:
+            raise InputError(
+                f"{path}, line {header}: the columns must be {' '.join(columns)}, but "
+                f"{headings[header]!r} has no {lacking[0]}."
+            )
+        if lines and not _is_unfinished(split[header], places, names, lines, separator):
+            lines, names = _picked(path, lines, separator, places, len(split[header])), [*places]
+    elif headings and not lines:
+        raise InputError(f"{path}, line {above[0]}: expected rows of {' '.join(columns)}.")
+    values = _numbers(path, lines, separator) if lines else np.empty((0, len(columns)))
     if not len(columns) <= values.shape[1] <= len(names):
         raise InputError(
             f"{path}, line {min(lines)}: expected {' '.join(columns)}, "
             f"but found {values.shape[1]} values."
         )
-    rows = pd.DataFrame(values, index=list(lines), columns=names[: values.shape[1]])
-    refuse(path, ~(rows.abs() < _LARGEST).all(axis=1), "a value is too large or not a number")
-    whole = [name for name in _WHOLE if name in columns]
-    for name in whole:
-        refuse(path, rows[name] % 1 != 0, f"the {name} is not a whole number")
-    if "frame" in columns:
-        refuse(path, rows["frame"] < 0, "the frame is negative")
-    return rows.astype(dict.fromkeys(whole, np.int64))
+    return _checked(path, pd.DataFrame(values, index=list(lines), columns=names[: values.shape[1]]))
 
 
 def refuse(path: Path, is_bad: pd.Series, fault: str) -> None:
     """Stop at the first bad row, if there is one."""
-    if is_bad.any():
-        raise InputError(f"{path}, line {is_bad.idxmax()}: {fault}.")
+    if count := is_bad.sum():
+        others = f" (and {count - 1} more)" if count > 1 else ""
+        raise InputError(f"{path}, line {is_bad.idxmax()}{others}: {fault}.")
 
 
-def _lines(path: Path) -> dict[int, str]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error
-    lines = (line.rstrip(" \t,;").lstrip(" ") for line in text.replace('"', "").split("\n"))
-    return {number: line for number, line in enumerate(lines, start=1) if line}
+def _lines(path: Path) -> Lines:
+    text = read_text(path).replace("−", "-").replace('""', "")
+    lines = (line.rstrip(" \t,;").lstrip(" ") for line in text.split("\n"))
+    return {at: line for at, line in enumerate(lines, 1) if line and not line.startswith("```")}
 
 
-def _words(line: str) -> list[str]:
-    return re.findall(r"[^\s,;#]+", line.lower())
+def _separator(row: str) -> str | None:
+    """None is any run of spaces and tabs."""
+    return ";" if ";" in row else None if re.search(r'[\d"]\s+["\-\d]', row) else ","
 
 
-def _is_heading(line: str) -> bool:
-    """A first row with a slip in it is still mostly numbers, so it is reported, not skipped."""
-    words = _words(line)
-    numbers = [word for word in words if _NUMBER.fullmatch(word) or word == "nan"]
-    is_from_pandas = len(words) > 4 and words == [str(place) for place in range(len(words))]
-    return line.startswith("#") or is_from_pandas or 2 * len(numbers) <= len(words)
+def _cells(line: str, separator: str | None) -> list[str]:
+    delimiter = separator or ("\t" if "\t" in line else " ")
+    (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in cells]
 
 
-def _has_titles(heading: str, columns: Sequence[str], source: str) -> bool:
-    """Columns go by position, so a header that says otherwise must not pass."""
-    found = [
-        name
-        for word in _words(heading)
-        for name, spellings in _TITLES.items()
-        if re.fullmatch(spellings, word)
-    ]
-    if len(found) < len(columns):
-        return False
-    if found[: len(columns)] != list(columns):
-        raise InputError(f"{source}: the columns must be {' '.join(columns)}, not {heading!r}.")
-    return True
+def _header_cells(line: str, separator: str | None) -> list[str]:
+    """A header in a comment need not be parted as the rows are."""
+    cells = _cells(line.lstrip("# "), separator)
+    return cells if len(cells) > 1 else words(line)
 
 
-def _numbers(path: Path, lines: dict[int, str]) -> np.ndarray:
-    first = lines[min(lines)]
-    separator = ";" if ";" in first else None if re.search(r"\d\s+[-\d]", first) else ","
-    # Where commas do not part the values, they are decimal marks.
-    texts = [line if separator == "," else line.replace(",", ".") for line in lines.values()]
+def _is_unfinished(
+    header: list[str], places: dict[str, int], names: list[str], lines: Lines, separator: str | None
+) -> bool:
+    """Whether the header names just the first few columns, and those as usual."""
+    is_usual = all(names.index(name) == place for name, place in places.items())
+    return is_usual and len(header) < len(_cells(lines[min(lines)], separator))
+
+
+def _picked(
+    path: Path, lines: Lines, separator: str | None, places: dict[str, int], titles: int
+) -> Lines:
+    """Each line's cells at `places`. The others may hold anything."""
+    picked = {}
+    for number, line in lines.items():
+        cells = _cells(line, separator)
+        wanted = [cells[place] for place in places.values() if place < len(cells)]
+        if len(cells) > titles or not all(wanted):
+            raise InputError(
+                f"{path}, line {number}: expected a value under each title, not {line!r:.100}."
+            )
+        picked[number] = (separator or "\t").join(wanted)
+    return picked
+
+
+def _numbers(path: Path, lines: Lines, separator: str | None) -> np.ndarray:
+    texts = [line.replace('"', "") for line in lines.values()]
+    if separator != ",":
+        # Where commas do not part the values, they are decimal marks.
+        if separator == ";" or any("," in text for text in texts):
+            _refuse_thousands(path, lines)
+        texts = [text.replace(",", ".") for text in texts]
 
     def parse(texts: list[str]) -> np.ndarray | None:
         try:
@@ -118,3 +131,26 @@ def _numbers(path: Path, lines: dict[int, str]) -> np.ndarray:
         if count != usual or parse([text]) is None
     )
     raise InputError(f"{path}, line {bad}: expected {usual} numbers, not {lines[bad]!r:.100}.")
+
+
+def _refuse_thousands(path: Path, lines: Lines) -> None:
+    """A mark is surely a decimal one only if some value has it where no thousands could."""
+    marked = [(number, value) for number, line in lines.items() for value in _MARKED.findall(line)]
+    for mark in ",.":
+        found = [(number, value) for number, value in marked if mark in value]
+        if found and all(_THOUSANDS.fullmatch(value) for _, value in found):
+            number, value = found[0]
+            raise InputError(
+                f"{path}, line {number}: {value} may be {value.replace(mark, '')} or a fraction. "
+                "Save it without thousands separators, or with commas between the values."
+            )
+
+
+def _checked(path: Path, rows: pd.DataFrame) -> pd.DataFrame:
+    refuse(path, ~(rows.abs() < _LARGEST).all(axis=1), "a value is too large or not a number")
+    whole = [name for name in _WHOLE if name in rows]
+    for name in whole:
+        refuse(path, rows[name] % 1 != 0, f"the {name} is not a whole number")
+    if "frame" in rows:
+        refuse(path, rows["frame"] < 0, "the frame is negative")
+    return rows.astype(dict.fromkeys(whole, np.int64))

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from vidoubt.arrays import Picture, Size
-from vidoubt.data.footage.act import clip_files, find_clips
+from vidoubt.data.footage.act import find_clips
 from vidoubt.data.footage.flow import scaled_flow
+from vidoubt.data.footage.frames import frame_files
 from vidoubt.data.footage.pictures import PictureReader
 from vidoubt.data.footage.records import Footage, Recording
 from vidoubt.errors import InputError
@@ -30,7 +31,7 @@ def with_stored_flow(footage: Footage, folder: str | None, roles: Sequence[str])
         role: [replace(v, read_flow=_Flow(paths[v.name], v).read) for v in footage.videos[role]]
         for role in roles
     }
-    files = [file for name in names for file in clip_files(paths[name])]
+    files = [file for name in names for file in frame_files(paths[name])]
     return replace(footage, videos={**footage.videos, **videos}, files=[*footage.files, *files])
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from vidoubt.arrays import XYXY
+from vidoubt.arrays import MAX_CLASSES, XYXY
+from vidoubt.data.classes import as_names
 from vidoubt.data.footage.records import TRUTH
 from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
@@ -18,9 +19,11 @@ _DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, 
 def box_classes(classes: Sequence[str]) -> list[str]:
     """The names that `data.classes` gives."""
     is_list = isinstance(classes, Sequence) and not isinstance(classes, str)
-    if not is_list or not classes or len(set(classes)) < len(classes):
+    if not is_list or not classes or len(set(names := as_names(classes))) < len(names):
         raise InputError(f"data.classes must list distinct names, as [person], not {classes!r}.")
-    return [str(name) for name in classes]
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"data.classes: {len(names)} are above the limit of {MAX_CLASSES}.")
+    return names
 
 
 class ClassIds:
@@ -33,6 +36,7 @@ class ClassIds:
             raise InputError(f"data.ids must be like {{person: 1, car: 3}}, not {ids!r}.")
         if isinstance(ignore, str) or not isinstance(ignore, Collection):
             raise InputError(f"data.ignore must be a list of class ids, not {ignore!r}.")
+        ids = {str(name): id_ for name, id_ in ids.items()}
         if unknown := [name for name in classes if name not in ids]:
             raise InputError(
                 f"data.classes: {unknown[0]} is none of {', '.join(ids)}. "

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from vidoubt.data.footage.boxes import Boxes
 from vidoubt.data.footage.layout import Found, Namer, find_footage, find_labels
-from vidoubt.data.footage.recording import Boxes, Source, choose_modalities, open_footage
+from vidoubt.data.footage.recording import Source, choose_modalities, open_footage
 from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.data.footage.tracks import (
     ClassIds,
@@ -49,8 +50,9 @@ def read_videos(
     boxes = {}
     if labels is not None:
         parse = _parser(label_format, class_names, ids, ignore)
+        by_place = label_format == "corners"
         boxes = {
-            name: Boxes(path, parse(path), namer.split(path)[0], by_place=label_format == "corners")
+            name: Boxes(path, partial(parse, path), namer.split(path)[0], by_place=by_place)
             for name, path in _label_files(videos, str(labels), namer, used[-1]).items()
         }
     sources = [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidoubt.arrays import Labels, SegmentIds, Size
+from vidoubt.data.limits import check_side
 from vidoubt.data.scenes.camera import project
 from vidoubt.data.scenes.painter import paint
 from vidoubt.data.scenes.street import Street
@@ -48,6 +49,7 @@ class StreetScene:
 def check_size(size: Size) -> None:
     if len(size) != 2 or min(size) < 1:
         raise InputError(f"A scene's size must be positive rows and columns, not {size}.")
+    check_side(size, "A scene's size")
 
 
 def check_frame(frame: int) -> None:

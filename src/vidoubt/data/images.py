@@ -1,0 +1,50 @@
+"""Open an image file, for labels and for camera frames alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFile
+
+from vidoubt.arrays import Size
+from vidoubt.data.limits import MAX_STORED_PIXELS, check_stored_size
+from vidoubt.errors import InputError
+
+
+@contextmanager
+def open_image(path: Path, source: object = None) -> Iterator[ImageFile.ImageFile]:
+    """Only the header is read at first. Messages name `source`, or else the path."""
+    try:
+        with Image.open(path) as image:
+            check_stored_size(image.size[::-1], path)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} is above the limit of {MAX_STORED_PIXELS:,} pixels.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{source or path} cannot be read as an image: {error}") from error
+
+
+def image_size(path: Path) -> Size:
+    with open_image(path) as image:
+        return image.height, image.width
+
+
+def is_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Of several 16-bit channels Pillow keeps the high bytes, which for most ids are all 0."""
+    return len(image.getbands()) > 1 and any(";16" in str(tile.args) for tile in image.tile)
+
+
+def read_deep_colour(path: Path) -> NDArray[np.uint16]:
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    if (stored := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
+        raise OSError("its 16-bit channels are damaged")
+    return np.asarray(stored[..., ::-1], np.uint16)
+
+
+def is_grey(channels: NDArray[np.integer]) -> bool:
+    return bool((channels == channels[..., :1]).all())
