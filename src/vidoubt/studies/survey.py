@@ -1,0 +1,118 @@
+"""Read every frame and label of a data set, and tell what it holds and what is wrong with it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vidoubt.arrays import UNLABELLED, Labels, Size
+from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.labels import check_size
+from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video
+from vidoubt.errors import InputError
+from vidoubt.progress import progress
+from vidoubt.segments.checks import SUM_TOLERANCE, check_probs, explain_bad_probs
+
+DataSet = LabelSet | SoftmaxSet | Footage
+
+
+@dataclass
+class Findings:
+    """Of one video."""
+
+    name: str
+    role: str
+    is_stills: bool
+    frames: int = 0
+    gaps: int = 0
+    size: Size | None = None
+    fps: float | None = None
+    is_labelled: bool = True
+    counts: Counter[int] = field(default_factory=Counter)
+    """Pixels or boxes, by class. Unlabelled pixels and ignored boxes are under `UNLABELLED`."""
+    problems: dict[str, None] = field(default_factory=dict)
+    """An ordered set of messages."""
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.problems[str(error)] = None
+
+
+def survey(data: DataSet) -> list[Findings]:
+    by_role = {"held_out": data.videos} if isinstance(data, SoftmaxSet) else data.videos
+    videos = [(role, video) for role, each in by_role.items() for video in each]
+    found = [_survey_video(*each) for each in progress(videos, "Checking", len(videos))]
+    if isinstance(data, LabelSet):
+        _compare_sizes([each for each in found if not each.is_stills])
+    return found
+
+
+def _survey_video(role: str, video: Video[Any]) -> Findings:
+    found = Findings(video.name, role, video.is_stills)
+    if isinstance(video, Recording):
+        with found.noting_problems():
+            _count_boxes(video, found)
+    with found.noting_problems():
+        found.frames, found.gaps = len(video.numbers), len(video.runs()) - 1
+        _read_frames(video.read, video.numbers, found)
+    return found
+
+
+def _count_boxes(video: Recording, found: Findings) -> None:
+    found.fps, found.is_labelled = video.fps, bool(video.read_truth)
+    if video.truth is not None:
+        boxes = video.truth[video.truth["frame"].isin(video.numbers)]
+        found.counts.update(boxes["label"].mask(boxes["ignored"], UNLABELLED))
+
+
+def _read_frames(read: Callable[[int], Any], numbers: Sequence[int], found: Findings) -> None:
+    latest = None
+    for number in numbers:
+        try:
+            _take(read(number), found)
+        except (InputError, OSError) as error:
+            if str(error) == latest:  # A video file cannot be decoded past its fault.
+                return
+            found.problems[latest := str(error)] = None
+
+
+def _take(frame: Any, found: Findings) -> None:
+    if isinstance(frame, Prediction):
+        _check_softmax(frame, found.size or frame.target.shape)
+        _count_pixels(frame.target, found)
+    elif isinstance(frame, np.ndarray):
+        _count_pixels(frame, found)
+    else:
+        found.size = next(iter(frame.values())).shape[:2]
+
+
+def _count_pixels(labels: Labels, found: Findings) -> None:
+    found.size = labels.shape
+    pixels = np.bincount(labels.ravel())
+    found.counts.update({int(label): int(pixels[label]) for label in np.flatnonzero(pixels)})
+
+
+def _check_softmax(frame: Prediction, size: tuple[int, ...]) -> None:
+    check_size(frame.target.shape, frame.source, size, "its video's first frame")
+    probs = frame.probs
+    try:
+        check_probs(probs)
+        if not (probs.min() >= 0 and np.abs(probs.sum(0, np.float32) - 1).max() <= SUM_TOLERANCE):
+            raise explain_bad_probs(probs)
+    except InputError as error:
+        raise InputError(f"{frame.source}: {error}") from error
+
+
+def _compare_sizes(videos: Sequence[Findings]) -> None:
+    """A forecaster takes label videos of one size."""
+    sized = [(video, video.size) for video in videos if video.size]
+    for video, size in sized:
+        first, usual = sized[0]
+        with video.noting_problems():
+            check_size(size, f"video {video.name}", usual, f"without data.size, {first.name}")
