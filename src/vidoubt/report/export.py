@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,7 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_LIGATURE = re.compile(r"([-'`,])(?=\1)|[!?](?=`)")
 _UNBROKEN_LABEL = 16
 _FORMULA = re.compile(r"(?!-?[\d.]+(e-?\d+)?$)\s*[=+\-@]")
 
@@ -59,7 +61,8 @@ def to_latex(table: Table) -> str:
         return " & ".join(cells) + r" \\"
 
     def escape(text: str) -> str:
-        return text.translate(_LATEX)
+        # pdfLaTeX knows é, but not the e and accent that macOS puts in file names.
+        return _LIGATURE.sub(r"\g<0>{}", unicodedata.normalize("NFC", text).translate(_LATEX))
 
     def formula(number: Number) -> str:
         body = number.text(r" \pm ")
