@@ -1,3 +1,5 @@
+import tracemalloc
+
 import motmetrics
 import numpy as np
 import pandas as pd
@@ -123,6 +125,19 @@ def test_replicates_reweight_frames_and_keep_the_assignments():
     }
     for name, replicates in expected.items():
         np.testing.assert_allclose(scores[name].replicates, replicates, atol=1e-12)
+
+
+def test_memory_grows_with_the_boxes_and_not_with_objects_times_tracks():
+    def peak(count):
+        """Every box is another object."""
+        truth = table((at // 20, at, 0, 20 * (at % 20)) for at in range(20 * count))
+        tracemalloc.start()
+        assert values(truth, truth, frames_of(count, block=count))["idf1"] == 1
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(100) < 6 * peak(20)
 
 
 def test_ignored_boxes_excuse_tracks_of_their_class_that_match_nothing_else():

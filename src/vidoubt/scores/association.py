@@ -8,9 +8,11 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from vidoubt.scores.bootstrap import ratio
-from vidoubt.scores.overlaps import Instant, assign, lifetimes
+from vidoubt.scores.bootstrap import Vector, ratio
+from vidoubt.scores.overlaps import Instant, Pairs, assign, lifetimes
 
 Counts = Annotated[NDArray[np.float64], "instant ..."]
 
@@ -23,12 +25,13 @@ def clear_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
     last_track = np.full(len(lifetimes(sequence)[0]), -1)
     matches, switches = np.zeros((2, len(sequence)))
     for at, now in enumerate(sequence):
-        free, last = now.iou >= min_iou, last_track[now.objects]
+        iou = now.iou
+        free, last = iou >= min_iou, last_track[now.objects]
         for row, column in np.argwhere(free & (last[:, None] == now.tracks)):
             if free[row, column]:  # Two objects may have last had the same track.
                 free[row], free[:, column] = False, False
                 matches[at] += 1
-        rows, columns = assign(now.iou, free)
+        rows, columns = assign(iou, free)
         matches[at] += len(rows)
         switches[at] = (last[rows] >= 0).sum()
         last_track[now.objects[rows]] = now.tracks[columns]
@@ -37,30 +40,26 @@ def clear_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
 
 def identity_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
     """An object has one track for life, chosen so that the most boxes overlap."""
-    together = np.zeros([len(each) for each in lifetimes(sequence)])
-    for now in sequence:
-        together[now.objects[:, None], now.tracks] += now.iou >= min_iou
-    is_pair = np.zeros(together.shape, bool)
-    is_pair[linear_sum_assignment(together, maximize=True)] = True
-    hits = (is_pair[now.objects[:, None], now.tracks] & (now.iou >= min_iou) for now in sequence)
-    return {"identified": np.array([each.any(axis=1).sum() for each in hits], np.float64)}
+    pairs, are_close = Pairs(sequence), [now.overlaps >= min_iou for now in sequence]
+    is_chosen = _heaviest_matching(pairs, pairs.total(are_close))
+    hits = (is_chosen[pair] & is_close for pair, is_close in zip(pairs.at, are_close, strict=True))
+    return {"identified": np.array([each.sum() for each in hits], np.float64)}
 
 
 def hota_counts(sequence: list[Instant]) -> dict[str, Counts]:
     """True positives and the sum of their association scores, a column for each of `ALPHAS`."""
-    boxes = np.add.outer(*lifetimes(sequence))
-    together = np.zeros(boxes.shape)
-    for now in sequence:
-        rivalry = now.iou.sum(axis=0) + now.iou.sum(axis=1, keepdims=True) - now.iou
-        together[now.objects[:, None], now.tracks] += ratio(now.iou, rivalry, undefined=0.0)
+    pairs, (of_object, of_track) = Pairs(sequence), lifetimes(sequence)
+    boxes = of_object[pairs.objects] + of_track[pairs.tracks]
+    together = pairs.total(list(map(_shares, sequence)))
     alignment = ratio(together, boxes - together, undefined=0.0)
 
     matched = []
-    for at, now in enumerate(sequence):
-        worth = alignment[now.objects[:, None], now.tracks] * now.iou
-        rows, columns = linear_sum_assignment(worth, maximize=True)
-        pairs = now.objects[rows] * boxes.shape[1] + now.tracks[columns]
-        matched.append((np.full(len(rows), at), pairs, now.iou[rows, columns]))
+    for at, (now, pair) in enumerate(zip(sequence, pairs.at, strict=True)):
+        worth = now.matrix(alignment[pair] * now.overlaps)
+        is_assigned = np.zeros(worth.shape, bool)
+        is_assigned[linear_sum_assignment(worth, maximize=True)] = True
+        kept = is_assigned[now.meetings]
+        matched.append((np.full(kept.sum(), at), pair[kept], now.overlaps[kept]))
     instant, pair, iou = map(np.concatenate, zip(*matched, strict=True))
 
     found, associated = np.zeros((2, len(sequence), len(ALPHAS)))
@@ -68,5 +67,23 @@ def hota_counts(sequence: list[Instant]) -> dict[str, Counts]:
         when, which = instant[iou >= alpha], pair[iou >= alpha]
         shared = np.bincount(which)[which]
         np.add.at(found[:, column], when, 1)
-        np.add.at(associated[:, column], when, shared / (boxes.flat[which] - shared))
+        np.add.at(associated[:, column], when, shared / (boxes[which] - shared))
     return {"found": found, "associated": associated}
+
+
+def _shares(now: Instant) -> Vector:
+    """Each meeting's overlap, as a share of all that its two boxes have."""
+    iou, (rows, columns) = now.iou, now.meetings
+    rivalry = iou.sum(axis=0)[columns] + iou.sum(axis=1)[rows] - now.overlaps
+    return ratio(now.overlaps, rivalry, undefined=0.0)
+
+
+def _heaviest_matching(pairs: Pairs, weights: Vector) -> NDArray[np.bool_]:
+    """Which pairs, with no object or track in two of them, have the most weight."""
+    if not len(weights):
+        return np.zeros(0, bool)
+    # The solver must match every object, so each gets a spare track. It takes 0 for no edge.
+    edges = csr_array((weights + 1, (pairs.objects, pairs.tracks)))
+    with_spares = hstack([edges, eye_array(edges.shape[0])], format="csr")
+    _, track_of = min_weight_full_bipartite_matching(with_spares, maximize=True)
+    return track_of[pairs.objects] == pairs.tracks

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import box_iou
+from vidoubt.scores.bootstrap import Vector
 
 Indices = NDArray[np.intp]
 Overlaps = Annotated[NDArray[np.float64], "object track"]
@@ -21,7 +22,37 @@ class Instant(NamedTuple):
     time: int
     objects: Indices
     tracks: Indices
-    iou: Overlaps
+    meetings: tuple[Indices, ...]
+    """The places in both of the boxes that overlap. In a crowd, most do not."""
+    overlaps: Vector
+
+    @property
+    def iou(self) -> Overlaps:
+        return self.matrix(self.overlaps)
+
+    def matrix(self, values: NDArray) -> Annotated[NDArray, "object track"]:
+        """From a value for each meeting, with 0 elsewhere."""
+        matrix = np.zeros((len(self.objects), len(self.tracks)), values.dtype)
+        matrix[self.meetings] = values
+        return matrix
+
+
+class Pairs:
+    """The objects and tracks that ever meet in a sequence. In a long one, most never do."""
+
+    def __init__(self, sequence: list[Instant]) -> None:
+        objects = np.concatenate([now.objects[now.meetings[0]] for now in sequence])
+        tracks = np.concatenate([now.tracks[now.meetings[1]] for now in sequence])
+        width = tracks.max(initial=0) + 1
+        codes, self._of_meeting = np.unique(objects * width + tracks, return_inverse=True)
+        self.objects, self.tracks = np.divmod(codes, width)
+        ends = np.cumsum([len(now.overlaps) for now in sequence])
+        self.at = np.split(self._of_meeting, ends[:-1])
+        """For each instant, the pair of each meeting."""
+
+    def total(self, values: list[NDArray]) -> Vector:
+        """Each pair's sum, from a value for each meeting of each instant."""
+        return np.bincount(self._of_meeting, np.concatenate(values)).astype(np.float64)
 
 
 def sequences(
@@ -61,4 +92,5 @@ def _instants(boxes: pd.DataFrame, min_iou: float) -> Iterator[Instant]:
             is_kept = box_iou(xyxy[ignored], xyxy[ours]).max(axis=0) < min_iou
             is_kept[assign(iou, iou >= min_iou)[1]] = True
             ours, iou = ours[is_kept], iou[:, is_kept]
-        yield Instant(int(time), ids[true], ids[ours], iou)
+        meetings = np.nonzero((iou > 0) | (iou >= min_iou))  # A `min_iou` of 0 admits any pair.
+        yield Instant(int(time), ids[true], ids[ours], meetings, iou[meetings])
