@@ -12,7 +12,7 @@ from vidoubt.boxes.greedy import suppress
 from vidoubt.boxes.linking import TubeLinker
 from vidoubt.boxes.pooling import FramePooler
 from vidoubt.boxes.tubelets import Proposals, tubelet_iou
-from vidoubt.boxes.tubes import Tube, tube_iou
+from vidoubt.boxes.tubes import Tube, TubeIndex, tube_iou
 from vidoubt.errors import InputError
 
 CLASSES = 2
@@ -53,6 +53,18 @@ def pooled(windows, **settings):
 def assert_rows(table, expected):
     rows = sorted(table.to_numpy().tolist())
     np.testing.assert_allclose(np.array(rows), np.array(expected), rtol=1e-9)
+
+
+def test_an_index_finds_every_tube_that_overlaps_and_passes_over_far_ones():
+    spans = np.random.default_rng(0).integers([0, 1], [400, 80], (100, 2))
+    tubes = [Tube(start, np.tile([0.0, 0, 10, 10], (length, 1))) for start, length in spans]
+    index = TubeIndex()
+    for tube in tubes:
+        index.add(tube)
+    for tube in tubes:
+        near = index.overlaps(tube)
+        assert [near.get(at, 0) for at in range(100)] == [tube_iou(tube, each) for each in tubes]
+        assert len(near) < 70
 
 
 def test_tubelet_overlap_is_the_mean_of_ious_and_not_a_ratio_of_volumes():

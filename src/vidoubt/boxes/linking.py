@@ -10,7 +10,7 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.boxes.greedy import link, suppress
 from vidoubt.boxes.tubelets import Proposals, Tubelets
-from vidoubt.boxes.tubes import Tube, tube_iou
+from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
 
 _AVERAGED = [*XYXY, "entropy", *VARIANCES]
@@ -70,11 +70,11 @@ class TubeLinker:
         """
         chains = [*self._ended, *filter(self._is_worthy, self._live)]
         kept: list[_Chain] = []
-        rivals: dict[int, list[Tube]] = defaultdict(list)
+        rivals: dict[int, TubeIndex] = defaultdict(TubeIndex)
         for chain in sorted(chains, key=lambda chain: -chain.score):
             tube = Tube(chain.start, chain.means()[:, :4].copy())
-            if all(tube_iou(tube, better) <= self._tube_iou for better in rivals[chain.label]):
-                rivals[chain.label].append(tube)
+            if all(iou <= self._tube_iou for iou in rivals[chain.label].overlaps(tube).values()):
+                rivals[chain.label].add(tube)
                 kept.append(chain)
         return _table(kept)
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import box_iou
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
-from vidoubt.scores.precision import Rule, average_precision, summed_precision
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
+from vidoubt.scores.precision import Rule, mean_precision, sampled_precisions
 
 
 def match_detections(
@@ -61,23 +61,15 @@ def detection_scores(
     rule: Rule,
     min_iou: float = 0.5,
 ) -> dict[str, Estimate]:
-    """`map`, `ap_<class>` for each class with truth, and `tp`, `fp`, `fn` from `threshold` up.
-
-    A sample that lacks one of those classes has no mAP: a mean over fewer would be another score.
-    """
+    """`map`, `ap_<class>` for each class with truth, and `tp`, `fp`, `fn` from `threshold` up."""
     found, wanted = _counted(detections, truth, min_iou)
     bootstrap = FrameBootstrap(frames)
-    aps = {}
-    for label, positives in wanted.groupby("label"):
-        own = found[found["label"] == label]
-        is_hit, scores, times = (own[name].to_numpy() for name in ("hit", "score", "time"))
-        area = summed_precision(is_hit, scores, bootstrap.block_of[times], bootstrap.weights, rule)
-        aps[f"ap_{classes[label]}"] = ratio(area, bootstrap.total(positives["time"]))
+    mean, aps = sampled_precisions(found, wanted, bootstrap, rule)
     kept = found[found["score"] >= threshold]
     tp = bootstrap.total(kept["time"], kept["hit"])
     sampled = {
-        "map": np.mean(list(aps.values()), axis=0) if aps else np.full_like(tp, np.nan),
-        **aps,
+        "map": mean,
+        **{f"ap_{classes[label]}": ap for label, ap in aps.items()},
         "tp": tp,
         "fp": bootstrap.total(kept["time"]) - tp,
         "fn": bootstrap.total(wanted["time"]) - tp,
@@ -89,12 +81,7 @@ def mean_average_precision(
     detections: pd.DataFrame, truth: pd.DataFrame, rule: Rule, min_iou: float = 0.5
 ) -> float:
     """The value of `map`, with no bootstrap."""
-    found, wanted = _counted(detections, truth, min_iou)
-    aps = []
-    for label, positives in wanted.groupby("label"):
-        own = found[found["label"] == label]
-        aps.append(average_precision(own["hit"], own["score"], len(positives), rule=rule))
-    return float(np.mean(aps)) if aps else np.nan
+    return mean_precision(*_counted(detections, truth, min_iou), rule)
 
 
 def best_threshold(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5) -> float:

@@ -1,18 +1,44 @@
 """The area under a precision-recall curve, for boxes and tubes alike."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from vidoubt.errors import InputError
-from vidoubt.scores.bootstrap import Sampled, Vector, ratio
+from vidoubt.scores.bootstrap import FrameBootstrap, Sampled, Vector, ratio
 
 Rule = Literal["trapezoid", "voc"]
 """Trapezoids over the raw points from (0, 1), as in ACT, or Pascal VOC's all-point envelope."""
 
 _CELLS = 2**18  # Of the curves that are worked on at once, so that they stay in the CPU's cache.
+
+
+def mean_precision(found: pd.DataFrame, wanted: pd.DataFrame, rule: Rule) -> float:
+    """The mean AP of the classes with truth. Both have `label`, and `found` `score` and `hit`."""
+    aps = [
+        average_precision(own["hit"], own["score"], len(positives), rule=rule)
+        for _, own, positives in _by_class(found, wanted)
+    ]
+    return float(np.mean(aps)) if aps else np.nan
+
+
+def sampled_precisions(
+    found: pd.DataFrame, wanted: pd.DataFrame, bootstrap: FrameBootstrap, rule: Rule
+) -> tuple[Sampled, dict[int, Sampled]]:
+    """`mean_precision` and each class's AP, in every sample. Both tables also have `time`.
+
+    A sample that lacks one of the classes has no mean: one over fewer would be another score.
+    """
+    aps = {}
+    for label, own, positives in _by_class(found, wanted):
+        is_hit, scores, times = (own[name].to_numpy() for name in ("hit", "score", "time"))
+        area = summed_precision(is_hit, scores, bootstrap.block_of[times], bootstrap.weights, rule)
+        aps[label] = ratio(area, bootstrap.total(positives["time"]))
+    return np.mean([*aps.values()] or np.full((1, len(bootstrap.weights)), np.nan), axis=0), aps
 
 
 def average_precision(
@@ -66,3 +92,10 @@ def summed_precision(
 
     batches = min(len(weights), 1 + len(weights) * len(levels) // _CELLS)
     return np.concatenate([area(batch) for batch in np.array_split(weights, batches)])
+
+
+def _by_class(
+    found: pd.DataFrame, wanted: pd.DataFrame
+) -> Iterator[tuple[int, pd.DataFrame, pd.DataFrame]]:
+    for label, positives in wanted.groupby("label"):
+        yield label, found[found["label"] == label], positives

@@ -4,7 +4,7 @@
 name a tube. `tubes` also has each tube's `score`.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import as_boxes
-from vidoubt.boxes.tubes import Tube, tube_iou
+from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
-from vidoubt.scores.precision import Rule, average_precision, summed_precision
+from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
+from vidoubt.scores.precision import Rule, mean_precision, sampled_precisions
 
 _NAME = ["video", "label", "tube"]
 
@@ -25,16 +25,8 @@ def video_map(
 ) -> dict[float, float]:
     """At each tube IoU, the mean AP of the classes with truth."""
     found, wanted, hits = _match(tubes, truth, min_ious)
-    labels, scores = found["label"].to_numpy(), found["score"].to_numpy()
-
-    def mean_ap(is_hit: np.ndarray) -> float:
-        aps = [
-            average_precision(is_hit[labels == label], scores[labels == label], count, rule=rule)
-            for label, count in wanted["label"].value_counts(sort=False).items()
-        ]
-        return float(np.mean(aps)) if aps else np.nan
-
-    return dict(zip(min_ious, map(mean_ap, hits), strict=True))
+    maps = (mean_precision(found.assign(hit=is_hit), wanted, rule) for is_hit in hits)
+    return dict(zip(min_ious, maps, strict=True))
 
 
 def video_map_estimates(
@@ -50,18 +42,10 @@ def video_map_estimates(
     if strays := {*found["video"], *wanted["video"]} - {*videos}:
         raise InputError(f"Video {min(map(str, strays))} has tubes, but is not among the videos.")
     bootstrap, index = video_bootstrap(truth, videos), pd.Index(videos)
-    labels, scores = found["label"].to_numpy(), found["score"].to_numpy(np.float64)
-    blocks = bootstrap.block_of[index.get_indexer(found["video"])]
-
-    def mean_ap(is_hit: np.ndarray) -> Estimate:
-        aps = []
-        for label, positives in wanted.groupby("label"):
-            own = labels == label
-            area = summed_precision(is_hit[own], scores[own], blocks[own], bootstrap.weights, rule)
-            aps.append(ratio(area, bootstrap.total(index.get_indexer(positives["video"]))))
-        return Estimate.of(np.mean(aps, axis=0) if aps else np.full(len(bootstrap.weights), np.nan))
-
-    return dict(zip(min_ious, map(mean_ap, hits), strict=True))
+    # To this bootstrap, a video is what a frame is to the others.
+    found, wanted = (each.assign(time=index.get_indexer(each["video"])) for each in (found, wanted))
+    maps = (sampled_precisions(found.assign(hit=each), wanted, bootstrap, rule)[0] for each in hits)
+    return dict(zip(min_ious, map(Estimate.of, maps), strict=True))
 
 
 def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> FrameBootstrap:
@@ -86,16 +70,25 @@ def _match(
     scores, hits = found["score"].to_numpy(np.float64), np.zeros((len(min_ious), len(found)), bool)
     claimants, targets = (table.groupby(["video", "label"]).indices for table in (found, wanted))
     for key in claimants.keys() & targets.keys():
-        rows = claimants[key]
-        iou = np.array([[tube_iou(ours[i], theirs[j]) for j in targets[key]] for i in rows])
-        order = np.lexsort([-iou.max(axis=1), -scores[rows]])  # Overlap settles equal scores.
+        index = TubeIndex()
+        for row in targets[key]:
+            index.add(theirs[row])
+        ious = {row: index.overlaps(ours[row]) for row in claimants[key]}
+        # Overlap settles equal scores.
+        order = sorted(ious, key=lambda row: (-scores[row], -max(ious[row].values(), default=0)))
         for is_hit, min_iou in zip(hits, min_ious, strict=True):
-            free = iou.copy()
-            for i in order:
-                if free[i].max() >= min_iou:
-                    is_hit[rows[i]] = True
-                    free[:, free[i].argmax()] = -np.inf
+            is_hit[order] = list(_claims([ious[row] for row in order], min_iou))
     return found, wanted, hits
+
+
+def _claims(ious: list[dict[int, float]], min_iou: float) -> Iterator[bool]:
+    """Whether each tube in turn gets a true one, given its IoUs with them."""
+    taken: set[int] = set()
+    for overlaps in ious:
+        free = [true for true, iou in overlaps.items() if iou >= min_iou and true not in taken]
+        if free:
+            taken.add(max(free, key=overlaps.__getitem__))
+        yield bool(free)
 
 
 def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Tube]]:
