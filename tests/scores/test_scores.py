@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from vidoubt.scores.bootstrap import RowSamples
+from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores, roc_points
 from vidoubt.scores.miou import MeanIoU
 
@@ -43,6 +45,26 @@ def test_random_splits_give_the_mean_and_deviation_among_them():
         assert (estimate.value, estimate.deviation) == pytest.approx(
             each[name].agg(["mean", "std"])
         )
+
+
+def test_a_replicate_is_the_score_of_the_rows_that_were_drawn():
+    rows = predictions(0).assign(block=np.arange(300) % 7, iou_low=0.1, iou_high=0.6)
+    rows["p_calibrated"] = 1 - rows.predicted_iou
+    drawn = rows.loc[rows.index.repeat(RowSamples(rows).weights[5, rows.block].astype(int))]
+    safer = drawn.p_calibrated.to_numpy() <= drawn[["p_calibrated"]].to_numpy()
+    gaps = (drawn.p_calibrated - (drawn.iou == 0)).groupby(
+        (10 * drawn.p_calibrated // 1).clip(0, 9)
+    )
+    expected = by_sklearn(drawn) | {
+        "aurc": np.mean(safer @ (drawn.iou == 0).astype(float) / safer.sum(axis=1)),
+        "ece": gaps.sum().abs().sum() / len(drawn),
+    }
+    scores = meta_scores(rows) | calibration_scores(rows)
+    assert {name: scores[name].replicates[4] for name in expected} == pytest.approx(expected)
+
+
+def test_r2_is_undefined_where_all_ious_are_equal():
+    assert np.isnan(meta_scores(predictions(0).assign(iou=0.3, split=0))["r2"].value)
 
 
 def test_the_bootstrap_draws_blocks_so_that_repeated_rows_add_no_certainty():

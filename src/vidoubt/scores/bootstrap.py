@@ -4,7 +4,6 @@ The seed is fixed, so that all results on the same blocks meet the same samples 
 are paired.
 """
 
-from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -90,11 +89,33 @@ def mean_estimate(values_per_frame: ArrayLike, frames: pd.DataFrame) -> Estimate
     return Estimate.of(ratio(bootstrap.total(times, values[times]), bootstrap.total(times)))
 
 
-def block_weights(blocks: NDArray[np.integer]) -> Iterator[Vector]:
-    """How often each row is drawn, in one sample after another, with no strata."""
-    labels, block_of = np.unique(blocks, return_inverse=True)
-    for counts in _draw(np.random.default_rng(_SEED), len(labels), _ROW_RESAMPLES):
-        yield counts[block_of] * 1.0
+class RowSamples:
+    """A meta model's test rows: bootstrapped if they have a `block` column, else split by split.
+
+    Rows are weighted by `group`, so that most scores need only each group's sums.
+    """
+
+    def __init__(self, predictions: pd.DataFrame) -> None:
+        self._is_pooled = "block" in predictions
+        groups = predictions["block" if self._is_pooled else "split"]
+        labels, self.group = np.unique(groups, return_inverse=True)
+        self.weights: Annotated[NDArray[np.floating], "sample group"]
+        if self._is_pooled:
+            drawn = _draw(np.random.default_rng(_SEED), len(labels), _ROW_RESAMPLES)
+            self.weights = np.vstack([np.ones(len(labels)), drawn])
+        else:
+            self.weights = np.eye(len(labels))
+        self._rows = self.weights @ np.bincount(self.group)
+
+    def mean(self, values: NDArray) -> Vector:
+        return self.weights @ np.bincount(self.group, values) / self._rows
+
+    def estimates(self, scores: dict[str, Vector]) -> dict[str, Estimate]:
+        """From each score in every sample. Over splits, the value is the mean where defined."""
+        return {
+            name: Estimate.of(each) if self._is_pooled else Estimate(pd.Series(each).mean(), each)
+            for name, each in scores.items()
+        }
 
 
 def ratio(part: Vector, whole: Vector, undefined: float = np.nan) -> Vector:

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from vidoubt.scores.bootstrap import Estimate, Vector
-from vidoubt.scores.meta import estimates
+from vidoubt.scores.bootstrap import Estimate, RowSamples, Vector
 
 COVERAGE = 0.9
 """The share of true IoUs that the intervals are meant to hold."""
@@ -21,25 +20,22 @@ def calibration_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
     is_zero = (predictions["iou"] == 0).to_numpy()
     chance, raw = (predictions[name].to_numpy() for name in ("p_calibrated", "p_false_positive"))
     is_held, width = (values.to_numpy() for values in _intervals(predictions))
-    rank = np.unique(chance, return_inverse=True)[1]
+    samples = RowSamples(predictions)
 
-    def score(weights: Vector) -> dict[str, float]:
-        def calibration_error(chance: Vector) -> float:
-            excess = np.bincount(_bin(chance), weights * (chance - is_zero))
-            return float(np.abs(excess).sum() / weights.sum())
+    def calibration_error(chance: Vector) -> Vector:
+        bins, excess = _bin(chance), chance - is_zero
+        return np.abs([samples.mean(excess * (bins == each)) for each in range(_BINS)]).sum(axis=0)
 
-        kept, false = np.bincount(rank, weights), np.bincount(rank, weights * is_zero)
-        risk = false.cumsum() / kept.cumsum().clip(min=1)
-        return {
+    return samples.estimates(
+        {
             "ece": calibration_error(chance),
             "ece_raw": calibration_error(raw),
-            "brier": float(np.average((chance - is_zero) ** 2, weights=weights)),
-            "aurc": float(np.average(risk, weights=kept)),
-            "interval_coverage": float(np.average(is_held, weights=weights)),
-            "interval_width": float(np.average(width, weights=weights)),
+            "brier": samples.mean((chance - is_zero) ** 2),
+            "aurc": _mean_risk(chance, is_zero, samples),
+            "interval_coverage": samples.mean(is_held),
+            "interval_width": samples.mean(width),
         }
-
-    return estimates(predictions, score)
+    )
 
 
 def reliability_points(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -62,6 +58,23 @@ def interval_points(predictions: pd.DataFrame) -> pd.DataFrame:
     predicted = predictions["predicted_iou"]
     rows = pd.DataFrame({"predicted_iou": predicted, "coverage": is_held, "width": width})
     return _binned_means(rows, predicted)
+
+
+def _mean_risk(chance: Vector, is_zero: np.ndarray, samples: RowSamples) -> Vector:
+    """The mean over the rows of the share that is false among those at least as safe."""
+    order = np.argsort(chance)
+    chance, groups, is_zero = chance[order], samples.group[order], is_zero[order]
+    last_alike = chance.searchsorted(chance, "right") - 1
+    of_false, false_so_far = groups[is_zero], is_zero.cumsum()[last_alike]
+    false = np.zeros(len(of_false) + 1)
+
+    def area(weight: Vector) -> float:
+        own = weight[groups]
+        kept = own.cumsum()
+        np.cumsum(weight[of_false], out=false[1:])
+        return own @ (false[false_so_far] / kept[last_alike].clip(min=1)) / kept[-1]
+
+    return np.array([area(weight) for weight in samples.weights])
 
 
 def _intervals(predictions: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

@@ -1,12 +1,14 @@
 """ACC, AUROC, σ and R² of a meta model's test predictions, with their deviations."""
 
-from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vidoubt.scores.bootstrap import Estimate, Vector, block_weights
+from vidoubt.scores.bootstrap import Estimate, RowSamples, Vector, ratio
+
+_ROUNDING = 1e-12
 
 
 def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
@@ -14,38 +16,17 @@ def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
         predictions[name].to_numpy(np.float64)
         for name in ("iou", "p_false_positive", "predicted_iou")
     )
-    is_zero = iou == 0
-    rank = np.unique(chance, return_inverse=True)[1]
-    is_right, squared_error = (chance > 0.5) == is_zero, (iou - predicted) ** 2
-
-    def score(weights: Vector) -> dict[str, float]:
-        error = np.average(squared_error, weights=weights)
-        variance = np.average((iou - np.average(iou, weights=weights)) ** 2, weights=weights)
-        return {
-            "acc": float(np.average(is_right, weights=weights)),
-            "auroc": auroc(rank, is_zero, weights),
-            "sigma": float(np.sqrt(error)),
-            "r2": float(1 - error / variance) if variance > 0 else np.nan,
+    samples, is_zero = RowSamples(predictions), iou == 0
+    error = samples.mean((iou - predicted) ** 2)
+    variance = samples.mean(iou**2) - samples.mean(iou) ** 2
+    return samples.estimates(
+        {
+            "acc": samples.mean((chance > 0.5) == is_zero),
+            "auroc": auroc(chance, is_zero, samples.group, samples.weights),
+            "sigma": np.sqrt(error),
+            "r2": 1 - ratio(error, variance * (variance > _ROUNDING)),
         }
-
-    return estimates(predictions, score)
-
-
-def estimates(
-    predictions: pd.DataFrame, score: Callable[[Vector], dict[str, float]]
-) -> dict[str, Estimate]:
-    """Pooled and bootstrapped if the predictions have a `block` column, else means over splits.
-
-    `score` takes a weight for each row.
-    """
-    if "block" in predictions:
-        replicates = pd.DataFrame(map(score, block_weights(predictions["block"].to_numpy())))
-        values = score(np.ones(len(predictions)))
-    else:
-        split = predictions["split"].to_numpy()
-        replicates = pd.DataFrame(score((split == each) * 1.0) for each in np.unique(split))
-        values = replicates.mean().to_dict()
-    return {name: Estimate(value, replicates[name].to_numpy()) for name, value in values.items()}
+    )
 
 
 def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -55,9 +36,24 @@ def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rates, columns=["false_alarm_rate", "detection_rate"])
 
 
-def auroc(rank: NDArray[np.integer], is_positive: NDArray[np.bool_], weights: Vector) -> float:
-    """Takes ranks, so that all bootstrap samples share one sort."""
-    positives = np.bincount(rank, weights * is_positive)
-    negatives = np.bincount(rank, weights * ~is_positive)
-    pairs = positives.sum() * negatives.sum()
-    return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan
+def auroc(
+    scores: Vector,
+    is_positive: NDArray[np.bool_],
+    groups: NDArray[np.integer],
+    weights: Annotated[NDArray[np.floating], "sample group"],
+) -> Vector:
+    """In each sample, with a row weighted as its group is. All samples share one sort."""
+    order = np.argsort(scores)
+    positives, negatives = order[is_positive[order]], order[~is_positive[order]]
+    below = scores[negatives].searchsorted(scores[positives], "left")
+    not_above = scores[negatives].searchsorted(scores[positives], "right")
+    of_positive, of_negative = groups[positives], groups[negatives]
+    passed = np.zeros(len(negatives) + 1)
+
+    def area(weight: Vector) -> float:
+        np.cumsum(weight[of_negative], out=passed[1:])
+        own = weight[of_positive]
+        pairs = own.sum() * passed[-1]
+        return own @ (passed[below] + passed[not_above]) / (2 * pairs) if pairs else np.nan
+
+    return np.array([area(weight) for weight in weights])

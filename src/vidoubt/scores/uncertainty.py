@@ -1,6 +1,5 @@
 """How uncertain true and false detections are, and how well that tells them apart."""
 
-import numpy as np
 import pandas as pd
 
 from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
@@ -33,8 +32,6 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
     is_rated = "quality" in detections and detections["quality"].notna().any()
     trusts = ["score", "quality"] if is_rated else ["score"]
     for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | dict.fromkeys(trusts, -1)).items():
-        rank = np.unique(sign * judged[name], return_inverse=True)[1]
-        sampled[f"{name}_auroc"] = np.array(
-            [auroc(rank, is_false, w[blocks]) for w in bootstrap.weights]
-        )
+        doubt = sign * judged[name].to_numpy()
+        sampled[f"{name}_auroc"] = auroc(doubt, is_false, blocks, bootstrap.weights)
     return {name: Estimate.of(each) for name, each in sampled.items()}
