@@ -1,12 +1,13 @@
 """Stage: read every held-out frame once, before any long work, and keep the truth."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vidoubt.data.footage.records import TRUTH, Footage
+from vidoubt.data.footage.records import TRUTH, Footage, Recording
 from vidoubt.data.labels import fingerprint
 from vidoubt.progress import progress
 from vidoubt.store.formats import write_table
@@ -35,9 +36,15 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
             )
         )
         if video.truth is not None:
-            truth = video.truth[video.truth["frame"].isin(numbers)]
-            truths.append(truth.assign(time=start + np.searchsorted(numbers, truth["frame"])))
+            truths.append(run_truth(video, numbers, start))
         start += len(numbers)
     write_table(folder / "frames.parquet", pd.concat(frames))
     truth = pd.concat(truths or [pd.DataFrame(columns=list(_TRUTH))])
     write_table(folder / "truth.parquet", truth[list(_TRUTH)].astype(_TRUTH))
+
+
+def run_truth(video: Recording, numbers: Sequence[int], start: int = 0) -> pd.DataFrame:
+    """A labelled video's boxes in these frames, with a `time` that counts them from `start`."""
+    assert video.truth is not None
+    truth = video.truth[video.truth["frame"].isin(numbers)]
+    return truth.assign(time=start + np.searchsorted(numbers, truth["frame"]))

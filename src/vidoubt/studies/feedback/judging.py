@@ -1,9 +1,11 @@
 """What the scoring stages share: judge a loop's detections against the truth."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.scores.bootstrap import Estimate, flatten, mean_estimate
@@ -14,6 +16,11 @@ from vidoubt.store.formats import read_parts, read_table, write_record, write_ta
 
 _RANKED = {"time": np.int32, "label": np.int16, "score": np.float64, "hit": np.float32}
 _TIMELINE = ["video", "frame", "block", "stratum", "mbps", "regions", "entropy", "box_sigma"]
+
+
+def data_labels(detector_classes: Sequence[str], classes: Sequence[str]) -> NDArray[np.intp]:
+    """For each of a detector's classes, the number of the data's class of that name, or -1."""
+    return pd.Index(classes).get_indexer(pd.Index(detector_classes))
 
 
 class Judge:
@@ -36,7 +43,7 @@ class Judge:
         self.loop, self.ap_rule, self.min_iou = loop, ap_rule, min_iou
         self._classes, self._threshold = classes, threshold
         self._detector_classes = np.array(detector_classes)
-        self._own_label = pd.Index(classes).get_indexer(pd.Index(detector_classes))
+        self._own_label = data_labels(detector_classes, classes)
 
     def judged(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those that the labels can speak of, with the labels' class numbers."""

@@ -26,6 +26,8 @@ from vidoubt.progress import progress
 from vidoubt.scores.detection import matched_iou
 from vidoubt.studies.building import build
 from vidoubt.studies.dataset import open_data
+from vidoubt.studies.feedback.held_out import run_truth
+from vidoubt.studies.feedback.judging import data_labels
 from vidoubt.studies.feedback.observing import open_observer, restarted, signature
 from vidoubt.studies.feedback.playing import seeded_shots
 
@@ -53,7 +55,7 @@ def fit_quality(
     """Each video gives an equal share of `frames`, the last quarter of which calibrates."""
     footage: Footage = open_data(**dataset)
     observe, classes = open_observer(**observing)
-    own_label = pd.Index(footage.classes).get_indexer(pd.Index(classes))
+    own_label = data_labels(classes, footage.classes)
 
     def rows_of(video: Recording, numbers: Sequence[int]) -> pd.DataFrame:
         steps = run_loop(
@@ -66,11 +68,8 @@ def fit_quality(
         found = [each[each.scores >= LEAST_SCORE] for each in (s.sight.sampled for s in steps)]
         table = detection_table(found)
         table["label"] = own_label[table["label"]]
-        assert video.truth is not None
-        truth = video.truth[video.truth["frame"].isin(numbers)]
-        truth = truth.assign(time=np.searchsorted(numbers, truth["frame"]))
         rows = pd.DataFrame(np.vstack(list(map(BoxFeatures().update, found))), columns=FEATURES)
-        rows["iou"] = matched_iou(table, truth, min_iou)
+        rows["iou"] = matched_iou(table, run_truth(video, numbers), min_iou)
         rows["calibrates"] = table["time"] >= int((1 - _CALIBRATING_SHARE) * len(numbers))
         return rows[(table["label"] >= 0) & rows["iou"].notna()]
 
