@@ -72,6 +72,7 @@ def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
     [
         "vis,class,conf,bb_height,bb_width,bb_top,bb_left,id,frame\n1,7,0,5,4,3,-2,9,1",
         "frame,id,x,y,w,h,class,conf\n1,9,-2,3,4,5,7,0",
+        "frame,id,x,y,w,h,class,conf\n1,9,-2,3,4,5,7,",
         ",frame,id,x,y,w,h,conf,class\n0,1,9,-2,3,4,5,0,7",
         ",0,1,2,3,4,5,6,7,8\n0,1,9,-2,3,4,5,0,7,1",
         'frame,id,x,y,w,h,conf,class,vis,Remarks\n1,9,-2,3,4,5,0,7,1,"left, half hidden"',

@@ -14,8 +14,9 @@ from vidoubt.data.files import read_text
 from vidoubt.data.footage.headers import find_places, is_comment, is_header, is_heading, words
 from vidoubt.errors import InputError
 
+# Both are by line number.
 Lines = dict[int, str]
-"""By line number."""
+Cells = dict[int, list[str]]
 
 _WHOLE = ("frame", "track")
 _LARGEST = 2**53  # Beyond it, a float no longer holds every whole number.
@@ -33,14 +34,10 @@ def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
     split = {number: _header_cells(line, separator) for number, line in headings.items()}
     header = next((at for at in reversed(split) if is_header(split[at], columns)), None)
     if header:
-        places = find_places(split[header], names)
-        if lacking := [name for name in columns if name not in places]:
-            raise InputError(
-                f"{path}, line {header}: the columns must be {' '.join(columns)}, but "
-                f"{headings[header]!r} has no {lacking[0]}."
-            )
-        if lines and not _is_unfinished(split[header], places, names, lines, separator):
-            lines, names = _picked(path, lines, separator, places, len(split[header])), [*places]
+        cells = {number: _cells(line, separator) for number, line in lines.items()}
+        places = _places(split[header], columns, names, f"{path}, line {header}", cells)
+        if places:
+            lines, names = _picked(path, cells, separator, places, len(split[header])), [*places]
     elif headings and not lines:
         raise InputError(f"{path}, line {above[0]}: expected rows of {' '.join(columns)}.")
     values = _numbers(path, lines, separator) if lines else np.empty((0, len(columns)))
@@ -82,25 +79,33 @@ def _header_cells(line: str, separator: str | None) -> list[str]:
     return cells if len(cells) > 1 else words(line)
 
 
-def _is_unfinished(
-    header: list[str], places: dict[str, int], names: list[str], lines: Lines, separator: str | None
-) -> bool:
-    """Whether the header names just the first few columns, and those as usual."""
+def _places(
+    header: list[str], columns: Sequence[str], names: list[str], source: str, rows: Cells
+) -> dict[str, int] | None:
+    """None where columns go by position after all, as the header names just the first few."""
+    places = find_places(header, names)
+    if lacking := [name for name in columns if name not in places]:
+        raise InputError(
+            f"{source}: the columns must be {' '.join(columns)}, but "
+            f"{' '.join(header)!r} has no {lacking[0]}."
+        )
+    widths = [len(cells) for cells in rows.values()]
     is_usual = all(names.index(name) == place for name, place in places.items())
-    return is_usual and len(header) < len(_cells(lines[min(lines)], separator))
+    if not widths or (is_usual and len(header) < widths[0]):
+        return None
+    return {name: at for name, at in places.items() if name in columns or at < max(widths)}
 
 
 def _picked(
-    path: Path, lines: Lines, separator: str | None, places: dict[str, int], titles: int
+    path: Path, rows: Cells, separator: str | None, places: dict[str, int], titles: int
 ) -> Lines:
-    """Each line's cells at `places`. The others may hold anything."""
+    """Each row's cells at `places`. The others may hold anything."""
     picked = {}
-    for number, line in lines.items():
-        cells = _cells(line, separator)
-        wanted = [cells[place] for place in places.values() if place < len(cells)]
+    for number, cells in rows.items():
+        wanted = [cells[place] if place < len(cells) else "" for place in places.values()]
         if len(cells) > titles or not all(wanted):
             raise InputError(
-                f"{path}, line {number}: expected a value under each title, not {line!r:.100}."
+                f"{path}, line {number}: expected a value under each title, not {cells!r:.100}."
             )
         picked[number] = (separator or "\t").join(wanted)
     return picked
