@@ -119,3 +119,10 @@ assert "torch" not in sys.modules
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     studies = re.findall(r"experiment=(\w+)", printed)
     assert studies == ["segment_quality", "feedback", "action_feedback"]
+
+
+def test_a_launch_finds_a_label_fault_before_training(vidoubt, camel, tmp_path):
+    write_rows(tmp_path / "Seq3/Seq3-IR.txt", (1, 1, 1, *BOX))
+    write_rows(tmp_path / "Seq2/Seq2-IR.txt", (1, 1, 99, *BOX))
+    error = vidoubt(f"-m experiment=feedback debug=smoke backbone=tiny {camel}").error
+    assert error.startswith("Error: Seq2/Seq2-IR.txt, line 1: class 99")
