@@ -53,11 +53,11 @@ def test_a_loaded_model_answers_as_the_fitted_one_and_keeps_its_word(name, tmp_p
     assert np.shape(loaded.predict(TEST.windows[:0])) == (4, 0)
 
 
-def test_trees_and_lines_need_no_torch(tmp_path):
-    for name in ("linear", "boosting"):
+def test_stored_models_need_no_torch(tmp_path):
+    for name in ("linear", "boosting", "lstm"):
         fitted(name).save(tmp_path / name)
     code = "import sys, vidoubt.monitor; from vidoubt.meta.fitted import FittedModel as F; "
-    code += "F.load('linear'); F.load('boosting'); print('torch' in sys.modules)"
+    code += "F.load('linear'); F.load('boosting'); F.load('lstm'); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"False"
 
 

@@ -1,7 +1,10 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 from hydra import compose, initialize_config_module
+from joblib import parallel_config
 
 from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
@@ -53,9 +56,21 @@ def test_test_rows_change_nothing_about_the_fit(name):
     assert tampered.predictions[answers].iloc[0].equals(honest.predictions[answers].iloc[0])
 
 
-def test_workers_do_not_change_the_results():
-    alone, shared = (run(preset("mlp"), workers=workers).predictions for workers in (1, 2))
-    pd.testing.assert_frame_equal(alone, shared, check_exact=True)
+@pytest.mark.parametrize("name", MODELS)
+def test_workers_do_not_change_the_results(name):
+    alone, shared = (run(preset(name), workers=workers) for workers in (1, 64))
+    pd.testing.assert_frame_equal(alone.predictions, shared.predictions, check_exact=True)
+    assert alone.importance == shared.importance
+
+
+def test_workers_are_processes_even_where_joblib_would_take_threads():
+    class NamesItsProcess:
+        def fit(self, task, train, validation, seed):
+            return lambda windows: np.full(len(windows), os.getpid() / 2**24)
+
+    with parallel_config(backend="threading"):
+        answers = run(NamesItsProcess(), workers=2).predictions["predicted_iou"]
+    assert os.getpid() not in set(answers * 2**24)
 
 
 def test_naive_scores_the_majority_share():

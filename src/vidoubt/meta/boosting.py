@@ -10,7 +10,8 @@ from catboost import CatBoost, FeaturesData, Pool
 from scipy.special import expit
 
 from vidoubt.meta.history import Windows
-from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values, flat
+from vidoubt.meta.inputs import columns
+from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,7 @@ class FittedTrees:
     model: CatBoost
 
     def __call__(self, windows: Windows) -> Values:
-        # CatBoost reads FeaturesData in place, and a plain array a column at a time.
-        rows = Pool(FeaturesData(np.array(flat(windows), np.float32, order="F")), thread_count=1)
-        values = self.model.predict(rows, "RawFormulaVal", thread_count=1)
+        values = self.model.predict(_pool(windows), "RawFormulaVal", thread_count=1)
         return expit(values) if self.task is Task.CLASSIFY else values
 
     def arrays(self) -> Arrays:
@@ -54,10 +53,12 @@ class Boosting:
                 **self._settings,
             }
         )
-        train_pool, validation_pool = (
-            Pool(flat(rows.windows), rows.target, thread_count=1) for rows in (train, validation)
-        )
-        model.fit(train_pool, eval_set=validation_pool, use_best_model=True)
+        model.fit(_pool(*train), eval_set=_pool(*validation), use_best_model=True)
         for stamp in ("model_guid", "train_finish_time"):  # The same fit must give the same file.
             del model.get_metadata()[stamp]
         return FittedTrees(task, model)
+
+
+def _pool(windows: Windows, target: Values | None = None) -> Pool:
+    # CatBoost reads FeaturesData in place, and a plain array a column at a time.
+    return Pool(FeaturesData(columns(windows).T), target, thread_count=1)

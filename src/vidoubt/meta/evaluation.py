@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
@@ -47,14 +47,20 @@ def evaluate(
     seed: int,
     workers: int,
 ) -> Evaluation:
-    """Each fit has one thread, so the results do not depend on the number of `workers`."""
+    """Each fit has one thread, so the results do not depend on the number of `workers`.
+
+    With -1 there is one for each core that joblib counts.
+    """
     _check_outcomes(iou, splits)
     work = [
         delayed(_fit)(model, task, windows, iou, split, groups, seed + index)
         for task in Task
         for index, split in enumerate(splits.each)
     ]
-    finished = Parallel(n_jobs=workers, return_as="generator")(work)
+    processes = min(cpu_count() if workers == -1 else workers, len(work))
+    # Inside another joblib worker the default is threads, which would share their thread limits
+    # and a user's random state.
+    finished = Parallel(processes, backend="loky", return_as="generator")(work)
     results = list(progress(finished, "Fitting meta models", len(work)))
     count = len(splits.each)
     fits = {task: results[index * count :][:count] for index, task in enumerate(Task)}
@@ -128,8 +134,9 @@ def _fit(
         test_loss = task.loss(test.target, prediction)
         importance = {}
         for name, positions in groups.items():
-            shuffled = test.windows.copy()
-            shuffled[..., positions] = test.windows[..., positions][order]
-            importance[name] = task.loss(test.target, predict(shuffled)) - test_loss
+            original = test.windows[..., positions]
+            test.windows[..., positions] = original[order]
+            importance[name] = task.loss(test.target, predict(test.windows)) - test_loss
+            test.windows[..., positions] = original
         validation_loss = task.loss(validation.target, predict(validation.windows))
     return _Fit(prediction, validation_loss, importance)

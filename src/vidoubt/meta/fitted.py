@@ -18,13 +18,13 @@ from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Value
 from vidoubt.store.bundles import open_bundle, write_bundle
 
 if TYPE_CHECKING:  # The cache finds the code behind a result by its imports.
-    from vidoubt.meta import boosting, linear, neural  # noqa: F401
+    from vidoubt.meta import boosting, linear, networks  # noqa: F401
 
 # A file only picks from this list, and only the one picked is imported.
 _STORABLE = {
     "boosting": "vidoubt.meta.boosting.FittedTrees",
     "linear": "vidoubt.meta.linear.FittedLine",
-    "network": "vidoubt.meta.neural.FittedNetwork",
+    "network": "vidoubt.meta.networks.FittedNetwork",
 }
 
 

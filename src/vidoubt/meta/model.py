@@ -14,8 +14,6 @@ Predictor = Callable[[Windows], Values]
 Arrays = dict[str, NDArray]
 
 SMALLEST_PROBABILITY = 1e-6
-# A rare class's probability hardly varies in training and then lies far out in another video.
-_MOST_DEVIATIONS = 6
 
 
 class Task(StrEnum):
@@ -67,23 +65,3 @@ class Naive:
         mean = train.target.mean()
         answer = mean.round() if task is Task.CLASSIFY else mean
         return lambda windows: np.full(len(windows), answer)
-
-
-class Standardiser(NamedTuple):
-    """Scales a feature alike at every lag, so that its changes over time keep their meaning."""
-
-    mean: Values
-    scale: Values
-
-    @classmethod
-    def of(cls, train: Windows) -> "Standardiser":
-        mean = train.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
-        deviation = train.std(axis=(0, 1), dtype=np.float64).astype(np.float32)
-        return cls(mean, np.where(deviation > 0, deviation, np.inf))
-
-    def __call__(self, windows: Windows) -> Windows:
-        return ((windows - self.mean) / self.scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-
-
-def flat(windows: Windows) -> NDArray[np.float32]:
-    return windows.reshape(len(windows), -1)
