@@ -1,4 +1,4 @@
-# Any other CatBoost setting can be added, as in +meta.l2_leaf_reg=10.
+# Any other CatBoost setting but the loss can be added, as in +meta.l2_leaf_reg=10.
 _target_: vidoubt.meta.boosting.Boosting
 iterations: 1000
 early_stopping_rounds: 40

@@ -13,6 +13,7 @@ from vidoubt.meta.splits import RandomSplit, Splits
 from vidoubt.runs.config import plain
 from vidoubt.scores.meta import meta_scores
 from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.trial import try_meta
 
 ROWS = 1200
 RNG = np.random.default_rng(0)
@@ -58,7 +59,8 @@ def test_test_rows_change_nothing_about_the_fit(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_workers_do_not_change_the_results(name):
-    alone, shared = (run(preset(name), workers=workers) for workers in (1, 64))
+    large = np.tile(WINDOWS, (30, 1, 1))  # Above 1 MB, workers get a read-only map.
+    alone, shared = (run(preset(name), large, workers=workers) for workers in (1, 64))
     pd.testing.assert_frame_equal(alone.predictions, shared.predictions, check_exact=True)
     assert alone.importance == shared.importance
 
@@ -86,3 +88,19 @@ def test_one_class_of_outcome_is_refused(part, named):
     iou[getattr(SPLITS.each[0], part)] = 0.5
     with pytest.raises(InputError, match=f"split 1 has one class of outcome.* {named} segments"):
         run(Naive(), iou=iou, splits=Splits(SPLITS.each, "", None))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [({"loss_function": "MAE"}, "cannot be set"), ({"class_weights": [1, 2]}, "class weights")],
+)
+def test_a_catboost_setting_that_suits_one_task_is_refused_at_once(setting, message, tmp_path):
+    meta = {"_target_": "vidoubt.meta.boosting.Boosting", "iterations": 2} | setting
+    with pytest.raises(InputError, match=f"meta: .*{message}"):
+        try_meta(tmp_path, key="meta", meta=meta)
+
+
+@pytest.mark.parametrize("name", ["linear", "mlp"])
+def test_a_feature_that_cannot_be_standardised_is_named(name):
+    with pytest.raises(InputError, match="Feature 1 holds NaN"):
+        run(preset(name), WINDOWS * [1, np.nan, 1])

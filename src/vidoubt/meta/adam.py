@@ -24,8 +24,8 @@ class Adam:
         correction = (1 - _SQUARE_KEPT**self._steps) ** 0.5
         rate = np.float32(self._learning_rate * correction / (1 - _MEAN_KEPT**self._steps))
         epsilon = np.float32(_EPSILON * correction)
-        for state, gradient in zip(self._states, gradients, strict=True):
-            _update(*state, gradient.ravel(), rate, epsilon, self._decay)
+        for (weights, means, squares), gradient in zip(self._states, gradients, strict=True):
+            _update(weights, means, squares, gradient.ravel(), rate, epsilon, self._decay)
 
 
 @kernel

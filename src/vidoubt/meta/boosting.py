@@ -9,6 +9,7 @@ import numpy as np
 from catboost import CatBoost, FeaturesData, Pool
 from scipy.special import expit
 
+from vidoubt.errors import InputError
 from vidoubt.meta.history import Windows
 from vidoubt.meta.inputs import columns
 from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values
@@ -39,6 +40,8 @@ class Boosting:
     """Takes CatBoost's own settings, and keeps the number of trees that validates best."""
 
     def __init__(self, **settings: Any) -> None:
+        if given := settings.keys() & {"loss_function", "objective"}:
+            raise InputError(f"{given.pop()} cannot be set: each of the two tasks has its own.")
         self._settings = settings
 
     def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
@@ -46,6 +49,7 @@ class Boosting:
             {
                 "loss_function": "Logloss" if task is Task.CLASSIFY else "RMSE",
                 "boost_from_average": True,
+                "use_best_model": True,
                 "random_seed": seed,
                 "thread_count": 1,
                 "allow_writing_files": False,
@@ -53,7 +57,7 @@ class Boosting:
                 **self._settings,
             }
         )
-        model.fit(_pool(*train), eval_set=_pool(*validation), use_best_model=True)
+        model.fit(_pool(*train), eval_set=_pool(*validation))
         for stamp in ("model_guid", "train_finish_time"):  # The same fit must give the same file.
             del model.get_metadata()[stamp]
         return FittedTrees(task, model)

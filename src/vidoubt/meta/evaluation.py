@@ -52,6 +52,7 @@ def evaluate(
     With -1 there is one for each core that joblib counts.
     """
     _check_outcomes(iou, splits)
+    windows = np.ascontiguousarray(windows)  # Workers map one file of it, in this same order.
     work = [
         delayed(_fit)(model, task, windows, iou, split, groups, seed + index)
         for task in Task

@@ -1,11 +1,11 @@
 """Windows as the models take them, made a block of rows at a time to spare memory and caches."""
 
-from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vidoubt.errors import InputError
 from vidoubt.meta.history import Table, Windows
 from vidoubt.meta.model import Values
 
@@ -24,6 +24,8 @@ class Standardiser(NamedTuple):
     @classmethod
     def of(cls, train: Windows) -> "Standardiser":
         mean = train.mean(axis=(0, 1), dtype=np.float64)
+        if not np.isfinite(mean).all():
+            raise InputError(f"Feature {np.argmin(np.isfinite(mean))} holds NaN or infinity.")
         centred = (train[rows] - mean for rows in blocks(len(train)))
         squares = sum(np.einsum("rlf,rlf->f", each, each) for each in centred)
         deviation = np.sqrt(squares / train[..., 0].size).astype(np.float32)
@@ -43,9 +45,9 @@ def flat(windows: Windows) -> Table:
     return windows.reshape(len(windows), -1)
 
 
-def columns(windows: Windows, prepare: Callable[[Windows], Windows] = np.asarray) -> Columns:
+def columns(windows: Windows, scale: Standardiser | None = None) -> Columns:
     """A line for each feature at each lag."""
     result = np.empty((windows[0].size, len(windows)), np.float32)
     for rows in blocks(len(windows)):
-        result[:, rows] = flat(prepare(windows[rows])).T
+        result[:, rows] = flat(scale(windows[rows]) if scale else windows[rows]).T
     return result

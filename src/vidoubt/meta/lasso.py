@@ -83,7 +83,7 @@ def _backtrack(
     def objective(share: float) -> float:
         moved = logits + share * change
         loss = np.mean(np.logaddexp(0, moved) - target * moved)
-        return loss + costs @ np.abs(line + share * step)
+        return float(loss + costs @ np.abs(line + share * step))
 
     start, shares = objective(0), 0.5 ** np.arange(_MOST_HALVINGS)
     return line + step * next((share for share in shares if objective(share) < start), 0)

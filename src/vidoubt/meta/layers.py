@@ -44,9 +44,9 @@ def lstm(weights: Sequence[Floats], windows: Windows) -> tuple[Units, Backward]:
     """Reads the oldest lag first. A step's inputs are a one, the features and the last output."""
     from_features, from_output, bias, second_bias = weights
     (rows, lags, _), units = windows.shape, from_output.shape[1]
-    matrix = np.column_stack([bias + second_bias, from_features, from_output])
+    matrix: Floats = np.column_stack([bias + second_bias, from_features, from_output])
     # A sigmoid is a tanh of half its argument, shifted, so one fast call serves all four gates.
-    matrix *= np.repeat(np.float32([0.5, 0.5, 1, 0.5]), units)[:, None]
+    matrix *= np.array([0.5, 0.5, 1, 0.5], np.float32).repeat(units)[:, None]
     inputs = np.ones((lags, matrix.shape[1], rows), np.float32)
     inputs[:, 1:-units] = windows.transpose(1, 2, 0)[::-1]
     cell, steps = np.zeros((units, rows), np.float32), []

@@ -41,8 +41,9 @@ class _Network:
         generator = torch.Generator().manual_seed(seed)
         scale = Standardiser.of(train.windows)
         inputs, target = scale(train.windows), train.target.astype(np.float32)
-        weights = self._first_weights(*inputs.shape[1:], target.mean(), generator)
-        network = FittedNetwork(scale, self.is_recurrent, inputs.shape[1], weights)
+        _, lags, features = inputs.shape
+        weights = self._first_weights(lags, features, target.mean(), generator)
+        network = FittedNetwork(scale, self.is_recurrent, lags, weights)
         optimizer = Adam(weights, self.learning_rate, self.weight_decay)
         best_loss, best_epoch, best = np.inf, 0, network
         for epoch in range(self.epochs):

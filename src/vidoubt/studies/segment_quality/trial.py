@@ -19,7 +19,8 @@ def try_meta(folder: Path, *, key: str, meta: dict[str, Any]) -> None:
         Rows(half, np.arange(len(half), dtype=np.float32) % 2) for half in np.split(windows, 2)
     )
     with _blaming(key):
-        build(meta).fit(Task.CLASSIFY, train, validation, 0)(windows)
+        for task in Task:  # CatBoost takes some settings, such as class weights, for one only.
+            build(meta).fit(task, train, validation, 0)(windows)
 
 
 def try_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:
