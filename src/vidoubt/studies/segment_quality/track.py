@@ -1,5 +1,7 @@
 """Stage: track the stored segments, so that a sweep over the tracker reruns no network."""
 
+from collections.abc import Iterator
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +10,34 @@ import pandas as pd
 
 from vidoubt.progress import progress
 from vidoubt.segments import Segments, SegmentTracker, pool
-from vidoubt.store.formats import TableWriter, read_table, write_table
+from vidoubt.segments.table import Columns
+from vidoubt.store.formats import TableWriter, read_parts, read_table, write_table
 from vidoubt.store.maps import MapReader
 
 
 def track_segments(folder: Path, *, measured: Path, tracker: dict[str, Any]) -> None:
     """Writes each segment's track, and each track's pooled metrics in each of its frames."""
-    table = read_table(measured / "segments.parquet")
     runs = read_table(measured / "frames.parquet")["run"].to_numpy()
-    edges = np.searchsorted(table["time"], np.arange(len(runs) + 1))
-    metrics = {name: table[name].to_numpy() for name in table if name not in ("time", "segment")}
-    track_ids = np.full(len(table), -1)
-    follower = SegmentTracker(**tracker)
+    frames = enumerate(_by_frame(measured / "segments.parquet", len(runs)))
+    follower, track_ids = SegmentTracker(**tracker), []
     with MapReader(measured / "maps.h5") as maps, TableWriter(folder / "tracks.parquet") as tracks:
-        for time in progress(range(len(runs)), "Tracking", len(runs)):
+        for time, columns in progress(frames, "Tracking", len(runs)):
             if runs[time] != runs[time - 1]:
                 follower.reset()
-            rows = slice(edges[time], edges[time + 1])
-            columns = {name: values[rows] for name, values in metrics.items()}
-            track_ids[rows] = follower.update(Segments(maps.read(time, "ids"), columns))
-            ids, pooled = pool(columns, track_ids[rows])
+            track_ids.append(follower.update(Segments(maps.read(time, "ids"), columns)))
+            ids, pooled = pool(columns, track_ids[-1])
             tracks.append(pd.DataFrame({"time": np.full(len(ids), time), "track": ids, **pooled}))
-    write_table(folder / "track_ids.parquet", pd.DataFrame({"track": track_ids}))
+    write_table(folder / "track_ids.parquet", pd.DataFrame({"track": np.concatenate(track_ids)}))
+
+
+def _by_frame(path: Path, frames: int) -> Iterator[Columns]:
+    """The metrics of every frame, even one with no row. One part of the table is held at a time."""
+    start = 0
+    for part in read_parts(path):
+        metrics = {name: part[name].to_numpy() for name in part if name not in ("time", "segment")}
+        times = part["time"].to_numpy()
+        stop = times.max(initial=start - 1) + 1
+        for first, last in pairwise(times.searchsorted(np.arange(start, stop + 1))):
+            yield {name: values[first:last] for name, values in metrics.items()}
+        start = stop
+    yield from repeat({name: values[:0] for name, values in metrics.items()}, frames - start)
