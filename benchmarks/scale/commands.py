@@ -29,3 +29,8 @@ def action_feedback(frames):
 def review(frames):
     files.write_softmax(frames)
     return f"review {files.write_meta_model(history=2)} data"
+
+
+@command("`check`", 1000, "CAMEL JPEGs of 256x336")
+def check(frames):
+    return f"check {files.write_camel(frames)}"

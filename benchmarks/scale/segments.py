@@ -1,16 +1,20 @@
 """From softmax to judged segments."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from files import write_meta_model
 from harness import case
-from inputs import drain, made_up_rows, settings, softmax_clip, to_and_fro
+from inputs import CLASSES, drain, made_up_rows, settings, softmax_clip, to_and_fro
 
+from vidoubt.data.records import Prediction
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.monitor import Monitor
 from vidoubt.segments import SegmentTracker, measure
 from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.measure import Run, measure_runs
+from vidoubt.studies.segment_quality.track import track_segments
 
 
 def measuring(clip, frames):
@@ -32,7 +36,7 @@ def fitting(meta, rows):
 
 
 @case("`measure`", 1000, "false segments a frame, in 40 frames of 256x512")
-def measure_segments(specks):
+def measure_specks(specks):
     return measuring(softmax_clip(specks), 40)
 
 
@@ -47,8 +51,20 @@ def track_frames(frames):
 
 
 @case("`SegmentTracker`", 500, "false segments a frame, in 100 frames")
-def track_segments(specks):
+def track_specks(specks):
     return tracking(softmax_clip(specks), 100)
+
+
+@case("Measure and track into the cache", 50, "frames of 256x512, 1,000 false segments each")
+def stages(frames):
+    video = (Prediction(*each, "frame") for each in to_and_fro(softmax_clip(1000), frames))
+    runs, classes = [Run("long", range(frames), video)], list(map(str, range(CLASSES)))
+
+    def work():
+        measure_runs(Path(), runs, classes=classes, keep_all=False)
+        track_segments(Path(), measured=Path(), tracker={})
+
+    return work
 
 
 @case("Meta model: linear", 3800, "rows of 3x50 features, 2 splits")
