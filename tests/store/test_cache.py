@@ -13,13 +13,15 @@ from vidoubt.store.cache import StageCache
 STAGES = """
 import time
 
-def write(folder, *, calls, text="", parent=None, model=None, fail=False):
+def write(folder, *, calls, text="", parent=None, model=None, fail=None, resume=False):
     from lab.helper import FACTOR
     calls.append(sorted(path.name for path in folder.iterdir()))
     (folder / "out.txt").write_text(text.strip() * FACTOR)
+    if resume:
+        (folder / "resume").mkdir(exist_ok=True)
     time.sleep(0.02)
     if fail and len(calls) == 1:
-        raise KeyboardInterrupt
+        raise {"killed": KeyboardInterrupt, "full": OSError}[fail]
 """
 
 
@@ -119,16 +121,36 @@ def test_later_stages_follow_their_inputs_content(lab):
     assert folders[0] == folders[1] != folders[2]
 
 
-def test_an_interrupted_build_is_not_served_and_finds_its_files(lab):
+@pytest.mark.parametrize(("resume", "found"), [(True, ["out.txt", "resume"]), (False, [])])
+def test_an_interrupted_build_finds_its_files_only_if_it_can_resume(lab, resume, found):
     with pytest.raises(KeyboardInterrupt):
-        lab.get(fail=True)
-    lab.get(fail=True)
-    assert lab.calls == [[], ["out.txt"]]
+        lab.get(fail="killed", resume=resume)
+    finished = lab.get(fail="killed", resume=resume)
+    assert lab.calls == [[], found]
+    assert sorted(path.name for path in finished.path.iterdir()) == ["manifest.json", "out.txt"]
 
 
-def test_a_truncated_entry_is_rebuilt(lab):
-    (lab.get(text="abc").path / "out.txt").write_text("a")
-    assert lab.text(text="abc") == "abcabc"
+def test_a_failed_build_gives_its_disk_space_back(lab):
+    with pytest.raises(OSError, match=r"^$"):
+        lab.get(fail="full")
+    assert not list(lab.cache.root.rglob("out.txt"))
+
+
+def test_upgrading_a_numerical_library_rebuilds_only_what_imports_it(lab, monkeypatch):
+    lab.edit("helper", "import numpy\nFACTOR = 2")
+    counts = []
+    for versions in ({}, {"catboost": "9"}, {"numpy": "9"}):
+        monkeypatch.setattr(source, "_version", versions.get)
+        lab.get()
+        counts.append(len(lab.calls))
+    assert counts == [1, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["out.txt", "manifest.json"])
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_truncated_entry_is_rebuilt(lab, name, size):
+    os.truncate(lab.get(text="abc").path / name, size)
+    assert (lab.text(text="abc"), len(lab.calls)) == ("abcabc", 2)
 
 
 def test_parallel_jobs_share_one_build(lab):

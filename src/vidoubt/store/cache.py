@@ -1,20 +1,25 @@
 """The stage cache: each result is built once, and found again by all that it depends on."""
 
-import hashlib
 import json
+import logging
 import pkgutil
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from vidoubt.errors import InputError
-from vidoubt.store.source import edited_files, source_digests
+from vidoubt.store import entries
+from vidoubt.store.source import edited_files, library_versions, source_digests
 
-_MANIFEST = "manifest.json"
+log = logging.getLogger(__name__)
+
+_SILENT_WAIT = 10
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,18 @@ class Artifact:
 
     @classmethod
     def of_file(cls, path: Path) -> "Artifact":
-        with path.open("rb") as file:
-            return cls(path, hashlib.file_digest(file, "sha256").hexdigest())
+        return cls(path, entries.file_digest(path))
 
     def file(self, name: str) -> "Artifact":
         """One file of a stage's folder."""
-        return Artifact(self.path / name, _manifest(self.path)[name]["digest"])
+        return Artifact(self.path / name, entries.read_manifest(self.path)[name]["digest"])
 
 
 class StageCache:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
+        self.served: dict[str, str] = {}
+        """The digest of each entry that was asked for, by its place under the root."""
 
     def get(
         self,
@@ -56,64 +62,69 @@ class StageCache:
         it reads. `unkeyed` arguments must not change the result.
         """
         sources = source_digests([builder, *_targets(arguments)])
-        key = _digest([arguments, sources, [_stamp(path) for path in files]])
-        folder = self.root / builder.rpartition(".")[2] / key[:20]
-        if finished := _open(folder):
-            return finished
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if finished := _open(folder):
-                return finished
-            build = pkgutil.resolve_name(builder)
+        key = digest([arguments, sources, library_versions(sources), list(map(_stamp, files))])
+        place = f"{builder.rpartition('.')[2]}/{key[: entries.KEY_LENGTH]}"
+
+        def build(workplace: Path) -> None:
+            function = pkgutil.resolve_name(builder)
             if edited := next(edited_files(sources), None):
                 raise InputError(f"{edited} was edited while this ran. Start it again.")
-            # A killed build's files stay, so that training finds its last checkpoint.
-            workplace = folder.with_suffix(".partial")
-            workplace.mkdir(exist_ok=True)
             given = {
                 name: value.path if isinstance(value, Artifact) else value
                 for name, value in arguments.items()
             }
-            build(workplace, **given, **(unkeyed or {}))
-            return _publish(workplace, folder)
+            function(workplace, **given, **(unkeyed or {}))
+
+        folder = self.root / place
+        if (manifest := entries.open_entry(folder)) is None:
+            manifest = _build_once(folder, build)
+        self.served[place] = digest(manifest)
+        return Artifact(folder, self.served[place])
 
 
-def _publish(workplace: Path, folder: Path) -> Artifact:
-    manifest = {
-        path.name: {"size": path.stat().st_size, "digest": Artifact.of_file(path).digest}
-        for path in workplace.iterdir()
-        if path.name != _MANIFEST
-    }
-    (workplace / _MANIFEST).write_text(json.dumps(manifest))
-    if folder.exists():
-        shutil.rmtree(folder)
-    workplace.rename(folder)
-    return Artifact(folder, _digest(manifest))
-
-
-def _open(folder: Path) -> Artifact | None:
-    """None if the entry is missing or has lost part of a file."""
-    try:
-        manifest = _manifest(folder)
-        is_whole = all((folder / name).stat().st_size == f["size"] for name, f in manifest.items())
-    except (FileNotFoundError, json.JSONDecodeError):
-        return None
-    return Artifact(folder, _digest(manifest)) if is_whole else None
-
-
-def _manifest(folder: Path) -> dict[str, dict[str, Any]]:
-    return json.loads((folder / _MANIFEST).read_text())
-
-
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     text = json.dumps(value, sort_keys=True, default=lambda artifact: artifact.digest)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return sha256(text.encode()).hexdigest()
+
+
+def _build_once(folder: Path, build: Callable[[Path], None]) -> entries.Manifest:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        if (manifest := entries.open_entry(folder)) is not None:
+            return manifest
+        workplace = folder.with_suffix(entries.PARTIAL)
+        _clear_unless_resumable(workplace)
+        workplace.mkdir(exist_ok=True)
+        try:
+            build(workplace)
+            return entries.publish(workplace, folder)
+        except Exception:
+            # If the disk is full, the next job may fit into what this one leaves.
+            _clear_unless_resumable(workplace)
+            raise
+
+
+def _clear_unless_resumable(workplace: Path) -> None:
+    if not (workplace / entries.RESUME).exists():
+        shutil.rmtree(workplace, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder.with_suffix(entries.LOCK))
+    try:
+        held = lock.acquire(timeout=_SILENT_WAIT)
+    except Timeout:
+        log.info("Waiting for %s, which another job is building", folder.parent.name)
+        held = lock.acquire()
+    with held:
+        yield
 
 
 def _stamp(path: Path) -> tuple[str, int, int, int]:
     """The change time catches a rewrite that keeps the size and restores the modification time."""
     status = path.stat()
-    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _targets(arguments: Mapping[str, Any]) -> Iterator[str]:

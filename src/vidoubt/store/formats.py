@@ -22,15 +22,28 @@ def check_version(version: int | None, path: Path) -> None:
         raise InputError(f"{path} has format version {version}. Upgrade vidoubt to open it.")
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """A kill or a full disk leaves the file as it was."""
+    unfinished = path.with_name(f".{path.name}.new")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
 def write_record(path: Path, record: Mapping[str, Any]) -> None:
     """Write a JSON object, with null for a value that is not finite."""
     text = json.dumps({VERSION_KEY: FORMAT_VERSION, **record})
     defined = json.loads(text, parse_constant=lambda _: None)
-    path.write_text(json.dumps(defined, indent=1) + "\n", encoding="utf-8")
+    write_whole(path, (json.dumps(defined, indent=1) + "\n").encode())
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged or cut short: {error}") from error
     check_version(record.pop(VERSION_KEY, None), path)
     return record
 

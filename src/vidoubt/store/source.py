@@ -4,11 +4,21 @@ import ast
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+
+# Those whose upgrade may change a number, by the name under which they are imported.
+_LIBRARIES = {
+    **{name: name for name in ("av", "catboost", "crepes", "numba", "numpy", "scipy", "timm")},
+    **{name: name for name in ("pytorch_lightning", "torch", "torchmetrics", "torchvision")},
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+}
 
 
 class _File(NamedTuple):
@@ -35,12 +45,33 @@ def source_digests(names: Iterable[str]) -> dict[str, str]:
     return digests
 
 
+def library_versions(modules: Iterable[str]) -> dict[str, str | None]:
+    """Of the numerical libraries that the modules import."""
+    imported = {
+        _package(name)
+        for module in modules
+        for name in _analyse(module, _snapshot(_package(module))[module])[1]
+    }
+    return {name: _version(_LIBRARIES[name]) for name in imported & _LIBRARIES.keys()}
+
+
+def package_digest(package: str) -> str:
+    """Of all its source, to the letter."""
+    files = _snapshot(package)
+    return hashlib.sha256(b"\0".join(files[module].text for module in sorted(files))).hexdigest()
+
+
 def edited_files(digests: dict[str, str]) -> Iterator[Path]:
     """Files whose code has changed since this process first read their package."""
     for module, digest in digests.items():
         path = _snapshot(_package(module))[module].path
         if _analyse(module, _File(path, path.read_bytes()))[0] != digest:
             yield path
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    return next((each.version for each in metadata.distributions(name=distribution)), None)
 
 
 def _package(name: str) -> str:
