@@ -5,7 +5,7 @@ model:
   features: [4, 4]
 trainer:
   weak_epoch: 1
-  batch_size: 1
+  batch_size: ${trainer.devices}
   crop: [16, 16]
   validation_clips: 1
 workers: 1

@@ -1,8 +1,12 @@
+import os
+from signal import SIGTERM, getsignal
+
 import numpy as np
 import pytest
 import torch
 from samples import label_video
 
+from vidoubt.cores import TRAINING_THREADS
 from vidoubt.data.archive import write_archive
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.models.clips import Clips
@@ -21,6 +25,8 @@ MODEL = {
 TRAINER = {
     "accelerator": "cpu",
     "precision": "auto",
+    "devices": 1,
+    "loaders": None,
     "epochs": 3,
     "weak_epoch": 1,
     "steps_per_epoch": 3,
@@ -38,7 +44,7 @@ def train(tmp_path):
     }
     write_archive(tmp_path / "labels.h5", LabelSet(classes=list("abcd"), videos=videos))
 
-    def run(name, *, seed=0, killed_after=None, **trainer):
+    def run(name, *, seed=0, killed_after=None, model=MODEL, **trainer):
         def on_epoch(epoch):
             if epoch["epoch"] == killed_after:
                 raise RuntimeError("killed")
@@ -47,7 +53,7 @@ def train(tmp_path):
         train_forecaster(
             tmp_path / name,
             labels=tmp_path / "labels.h5",
-            model=MODEL,
+            model=model,
             trainer=TRAINER | trainer,
             seed=seed,
             on_epoch=on_epoch,
@@ -85,6 +91,51 @@ def test_seeds_and_strengths_give_different_weights(train, tmp_path):
     strong = weights(tmp_path / "0/strong.ckpt")
     assert not torch.equal(strong, weights(tmp_path / "0/weak.ckpt"))
     assert not torch.equal(strong, weights(tmp_path / "1/strong.ckpt"))
+
+
+@pytest.mark.parametrize("damaged", ["resume/last.ckpt", "weak.ckpt"])
+def test_a_checkpoint_cut_short_starts_training_afresh(train, tmp_path, damaged):
+    undisturbed = train("whole")
+    with pytest.raises(RuntimeError, match="killed"):
+        train("cut", killed_after=2)
+    os.truncate(tmp_path / "cut" / damaged, 900)
+    assert train("cut") == undisturbed
+    assert torch.equal(weights(tmp_path / "cut/weak.ckpt"), weights(tmp_path / "whole/weak.ckpt"))
+
+
+def test_loader_processes_change_no_number(train):
+    assert train("loaded", loaders=1) == train("alone")
+
+
+def test_training_has_its_threads_whatever_share_the_job_has(train, tmp_path, monkeypatch):
+    monkeypatch.setenv(TRAINING_THREADS, "3")
+    before, seen = torch.get_num_threads(), set()
+    monkeypatch.setattr(
+        Forecaster, "on_after_backward", lambda _: seen.add(torch.get_num_threads())
+    )
+    train("run", epochs=1)
+    assert (seen, torch.get_num_threads()) == ({3}, before)
+
+
+def test_sigterm_keeps_its_handler_during_training(train, monkeypatch):
+    seen = set()
+    monkeypatch.setattr(Forecaster, "on_after_backward", lambda _: seen.add(getsignal(SIGTERM)))
+    train("run", epochs=1)
+    assert seen == {getsignal(SIGTERM)}
+
+
+def test_two_ddp_processes_go_on_from_one_and_learn_the_same(train, tmp_path):
+    exact = {"model": MODEL | {"train_dropout": "none"}, "precision": "32-true"}
+    alone = train("one", **exact)
+    with pytest.raises(RuntimeError, match="killed"):
+        train("two", killed_after=1, **exact)
+    together = train("two", devices=2, **exact)
+    assert [epoch["loss"] for epoch in together] == pytest.approx(
+        [epoch["loss"] for epoch in alone], rel=1e-3
+    )
+    expected, weak = (weights(tmp_path / "one" / f"{name}.ckpt") for name in ("strong", "weak"))
+    error = (weights(tmp_path / "two/strong.ckpt") - expected).norm()
+    assert error < 0.01 * (expected - weak).norm()
 
 
 def test_clips_never_cross_a_gap():

@@ -6,9 +6,12 @@ from typing import Any
 
 import torch
 
+from vidoubt.cores import training_threads
 from vidoubt.errors import InputError
 
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+_MOST_LOADERS = 8
 
 
 def pick_device(accelerator: str) -> torch.device:
@@ -16,6 +19,21 @@ def pick_device(accelerator: str) -> torch.device:
     if accelerator not in ("auto", "cpu", best.type):
         raise InputError(f"trainer.accelerator={accelerator}, but this machine has none.")
     return best if accelerator == "auto" else torch.device(accelerator)
+
+
+def check_devices(accelerator: str, count: int) -> None:
+    kind = pick_device(accelerator).type
+    if kind != "cpu" and count > (present := torch.accelerator.device_count()):
+        raise InputError(f"trainer.devices={count}, but this machine has {present} {kind} devices.")
+
+
+def pick_loaders(asked: int | None, device: torch.device) -> int:
+    """Processes that make training samples. They would only take cores from a CPU's training."""
+    if asked is not None:
+        return asked
+    if device.type == "cpu" or platform.system() != "Linux":
+        return 0
+    return min(training_threads() - 1, _MOST_LOADERS)
 
 
 def pick_precision(asked: str, device: torch.device) -> Any:

@@ -33,6 +33,8 @@ COMMON_RULES = {
     "model.learning_rate": POSITIVE,
     "trainer.accelerator": one_of("auto", "cpu", "cuda", "mps"),
     "trainer.precision": one_of("auto", "32-true", "bf16-mixed", "16-mixed"),
+    "trainer.devices": whole(1),
+    "trainer.loaders": optional(whole(0)),
     "trainer.epochs": whole(1),
     "trainer.steps_per_epoch": whole(1),
     "trainer.batch_size": whole(1),
@@ -48,6 +50,14 @@ def check_groups(config: Mapping[str, Any], telltales: Mapping[str, str]) -> Non
             raise InputError(
                 f"Choose a {group}= that suits the {config['study']} study: one with {group}.{key}."
             )
+
+
+def check_batches(trainer: Mapping[str, Any]) -> None:
+    if trainer["batch_size"] % trainer["devices"]:
+        raise InputError(
+            f"The devices split each batch, so trainer.batch_size={trainer['batch_size']} must be "
+            f"a multiple of trainer.devices={trainer['devices']}."
+        )
 
 
 def given_file(key: str, path: str | None) -> Artifact | None:

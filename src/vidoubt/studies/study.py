@@ -25,6 +25,9 @@ class Study(Protocol):
 
     def run(self, on_epoch: EpochLogger) -> Outcome: ...
 
+    def origin(self) -> dict[str, Any]:
+        """The data's fingerprint, and the cache entries that `run` used."""
+
 
 def open_study(config: dict[str, Any]) -> Study:
     """Imports only the study that is asked for."""

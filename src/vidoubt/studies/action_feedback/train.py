@@ -8,8 +8,10 @@ from vidoubt.camera.windows import WholeWindows, WindowCrops, Windows
 from vidoubt.data.footage.archive import open_footage
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.studies.feedback.train import fit_detector
+from vidoubt.studies.ranks import on_each_device
 
 
+@on_each_device
 def train_action_detector(folder: Path, *, frames: Path, **settings: Any) -> None:
     model, trainer = settings["model"], settings["trainer"]
     if model["stream"] == "flow":  # The first layers were pretrained on colour, not on motion.

@@ -18,12 +18,15 @@ from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.feedback.detector import DetectorSource
 from vidoubt.studies.feedback.settings import settled
 from vidoubt.studies.networks import EpochLogger, refuse_seen
+from vidoubt.studies.origin import describe_origin
+from vidoubt.studies.settings import check_batches
 
 _SAMPLING = {"model": ["dropout", "trials"], "moments": ["dropout"], "data": ["trials"], "none": []}
 
 
 class LoopStudy(ABC):
     def __init__(self, config: dict[str, Any]) -> None:
+        check_batches(config["trainer"])
         self._config = settled(config)
         self._cache = StageCache(Path(config["cache_dir"]))
         self._data = open_data(**data_arguments(config), kinds=(Footage,))
@@ -44,6 +47,9 @@ class LoopStudy(ABC):
             detector.prepare()
             if detector.given:
                 self._check_suits(held_out.path, detector.model)
+
+    def origin(self) -> dict[str, Any]:
+        return describe_origin(self._config, self._data.files, self._cache)
 
     @abstractmethod
     def _open_detectors(self) -> Sequence[DetectorSource]: ...

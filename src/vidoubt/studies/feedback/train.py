@@ -15,9 +15,10 @@ from vidoubt.data.footage.archive import open_footage
 from vidoubt.data.footage.records import Recording
 from vidoubt.data.labels import fingerprint
 from vidoubt.models.backbones import Backbone
+from vidoubt.models.callbacks import Epoch
 from vidoubt.models.detector import Detector
-from vidoubt.models.training import Epoch, train
-from vidoubt.store.formats import write_record
+from vidoubt.models.training import train
+from vidoubt.studies.ranks import on_each_device
 
 _SSD_SIDE = 300
 _LEAST_CROP = 64
@@ -29,6 +30,7 @@ def try_backbone(folder: Path, *, backbone: dict[str, Any], weights: str | Path 
         built.load_pretrained(weights)
 
 
+@on_each_device
 def train_detector(folder: Path, *, frames: Path, **settings: Any) -> None:
     with open_footage(frames) as videos:
         crops = partial(Crops, Truths(videos["train"]))
@@ -72,7 +74,7 @@ def fit_detector(
     )
     if weights:
         detector.network.backbone.load_pretrained(weights)
-    epochs = train(
+    train(
         detector,
         folder=folder,
         training_set=lambda epoch: crops(
@@ -82,13 +84,8 @@ def fit_detector(
             seed=[seed, epoch],
         ),
         validation_set=validation,
-        epochs=trainer["epochs"],
-        steps_per_epoch=trainer["steps_per_epoch"],
-        batch_size=trainer["batch_size"],
+        settings=trainer,
         keep={"detector": trainer["epochs"]},
-        accelerator=trainer["accelerator"],
-        precision=trainer["precision"],
         seed=seed,
         on_epoch=on_epoch,
     )
-    write_record(folder / "training.json", {"epochs": epochs})

@@ -15,7 +15,7 @@ from vidoubt.studies.rules import (
     optional,
     whole,
 )
-from vidoubt.studies.settings import COMMON_RULES, check_groups
+from vidoubt.studies.settings import COMMON_RULES, check_batches, check_groups
 
 _RULES = {
     **COMMON_RULES,
@@ -63,7 +63,7 @@ def check_settings(config: dict[str, Any]) -> None:
             f"A history of {longest} frames would reach across split.gap={gap} into the test "
             "frames. The gap follows max_history; raise that."
         )
-    trainer = config["trainer"]
+    check_batches(trainer := config["trainer"])
     if trainer["weak_epoch"] > trainer["epochs"]:
         raise InputError(
             f"trainer.weak_epoch={trainer['weak_epoch']} lies after the last of "

@@ -12,6 +12,7 @@ from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.networks import EpochLogger
+from vidoubt.studies.origin import describe_origin
 from vidoubt.studies.segment_quality.settings import check_settings
 from vidoubt.studies.segment_quality.sources import Forecasts, Softmax
 
@@ -22,6 +23,7 @@ class SegmentQuality:
         self._config = config
         self._cache = StageCache(Path(config["cache_dir"]))
         data = open_data(**data_arguments(config), kinds=(LabelSet, SoftmaxSet))
+        self._files = data.files
         self._source = (
             Softmax(config, data, self._cache)
             if isinstance(data, SoftmaxSet)
@@ -71,6 +73,9 @@ class SegmentQuality:
             cases=pick_cases(predictions, measured.path / "maps.h5"),
             **read_record(fitted.path / "fit.json"),
         )
+
+    def origin(self) -> dict[str, Any]:
+        return describe_origin(self._config, self._files, self._cache)
 
     def _recipe(self, network: dict[str, Any]) -> Recipe:
         config = self._config

@@ -8,12 +8,14 @@ import torch
 
 from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fingerprint
+from vidoubt.models.callbacks import Epoch
 from vidoubt.models.clips import Clips
 from vidoubt.models.forecaster import Forecaster
-from vidoubt.models.training import Epoch, train
-from vidoubt.store.formats import write_record
+from vidoubt.models.training import train
+from vidoubt.studies.ranks import on_each_device
 
 
+@on_each_device
 def train_forecaster(
     folder: Path,
     *,
@@ -49,20 +51,15 @@ def train_forecaster(
             for number in video.numbers
         ]
         torch.manual_seed(seed)
-        epochs = train(
+        train(
             Forecaster(
                 data_classes=merge.sources, class_map=merge.targets, trained_on=trained_on, **model
             ),
             folder=folder,
             training_set=training_set,
             validation_set=validation_set,
-            epochs=trainer["epochs"],
-            steps_per_epoch=trainer["steps_per_epoch"],
-            batch_size=trainer["batch_size"],
+            settings=trainer,
             keep={"weak": trainer["weak_epoch"], "strong": trainer["epochs"]},
-            accelerator=trainer["accelerator"],
-            precision=trainer["precision"],
             seed=seed,
             on_epoch=on_epoch,
         )
-    write_record(folder / "training.json", {"epochs": epochs})

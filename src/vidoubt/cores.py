@@ -1,0 +1,32 @@
+"""How a machine's cores are shared out."""
+
+import os
+
+TRAINING_THREADS = "VIDOUBT_TRAINING_THREADS"
+
+_POOL_SIZES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+
+def training_threads() -> int:
+    """The same under every launcher, since the order of a gradient's sum depends on it."""
+    from joblib import cpu_count
+
+    asked = os.environ.get(TRAINING_THREADS) or os.environ.get("OMP_NUM_THREADS")
+    return int(asked) if asked else cpu_count(only_physical_cores=True)
+
+
+def shared_environment(jobs: int) -> dict[str, str]:
+    """For each of so many jobs that run side by side. What the user has set stands."""
+    from joblib import cpu_count
+
+    share = str(max(cpu_count() // jobs, 1))
+    # Training still takes every core. Threads that spin as they wait would starve other jobs.
+    planned = dict.fromkeys(_POOL_SIZES, share) | {"GOMP_SPINCOUNT": "3000"}
+    planned[TRAINING_THREADS] = str(training_threads())
+    return {name: os.environ.get(name, value) for name, value in planned.items()}
