@@ -14,6 +14,10 @@ workers: -1 # processes that fit meta models; -1 is one for each core
 checkpoint: null # a trained network, to skip training
 then: null # an experiment to run once this one has ended
 
+trainer:
+  devices: 1 # GPUs, or CPU processes, that split each batch by DDP
+  loaders: null # processes that make training samples; null is none for a CPU, up to 8 for a GPU
+
 limit: # for a quick try; null is no limit
   videos: null # of each role
   frames: null # of each video
@@ -29,7 +33,7 @@ hydra:
     subdir: ${hydra.job.num}
   callbacks:
     launch:
-      _target_: vidoubt.runs.cli.Launch
+      _target_: vidoubt.runs.launch.Launch
   help:
     app_name: vidoubt
     header: |
@@ -40,4 +44,19 @@ hydra:
         vidoubt -m experiment=segment_quality cell_states=0,3,9 history=0,5 meta=linear,boosting
         vidoubt -m experiment=feedback data=camel data.root=PATH policy.th_high=0.5,0.7,0.9
         vidoubt experiment=feedback --help
-        vidoubt review --help
+
+      Other commands, each with its own --help:
+
+        vidoubt check data=camel data.root=PATH    check and summarise a data folder
+        vidoubt report SWEEP_FOLDER...             rebuild a report, or join several sweeps
+        vidoubt cache [prune]                      list the cache with its sizes, or prune it
+        vidoubt review MODEL FOLDER                rank frames that have no labels
+    template: |
+      ${hydra.help.header}
+      == Groups: choose with group=option ==
+
+      ${vidoubt.groups:}
+
+      == Config: override with key=value ==
+
+      $CONFIG

@@ -37,10 +37,14 @@ def vidoubt(tmp_path, cache, monkeypatch, capsys):
         flags = [each for each in arguments if each.startswith("-")]
         overrides = [each for each in arguments if each not in flags]
         latest = {each.partition("=")[0]: each for each in [*defaults, *overrides]}
-        monkeypatch.setattr(sys, "argv", ["vidoubt", *flags, *latest.values()])
+        return call([*flags, *latest.values()])
+
+    def call(words):
+        monkeypatch.setattr(sys, "argv", ["vidoubt", *words])
         with pytest.raises(SystemExit) as ending:
             cli.main()
         launches = sorted(tmp_path.glob("outputs/*/*"), key=lambda folder: folder.name)
         return Finished(ending.value.code, capsys.readouterr().out, (launches or [None])[-1])
 
+    run.plain = lambda command: call(command.split())
     return run

@@ -15,7 +15,11 @@ SCORES = ["acc", "auroc", "sigma", "r2"]
 
 
 def builds(cache):
-    stages = (stage for stage in cache.iterdir() if not stage.name.startswith("try_"))
+    stages = (
+        stage
+        for stage in cache.iterdir()
+        if not stage.name.startswith(("try_", "fingerprint_", "."))
+    )
     return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in stages}
 
 
@@ -81,7 +85,10 @@ def test_a_folder_used_again_reports_only_the_new_launch(vidoubt, tmp_path):
         assert not vidoubt(f"{command} seed={seeds} cache_dir=own").error
     assert pd.read_csv(tmp_path / "mine/results.csv")["seed"].tolist() == [5]
     assert builds(tmp_path / "own")["measure_softmax"] == 1
-    assert "only 1 of 2 jobs" in vidoubt(f"{command} seed=0,1 hydra.sweep.subdir=same").error
+    assert (
+        "1 of 2 jobs: It left no result"
+        in vidoubt(f"{command} seed=0,1 hydra.sweep.subdir=same").error
+    )
 
 
 def test_a_longer_horizon_starts_later_and_is_harder(vidoubt):

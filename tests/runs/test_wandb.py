@@ -31,7 +31,7 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
     for run, (_, row) in zip(jobs, results.iterrows(), strict=True):
         config = leet("summary", run)["config"]
         assert (config["cell_states"], config["tracker.c_near"]) == (row["cell_states"], 10)
-        assert config["use.meta"] == "linear"
+        assert (config["use.meta"], config["origin.data.of"]) == ("linear", "generator")
         (logged,) = leet("history", "--keys", "auroc", run)["rows"]
         assert logged["auroc"] == pytest.approx(row["auroc"])
         epochs = leet("history", "--keys", "forecaster/loss,forecaster/epoch", run)["rows"]

@@ -4,12 +4,13 @@ import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from vidoubt.store.formats import read_record, write_record
 
 Metrics = dict[str, float | None]
 
+_RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
 _OUTCOMES = {
     "segment_quality": "vidoubt.report.segments.outcome.SegmentOutcome",
     "feedback": "vidoubt.report.feedback.outcome.FeedbackOutcome",
@@ -46,17 +47,30 @@ class Job:
     meta: str = ""
     error: str | None = None
     outcome: Outcome | None = None
+    provenance: dict[str, Any] | None = None
+    """Its config, code, packages and, once it has finished, its data and cache entries."""
+    folder: Path | None = None
+    """Where it was loaded from."""
 
     def save(self, folder: Path) -> None:
         (folder / "metrics.json").unlink(missing_ok=True)
+        if self.provenance:
+            write_record(folder / "provenance.json", self.provenance)
         if self.outcome:
             self.outcome.save(folder)
-        # Written last: a folder that has it is complete.
-        write_record(folder / "job.json", {k: v for k, v in vars(self).items() if k != "outcome"})
+        self.save_record(folder)
+
+    def save_record(self, folder: Path) -> None:
+        write_record(folder / "job.json", {name: getattr(self, name) for name in _RECORDED})
 
     @classmethod
     def load(cls, folder: Path) -> "Job":
-        job = cls(**read_record(folder / "job.json"))
+        job = cls(**read_record(folder / "job.json"), folder=folder)
         if not (folder / "metrics.json").exists():
             return job
-        return replace(job, outcome=pkgutil.resolve_name(_OUTCOMES[job.study]).load(folder))
+        provenance = folder / "provenance.json"
+        return replace(
+            job,
+            outcome=pkgutil.resolve_name(_OUTCOMES[job.study]).load(folder),
+            provenance=read_record(provenance) if provenance.exists() else None,
+        )

@@ -14,6 +14,7 @@ from vidoubt.report.charts import STYLE
 from vidoubt.report.content import Content
 from vidoubt.report.export import to_frame, to_latex, write_csv
 from vidoubt.report.job import Job
+from vidoubt.store.formats import write_whole
 
 _COMPOSERS = {
     "segment_quality": "vidoubt.report.segments.content.compose",
@@ -39,9 +40,9 @@ def write_report(name: str, jobs: Sequence[Job], folder: Path) -> Report:
         content: Content = pkgutil.resolve_name(_COMPOSERS[jobs[0].study])(name, jobs)
     for table in content.tables:
         write_csv(to_frame(table), folder / f"{table.name}.csv")
-        (folder / f"{table.name}.tex").write_text(to_latex(table), encoding="utf-8")
+        write_whole(folder / f"{table.name}.tex", to_latex(table).encode())
     path = folder / "report.html"
-    path.write_text(_render(content), encoding="utf-8")
+    write_whole(path, _render(content).encode())
     return Report(path, results, content)
 
 

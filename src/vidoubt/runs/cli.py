@@ -1,49 +1,24 @@
 """The `vidoubt` command. What takes long to import waits until a job needs it."""
 
+import pkgutil
 import re
 import sys
-from typing import Any, ClassVar
 
 import hydra
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.errors import InputError
-from vidoubt.runs.review import run_review
+from vidoubt.runs.arguments import quoted, readable
+from vidoubt.runs.config import as_typed, launch_folder, list_groups
+from vidoubt.runs.launch import Launch, Refused
 
+_COMMANDS = ("cache", "check", "report", "review")
 _SHARED_KEY = re.compile(
-    r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision))[=.]"
+    r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision|devices|loaders)"
+    r"|hydra[/.]launcher)[=.]"
 )
 
-
-class Launch(Callback):
-    """Checks a sweep before its first job, and keeps what its summary needs."""
-
-    config: ClassVar[DictConfig | None] = None
-    time: ClassVar[str]
-    job_count: ClassVar[int]
-
-    def on_run_start(self, config: DictConfig, **_: Any) -> None:
-        self._start(config)
-
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        self._start(config)
-
-    def _start(self, config: DictConfig) -> None:
-        from vidoubt.runs.preflight import check_launch
-
-        # Hydra turns a callback's exceptions into warnings, and carries on.
-        try:
-            Launch.job_count = check_launch(config)
-        except Exception as error:
-            raise _Refused from error
-        # Resolving the launch's time now hands it on to every job.
-        Launch.config, Launch.time = config, config.launch
-
-
-class _Refused(BaseException):
-    """Carries its cause past Hydra's handlers."""
+OmegaConf.register_new_resolver("vidoubt.groups", list_groups, replace=True)
 
 
 @hydra.main(config_path="pkg://vidoubt.conf", config_name="config", version_base="1.3")
@@ -54,35 +29,46 @@ def _job(config: DictConfig) -> None:
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["review"]:
-        sys.exit(run_review(sys.argv[2:]))
-    error = _launch()
-    if not error and Launch.config and Launch.config.then:
-        sys.argv[1:] = _sequel(Launch.config)
-        error = _launch()
+    command, *words = sys.argv[1:] or [""]
+    try:
+        if command in _COMMANDS:
+            run = pkgutil.resolve_name(f"vidoubt.runs.{command}.run_{command}")
+            sys.exit(run(list(map(readable, words)) if command == "check" else words))
+        error = _launch(sys.argv[1:])
+        if not error and Launch.config and Launch.config.then:
+            error = _launch(_sequel(Launch.config))
+    except (InputError, OSError) as refusal:
+        error = f"Error: {refusal}"
     sys.exit(error)
 
 
-def _launch() -> str | None:
-    """Run the command in `sys.argv`. Returns what went wrong, if anything did."""
-    Launch.config = None
-    try:
-        _job()
-    except _Refused as refusal:
-        if not isinstance(refusal.__cause__, InputError | OSError):
-            raise
-        return f"Error: {refusal.__cause__}"
+def _launch(arguments: list[str]) -> str | None:
+    """Returns what went wrong in the jobs, if anything did."""
+    sys.argv[1:] = map(readable, arguments)
+    is_cut_short = False
+    with Launch.session():
+        try:
+            _job()
+        except Refused as refusal:
+            raise refusal.cause from None
+        except SystemExit:
+            # Hydra has printed the cause. The jobs that did finish still deserve their report.
+            if Launch.config is None:
+                raise
+            is_cut_short = True
+        except KeyboardInterrupt:
+            return "Stopped. The same command goes on from here."
     if Launch.config is None:
         return None
     from vidoubt.runs.summary import summarise
 
-    return summarise(Launch.config, Launch.time, Launch.job_count)
+    error = summarise(Launch.config)
+    return error or ("Error: the sweep was cut short." if is_cut_short else None)
 
 
 def _sequel(config: DictConfig) -> list[str]:
     """The arguments for the experiment in `then`: those that any study takes, and a subfolder."""
-    from vidoubt.runs.config import launch_folder
-
-    shared = [each for each in config.hydra.overrides.task if _SHARED_KEY.match(each)]
-    folder = QuotedString(str(launch_folder(config.hydra) / config.then), Quote.single)
-    return ["-m", f"experiment={config.then}", *shared, f"hydra.sweep.dir={folder.with_quotes()}"]
+    typed = as_typed(config.hydra.overrides.task) + as_typed(config.hydra.overrides.hydra)
+    folder = quoted(str(launch_folder(config.hydra) / config.then))
+    shared = filter(_SHARED_KEY.match, typed)
+    return ["-m", f"experiment={config.then}", *shared, f"hydra.sweep.dir={folder}"]

@@ -1,5 +1,7 @@
 """From Hydra's objects to plain data."""
 
+import textwrap
+from importlib import resources
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,6 +10,11 @@ from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from vidoubt.errors import InputError
+
+_CHOOSABLE = (
+    *("experiment", "data", "model", "backbone", "trainer", "meta", "split", "sensor", "policy"),
+    *("logger", "debug"),
+)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -18,6 +25,25 @@ def plain(config: DictConfig) -> dict[str, Any]:
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     return cast(dict[str, Any], resolved)
+
+
+def as_typed(overrides: Any) -> list[str]:
+    """Iterating over them would resolve any `${...}` in them, and in the wrong place."""
+    return cast(list[str], OmegaConf.to_container(overrides))
+
+
+def config_folder() -> Path:
+    return Path(str(resources.files("vidoubt.conf")))
+
+
+def list_groups() -> str:
+    """For --help. Hydra's own list has the files that only other files use."""
+    lines = []
+    for group in _CHOOSABLE:
+        names = sorted(path.stem for path in config_folder().glob(f"{group}/*.yaml"))
+        options = ", ".join(name for name in names if not name.startswith("for_"))
+        lines.append(textwrap.fill(f"{group}: {options}", 100, subsequent_indent="    "))
+    return "\n".join([*lines, "hydra/launcher: basic, joblib, slurm, submitit_local"])
 
 
 def launch_folder(hydra: Any) -> Path:

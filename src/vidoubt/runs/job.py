@@ -1,54 +1,73 @@
 """One job: run the study, store its outcome, and log it."""
 
 import logging
-from contextlib import chdir
+from contextlib import chdir, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from vidoubt.errors import InputError
 from vidoubt.report.job import Job
-from vidoubt.runs.config import launch_folder, plain
+from vidoubt.runs.arguments import by_key
+from vidoubt.runs.config import as_typed, launch_folder, plain
 from vidoubt.runs.dashboard import open_run
+from vidoubt.runs.provenance import surroundings
+from vidoubt.store.upkeep import in_use
 from vidoubt.studies.study import open_study
 
 log = logging.getLogger(__name__)
 
 _GROUPS = ("data", "meta", "split", "backbone", "sensor", "policy")
+_UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is still running."
 
 
 def run_job(hydra_config: DictConfig) -> None:
     """A failure is stored rather than raised, so that the sweep goes on and reports it."""
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    overrides = dict(override.partition("=")[::2] for override in hydra.overrides.task)
-    overrides = {key.lstrip("+"): value for key, value in overrides.items()}
-    name = " ".join(f"{key}={value}" for key, value in overrides.items() if key != "experiment")
     choices = {
         group: str(each) for group, each in hydra.runtime.choices.items() if group in _GROUPS
     }
-    outcome = error = None
-    try:
-        config = plain(hydra_config) | {"use": choices}
-        with (
-            # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
-            chdir(hydra.runtime.cwd),
-            open_run(config, launch_folder(hydra), name) as run,
-        ):
-            outcome = open_study(config).run(on_epoch=run.log_epoch)
-            run.log_outcome(outcome)
-    except InputError as refusal:
-        error = str(refusal)
-    except Exception as failure:
-        log.exception("The job failed")
-        error = f"{type(failure).__name__}: {failure}"
-    Job(
+    job = Job(
         launch=hydra_config.launch,
-        overrides=overrides,
+        overrides=by_key(as_typed(hydra.overrides.task)),
         data=choices["data"],
         study=hydra_config.study,
         meta=choices.get("meta", ""),
-        error=error,
-        outcome=outcome,
-    ).save(folder)
+        error=_UNFINISHED,
+    )
+    try:
+        config: dict[str, Any] = plain(hydra_config) | {"use": choices}
+        provenance: dict[str, Any] = {"config": config, **surroundings()}
+        job = replace(job, provenance=provenance)
+        job.save(folder)
+        # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
+        with (
+            chdir(hydra.runtime.cwd),
+            in_use(Path(config["cache_dir"]).expanduser()),
+            open_run(config, launch_folder(hydra), _name(job)) as run,
+        ):
+            study = open_study(config)
+            outcome = study.run(on_epoch=run.log_epoch)
+            provenance = provenance | study.origin()
+            finished = replace(job, error=None, outcome=outcome, provenance=provenance)
+            finished.save(folder)
+            job = finished
+            run.log_outcome(outcome, provenance)
+    except Exception as failure:
+        with suppress(OSError):  # On a full disk, the job stays marked as unfinished.
+            replace(job, error=_explained(failure)).save_record(folder)
+
+
+def _name(job: Job) -> str:
+    return " ".join(f"{key}={value}" for key, value in job.overrides.items() if key != "experiment")
+
+
+def _explained(failure: Exception) -> str:
+    if isinstance(failure, InputError):
+        return str(failure)
+    log.error("The job failed", exc_info=failure)
+    return f"{type(failure).__name__}: {failure}"

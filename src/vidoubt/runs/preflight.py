@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 
 from vidoubt.errors import InputError
-from vidoubt.runs.config import plain
+from vidoubt.runs.composing import SweepLoader
+from vidoubt.runs.config import as_typed, launch_folder, plain
 
 Options = dict[str, list[str]]
 """The values that each overridden key takes."""
@@ -20,22 +22,21 @@ Options = dict[str, list[str]]
 _READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
 
 
-def check_launch(config: DictConfig) -> int:
-    """Returns the number of jobs. Only the experiment's own sweep is trimmed, never a typed one."""
-    is_sweep = config.hydra.mode == RunMode.MULTIRUN
-    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
-    typed = _options(config.hydra.overrides.task)
-    replaced = {key.lstrip("+") for key in typed}
-    planned = _options(f"{key}={values}" for key, values in params.items() if key not in replaced)
+def sample_jobs(config: DictConfig) -> list[dict[str, Any]]:
+    """The configs of enough jobs to show each value of each key."""
+    planned, typed = _swept(config)
     _refuse_overruled(planned, typed)
+    loader = SweepLoader(GlobalHydra.instance().config_loader().get_search_path())
     try:
-        jobs = [
-            plain(compose(config.hydra.job.config_name, overrides))
-            for overrides in _sample_jobs(planned | typed)
-        ]
+        jobs = [loader.load_sweep_config(config, each) for each in _samples(planned | typed)]
     except HydraException as error:
         raise InputError(str(error)) from error
+    return [_resolved(job, launch_folder(config.hydra)) for job in jobs]
 
+
+def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
+    """Returns the number of jobs. Only the experiment's own sweep is trimmed, never a typed one."""
+    planned, typed = _swept(config)
     if len({job["study"] for job in jobs}) > 1:
         raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
 
@@ -53,10 +54,30 @@ def check_launch(config: DictConfig) -> int:
     planned = {key: values for key, values in planned.items() if _top_level(key) not in idle}
     if "uncertainty" not in typed and _mixes_uncertainties(jobs):
         planned["uncertainty"] = ["model"]
-    if params or planned:
+    if config.hydra.mode == RunMode.MULTIRUN:
         with open_dict(config.hydra.sweeper):
             config.hydra.sweeper.params = {key: ",".join(each) for key, each in planned.items()}
     return math.prod(map(len, (planned | typed).values()))
+
+
+def _resolved(job: DictConfig, folder: Path) -> dict[str, Any]:
+    """With `${hydra:...}` as the first job will see it."""
+    job.hydra.job.id = job.hydra.job.num = 0
+    job.hydra.runtime.output_dir = str(folder)
+    HydraConfig.instance().set_config(job)
+    with open_dict(job):
+        del job["hydra"]
+    return plain(job)
+
+
+def _swept(config: DictConfig) -> tuple[Options, Options]:
+    """The experiment's own keys that the command line leaves alone, and the command line's."""
+    is_sweep = config.hydra.mode == RunMode.MULTIRUN
+    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
+    typed = _options(as_typed(config.hydra.overrides.task))
+    replaced = {key.lstrip("+") for key in typed}
+    planned = _options(f"{key}={values}" for key, values in params.items() if key not in replaced)
+    return planned, typed
 
 
 def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
@@ -93,7 +114,7 @@ def _refuse_overruled(planned: Options, typed: Options) -> None:
             )
 
 
-def _sample_jobs(options: Options) -> Iterator[list[str]]:
+def _samples(options: Options) -> Iterator[list[str]]:
     """The first job, it with each other value of each key, and the last: a sum, not a product."""
     first, last = ({key: values[end] for key, values in options.items()} for end in (0, -1))
     changes = [{key: value} for key, values in options.items() for value in values[1:]]

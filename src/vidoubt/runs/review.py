@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vidoubt.errors import InputError
-
 _PRINTED = 10
 
 
-def run_review(words: Sequence[str]) -> str | None:
-    """Returns what went wrong, if anything did."""
+def run_review(words: Sequence[str]) -> None:
     parser = ArgumentParser(
         "vidoubt review", description="Rank frames by the false segments expected in them."
     )
@@ -26,10 +23,6 @@ def run_review(words: Sequence[str]) -> str | None:
 
     from vidoubt.monitor.review import review
 
-    try:
-        ranked = review(given.model.expanduser(), given.folder, out.expanduser(), given.pictures)
-    except (InputError, OSError) as error:
-        return f"Error: {error}"
+    ranked = review(given.model.expanduser(), given.folder, out.expanduser(), given.pictures)
     print(ranked.drop(columns="file").head(_PRINTED).round(2).to_string(index=False))
     print(f"Review of {len(ranked)} frames: {out.expanduser().resolve()}")
-    return None

@@ -1,50 +1,57 @@
 """The end of a launch: its report, its tables in the terminal, and its summary run."""
 
+import shlex
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
 from rich.console import Console
 
+from vidoubt.errors import InputError
 from vidoubt.report.export import to_terminal
+from vidoubt.report.folders import read_jobs
 from vidoubt.report.job import Job
 from vidoubt.report.page import Report, write_report
 from vidoubt.report.sweep import Sweep
 from vidoubt.runs.config import launch_folder, plain
 from vidoubt.runs.dashboard import open_run
-from vidoubt.store.formats import read_record
 
 _LOG_FILE_WIDTH = 130
 
 
-def summarise(config: DictConfig, launch: str, job_count: int) -> str | None:
-    """Returns what went wrong, if anything did."""
+def summarise(config: DictConfig) -> str | None:
+    """Returns what went wrong in the jobs, if anything did."""
     folder = launch_folder(config.hydra)
-    sweep = Sweep(config.name, _jobs_of(launch, folder))
-    if any(job.outcome for job in sweep.jobs):
-        report = write_report(sweep.name, sweep.jobs, folder)
-        _print(report)
-        if config.hydra.mode == RunMode.MULTIRUN:
-            about = {"study": sweep.jobs[0].study, "name": config.name, "launch": launch}
-            about |= {"logger": plain(config.logger), "swept": sweep.axes}
-            with open_run(about, folder, "summary") as run:
-                run.log_report(report)
+    jobs = read_jobs(folder, config.launch)
+    if not any(job.outcome for job in jobs):
+        return failures(jobs)
+    try:
+        report = publish(config.name, jobs, folder)
+    except OSError as error:
+        raise InputError(
+            f"The report could not be written: {error}. The finished jobs are kept. Once there is "
+            f"room, run: vidoubt report {shlex.quote(str(folder))}"
+        ) from error
+    if config.hydra.mode == RunMode.MULTIRUN:
+        about = {"study": jobs[0].study, "name": config.name, "launch": config.launch}
+        about |= {"logger": plain(config.logger), "swept": Sweep(config.name, jobs).axes}
+        with open_run(about, folder, "summary") as run:
+            run.log_report(report)
+    return failures(jobs)
 
-    messages = [f"Error in {n} of {job_count} jobs: {error}" for error, n in sweep.failures.items()]
-    if len(sweep.jobs) < job_count:
-        messages.append(
-            f"Error: only {len(sweep.jobs)} of {job_count} jobs left a result in {folder}. Each "
-            "needs its own hydra.sweep.subdir, in one hydra.sweep.dir."
-        )
-    return "\n".join(messages) or None
+
+def publish(name: str, jobs: Sequence[Job], folder: Path) -> Report:
+    report = write_report(name, jobs, folder)
+    _print(report)
+    return report
 
 
-def _jobs_of(launch: str, folder: Path) -> list[Job]:
-    """A folder that is used again may still hold jobs of an earlier launch."""
-    own = [
-        path.parent for path in folder.rglob("job.json") if read_record(path)["launch"] == launch
-    ]
-    return [Job.load(job) for job in sorted(own, key=lambda job: (len(job.name), job.name))]
+def failures(jobs: Sequence[Job]) -> str | None:
+    counts = Counter(job.error for job in jobs if job.error)
+    lines = (f"Error in {count} of {len(jobs)} jobs: {error}" for error, count in counts.items())
+    return "\n".join(lines) or None
 
 
 def _print(report: Report) -> None:

@@ -26,7 +26,8 @@ def start(config: Mapping[str, Any], folder: Path, name: str) -> wandb.Run:
         "group": f"{config['name']}-{config['launch']}",
         "job_type": "summary" if name == "summary" else "job",
         "name": name or None,
-        "settings": wandb.Settings(silent=True, console="off"),
+        # wandb would list the packages anew for every job.
+        "settings": wandb.Settings(silent=True, console="off", x_save_requirements=False),
     }
     return wandb.init(
         **defaults | config["logger"], config=dict(flat_items(config)), reinit="create_new"
@@ -46,7 +47,10 @@ class WandbLogger(Logger):
             self._logged.add(key)
             self._run.log({f"{self._network}/{name}": value for name, value in epoch.items()})
 
-    def log_outcome(self, outcome: Outcome) -> None:
+    def log_outcome(self, outcome: Outcome, provenance: Mapping[str, Any]) -> None:
+        packages = [f"{name}=={version}" for name, version in provenance["packages"].items()]
+        origin = {key: provenance[key] for key in ("code", "data")} | {"packages": packages}
+        self._run.config.update(dict(flat_items({"origin": origin})))
         scores = {name: value for name, value in outcome.metrics.items() if value is not None}
         self._run.log(scores | media(outcome))
 

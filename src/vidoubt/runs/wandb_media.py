@@ -20,6 +20,7 @@ from vidoubt.scores.calibration import interval_points, reliability_points, risk
 from vidoubt.scores.meta import roc_points
 
 _MOST_POINTS = 500
+_CURVE_POINTS = 100
 
 
 @singledispatch
@@ -29,10 +30,10 @@ def media(outcome: Outcome) -> dict[str, Any]:
 
 @media.register
 def _segment_media(outcome: SegmentOutcome) -> dict[str, Any]:
-    roc = table(_thinned(roc_points(outcome.predictions)))
+    roc = table(_thinned(roc_points(outcome.predictions), _CURVE_POINTS))
     scatter = table(_thinned(outcome.predictions[["iou", "predicted_iou"]]))
     reliability, risk, intervals = (
-        table(_thinned(points(outcome.predictions)))
+        table(_thinned(points(outcome.predictions), _CURVE_POINTS))
         for points in (reliability_points, risk_points, interval_points)
     )
     return {
@@ -83,8 +84,8 @@ def _overlay(case: Case, classes: list[str]) -> wandb.Image:
     )
 
 
-def _thinned(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(int))]
+def _thinned(rows: pd.DataFrame, most: int = _MOST_POINTS) -> pd.DataFrame:
+    return rows.iloc[np.unique(np.linspace(0, len(rows) - 1, most).astype(int))]
 
 
 def table(rows: pd.DataFrame) -> wandb.Table:

@@ -1,0 +1,48 @@
+"""Overrides as people type them, and as jobs are labelled by them."""
+
+import re
+from collections.abc import Iterable
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+_ELEMENT = re.compile(r"[^,\[\]]+")
+_PATH_KEY = re.compile(r"(root|dir|checkpoint|file)$")
+_NUMBERS = re.compile(r"\d[\d._,eE]*")
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def readable(argument: str) -> str:
+    """Quotes what Hydra's grammar has no place for, such as the accent or brackets of a path."""
+    key, _, value = argument.partition("=")
+    if _PATH_KEY.search(key) and _NUMBERS.fullmatch(value):  # The folder 1.10 is not 1.1.
+        return f"{key}={','.join(map(quoted, value.split(',')))}"
+    if not value or key.startswith("-") or _parses(argument):
+        return argument
+
+    def element(text: str) -> str:
+        return text if _parses(f"key={text}") else quoted(text.strip())
+
+    if value.startswith("["):
+        mended = _ELEMENT.sub(lambda match: element(match[0]), value)
+    else:
+        mended = ",".join(map(element, value.split(",")))
+    return f"{key}={mended}" if _parses(f"{key}={mended}") else argument
+
+
+def by_key(overrides: Iterable[str]) -> dict[str, str]:
+    pairs = (override.partition("=")[::2] for override in overrides)
+    return {key.lstrip("+"): value for key, value in pairs}
+
+
+def _parses(override: str) -> bool:
+    try:
+        OverridesParser.create().parse_overrides([override])
+    except HydraException as error:
+        # Hydra explains a wrong call, as of range, but "clips (2)" was never meant as one.
+        return "while evaluating" in str(error) and "Unknown function" not in str(error)
+    return True

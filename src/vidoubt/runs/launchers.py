@@ -1,0 +1,48 @@
+"""What differs between running jobs in turn, side by side, and through a queue."""
+
+from hydra.types import RunMode
+from joblib import cpu_count, effective_n_jobs
+from omegaconf import DictConfig
+
+from vidoubt.cores import shared_environment
+from vidoubt.errors import InputError
+from vidoubt.runs.arguments import quoted
+
+
+def check_launcher(hydra: DictConfig) -> None:
+    if _kind(hydra) != "BasicLauncher" and hydra.mode != RunMode.MULTIRUN:
+        raise InputError("Hydra uses a launcher only for a sweep, even of one job. Add -m.")
+    for key in ("tasks_per_node", "nodes") if is_queue(hydra) else ():
+        if hydra.launcher[key] != 1:
+            raise InputError(
+                f"hydra.launcher.{key} must stay 1, as a job starts its own DDP processes on one "
+                "node. For N GPUs, give trainer.devices=N hydra.launcher.gpus_per_node=N."
+            )
+
+
+def is_queue(hydra: DictConfig) -> bool:
+    return _kind(hydra) in ("LocalLauncher", "SlurmLauncher")
+
+
+def jobs_at_once(hydra: DictConfig) -> int:
+    match _kind(hydra):
+        case "JoblibLauncher":
+            return effective_n_jobs(hydra.launcher.n_jobs)
+        case "LocalLauncher":  # It would start them all.
+            return max(cpu_count() // (hydra.launcher.cpus_per_task or 1), 1)
+        case "SlurmLauncher":
+            return hydra.launcher.array_parallelism
+    return 1
+
+
+def share_cores(hydra: DictConfig, job_count: int) -> None:
+    """A Slurm job has its cores to itself."""
+    side_by_side = min(jobs_at_once(hydra), job_count)
+    if side_by_side > 1 and _kind(hydra) != "SlurmLauncher":
+        for name, value in shared_environment(side_by_side).items():
+            if name not in hydra.job.env_set:
+                hydra.overrides.hydra.append(f"+hydra.job.env_set.{name}={quoted(value)}")
+
+
+def _kind(hydra: DictConfig) -> str:
+    return hydra.launcher._target_.rpartition(".")[2]

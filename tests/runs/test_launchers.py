@@ -1,0 +1,201 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import pandas as pd
+import pytest
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import OmegaConf
+from samples import write_label_folder, write_metaseg
+
+from vidoubt import cores
+from vidoubt.runs.arguments import readable
+from vidoubt.runs.composing import SweepLoader
+from vidoubt.runs.sweeper import feed_queue
+
+SOFTMAX = "-m data=metaseg data.root=d debug=smoke meta=linear"
+SPY = """
+import os, signal
+from pathlib import Path
+from vidoubt.meta.linear import Linear
+
+class Spy:
+    def __init__(self, penalties, fatal=False):
+        self.model, self.fatal = Linear(penalties=penalties), fatal
+
+    def fit(self, task, train, validation, seed):
+        if len(train.target) > 30:  # Not the launch's own trial.
+            if self.fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+            with Path("fits").open("a") as fits:
+                print(os.environ.get("OMP_NUM_THREADS"), file=fits)
+        return self.model.fit(task, train, validation, seed)
+"""
+
+
+@pytest.fixture
+def spied(tmp_path, monkeypatch):
+    """A meta model that notes each fit and its share of the cores, or kills its process."""
+    (tmp_path / "spy.py").write_text(SPY)
+    write_metaseg(tmp_path / "d")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    return f"{SOFTMAX} meta._target_=spy.Spy"
+
+
+def command(arguments, folder):
+    words = [sys.executable, "-m", "vidoubt", "logger=none", *arguments.replace("-m ", "").split()]
+    return subprocess.Popen([*words, "-m"], cwd=folder, stderr=subprocess.PIPE, text=True)
+
+
+def test_joblib_trains_on_ddp_inside_a_sweep_with_the_scores_of_a_serial_one(vidoubt, tmp_path):
+    write_label_folder(tmp_path / "d", frames=40)
+    sweep = (
+        "-m debug=smoke meta=linear data=folder data.root=d data.classes=4 horizon=5 "
+        "trainer.devices=2 cell_states=0,3"
+    )
+    serial = vidoubt(f"{sweep} cache_dir=serial").results
+    parallel = vidoubt(f"{sweep} cache_dir=own hydra/launcher=joblib hydra.launcher.n_jobs=2")
+    pd.testing.assert_frame_equal(
+        *(each.drop(columns="cache_dir") for each in (serial, parallel.results)), check_exact=True
+    )
+    assert len(list(tmp_path.glob("own/train_forecaster/*/strong.ckpt"))) == 1
+    assert len(list(tmp_path.glob("outputs/*/*"))) == 2
+
+
+def test_submitit_shares_cores_and_stages_and_outlives_a_lost_job(vidoubt, spied, tmp_path):
+    serial = vidoubt(f"{spied} seed=0,1 cache_dir=serial").results
+    fits = (tmp_path / "fits").read_text().split()
+    (tmp_path / "fits").unlink()
+    queued = vidoubt(
+        f"{spied} +meta.fatal=true,false seed=0,1 cache_dir=own hydra/launcher=submitit_local"
+    )
+    assert queued.error.startswith("Error in 2 of 4 jobs: It has not finished")
+    results = pd.read_csv(queued.folder / "results.csv")
+    assert results["r2"].tolist()[2:] == serial["r2"].tolist()
+    assert "meta.fatal=True seed=1" in (queued.folder / "report.html").read_text()
+    shares = (tmp_path / "fits").read_text().split()
+    assert len(shares) == len(fits)
+    assert os.cpu_count() == 1 or max(map(int, shares)) <= os.cpu_count() // 2
+
+
+def test_two_sweeps_share_a_cache_and_each_stage_is_built_once(vidoubt, spied, tmp_path):
+    alone = vidoubt(f"{spied} seed=0,1 cache_dir=alone").results
+    fits = (tmp_path / "fits").read_text()
+    (tmp_path / "fits").unlink()
+    sweeps = [command(f"{spied} seed=0,1 cache_dir=both", tmp_path) for _ in range(2)]
+    assert [(sweep.communicate()[1], sweep.returncode) for sweep in sweeps] == [("", 0)] * 2
+    assert (tmp_path / "fits").read_text() == fits
+    tables = [pd.read_csv(path)["r2"].tolist() for path in tmp_path.glob("outputs/*/*/results.csv")]
+    assert tables == [alone["r2"].tolist()] * 3
+
+
+def test_a_killed_sweep_can_be_reported_with_what_it_lacks(vidoubt, spied, tmp_path):
+    killed = command(f"{spied} seed=0,1 +meta.fatal=false,true hydra.sweep.dir=cut", tmp_path)
+    killed.communicate()
+    assert killed.returncode == -9
+    errors = vidoubt.plain("report cut").error.splitlines()
+    assert errors[0].startswith("Error in 1 of 4 jobs: It has not finished")
+    assert errors[1].startswith("Error in 2 of 4 jobs: It left no result")
+    assert pd.read_csv(tmp_path / "cut/results.csv")["r2"].notna().tolist() == [1, 0, 0, 0]
+
+
+def test_a_queue_gets_one_job_for_each_network_first():
+    both_training, started = threading.Barrier(2, timeout=10), []
+
+    def launch(batch, number):
+        if batch[0][1] == "history=0":
+            both_training.wait()
+        started.append(number)
+        return [number]
+
+    jobs = [[f"seed={seed}", f"history={history}"] for seed in (0, 1) for history in (0, 1, 2)]
+    assert sorted(feed_queue(launch, jobs, 10, at_once=9)) == list(range(10, 16))
+    assert set(started[:2]) == {10, 13}
+
+
+def test_jobs_share_the_cores_but_train_as_a_serial_one_would(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"MKL_NUM_THREADS": "5"})
+    monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores=False: 12)
+    serial = cores.training_threads()
+    os.environ |= cores.shared_environment(jobs=4)
+    assert (os.environ["OMP_NUM_THREADS"], os.environ["MKL_NUM_THREADS"]) == ("3", "5")
+    assert cores.training_threads() == serial == 12
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("hydra/launcher=joblib", "Add -m"),
+        ("-m hydra/launcher=slurm hydra.launcher.tasks_per_node=4", "trainer.devices=N"),
+        ("-m hydra/launcher=submitit_local hydra.launcher.nodes=2", "nodes must stay 1"),
+        ("trainer.devices=3", "batch_size=4 must be a multiple of trainer.devices=3"),
+        ("experiment=feedback trainer.devices=5", "must be a multiple of trainer.devices=5"),
+    ],
+)
+def test_launches_that_cannot_work_say_what_would(vidoubt, arguments, message):
+    assert message in vidoubt(arguments).error
+
+
+def test_jobs_are_composed_as_hydra_would():
+    sweeps = [
+        ["history=3", "meta=linear", "meta.penalties=[0.1]"],
+        ["history=5", "meta=linear", "tracker={c_near:3}"],
+        ["data.root='a/b é'", "data=camel", "experiment=feedback", "policy.th_high=0.5"],
+        ["meta@baseline_meta=linear", "study=segment_quality", "debug=smoke", "trainer.epochs=7"],
+        ["meta={depth:2}", "split=paper"],
+        ["+meta.l2_leaf_reg=10", "~split.gap"],
+    ]
+    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+        master = compose("config", ["hydra.job.chdir=true"], return_hydra_config=True)
+        own = GlobalHydra.instance().config_loader()
+        loader = SweepLoader(own.get_search_path())
+        for overrides in sweeps * 2:
+            ours, hydras = (each.load_sweep_config(master, overrides) for each in (loader, own))
+            assert OmegaConf.to_container(ours) == OmegaConf.to_container(hydras)
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("data.root=/vidéos/nuit", "data.root='/vidéos/nuit'"),
+        ("data.root=1.10,2024_01", "data.root='1.10','2024_01'"),
+        ("checkpoint=null", "checkpoint=null"),
+        ("data.root=clips (2)", "data.root='clips (2)'"),
+        ("data.root=été,winter", "data.root='été',winter"),
+        ("data.root=l'été [v2]", r"data.root='l\'été [v2]'"),
+        ("data.classes=[vélo, car]", "data.classes=['vélo', car]"),
+        *((same, same) for same in ("history=range(0,3)", "history=range(x)", "a=b c", "~a", "-m")),
+    ],
+)
+def test_values_are_quoted_only_where_hydra_could_not_read_them(typed, read):
+    assert readable(typed) == read
+
+
+def test_a_slash_in_an_override_makes_no_nested_folder(vidoubt, tmp_path):
+    for name in ("a/é (1)", "a/b"):
+        write_metaseg(tmp_path / name)
+    run = vidoubt(SOFTMAX, "data.root=a/é (1),a/b")
+    assert not run.error
+    assert sorted(path.parent for path in run.folder.rglob("job.json")) == [
+        run.folder / number for number in "01"
+    ]
+
+
+@pytest.mark.parametrize("mode", ["", "-m"])
+def test_hydra_interpolations_resolve_in_both_modes(vidoubt, tmp_path, mode):
+    write_metaseg(tmp_path / "d")
+    run = vidoubt(f"{mode} {SOFTMAX[3:]}", "data.root=${hydra:runtime.cwd}/d")
+    assert not run.error
+    record = json.loads(next(run.folder.rglob("provenance.json")).read_text())
+    assert record["config"]["data"]["root"] == f"{tmp_path}/d"
+
+
+def test_launches_in_one_second_get_their_own_folders():
+    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+        first, second = (compose("config", return_hydra_config=True).hydra.run for _ in range(2))
+        assert first.dir != second.dir
