@@ -7,7 +7,6 @@ An API case leaves out imports, compilation and its inputs: its memory is what t
 command's figures are those of its whole process, with an empty cache. All data are generated.
 """
 
-import gc
 import sys
 from importlib import import_module
 
@@ -25,7 +24,6 @@ def print_row(cells: list[str]) -> None:
 def main(words: list[str]) -> None:
     for area in AREAS:
         import_module(area)
-    gc.freeze()  # No case should pay for sweeping the imports of all the others.
     cases = [case for case in CASES if any(map(case.is_about, words or [""]))]
     if not cases:
         sys.exit(f"No row holds {' or '.join(words)}.")

@@ -40,7 +40,7 @@ def measure_specks(specks):
     return measuring(softmax_clip(specks), 40)
 
 
-@case("`measure`", 512, "columns of 256 rows, in 20 frames")
+@case("`measure`", 320, "columns of 256 rows, in 20 frames")
 def measure_pixels(columns):
     return measuring(softmax_clip(size=(256, columns)), 20)
 
