@@ -1,9 +1,13 @@
 """Whole commands. The studies train for four steps, on a video as long as the one they test on."""
 
 from functools import partial
+from pathlib import Path
 
 import files
 from harness import case
+from reports import segment_job
+
+from vidoubt.store import entries
 
 command = partial(case, interface="command")
 
@@ -34,3 +38,20 @@ def review(frames):
 @command("`check`", 1000, "CAMEL JPEGs of 256x336")
 def check(frames):
     return f"check {files.write_camel(frames)}"
+
+
+@command("`report`", 8, "jobs of 38,000 segments, over `history`")
+def report(jobs):
+    for index in range(jobs):
+        (folder := Path("sweep", str(index))).mkdir(parents=True)
+        segment_job(index, "history").save(folder)
+    return "report sweep --out report"
+
+
+@command("`cache`", 300, "entries")
+def cache(count):
+    for index in range(count):
+        (workplace := Path("cache/fit_meta/new")).mkdir(parents=True)
+        (workplace / "metrics.json").write_text("{}")
+        entries.publish(workplace, workplace.with_name(f"{index:0{entries.KEY_LENGTH}x}"))
+    return "cache --dir cache"

@@ -55,7 +55,7 @@ def track_specks(specks):
     return tracking(softmax_clip(specks), 100)
 
 
-@case("Measure and track into the cache", 50, "frames of 256x512, 1,000 false segments each")
+@case("Measure and track into the cache", 30, "frames of 256x512, 1,000 false segments each")
 def stages(frames):
     video = (Prediction(*each, "frame") for each in to_and_fro(softmax_clip(1000), frames))
     runs, classes = [Run("long", range(frames), video)], list(map(str, range(CLASSES)))
