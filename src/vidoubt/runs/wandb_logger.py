@@ -48,11 +48,11 @@ class WandbLogger(Logger):
             self._run.log({f"{self._network}/{name}": value for name, value in epoch.items()})
 
     def log_outcome(self, outcome: Outcome, provenance: Mapping[str, Any]) -> None:
+        scores = {name: value for name, value in outcome.metrics.items() if value is not None}
+        self._run.log(scores | media(outcome))
         packages = [f"{name}=={version}" for name, version in provenance["packages"].items()]
         origin = {key: provenance[key] for key in ("code", "data")} | {"packages": packages}
         self._run.config.update(dict(flat_items({"origin": origin})))
-        scores = {name: value for name, value in outcome.metrics.items() if value is not None}
-        self._run.log(scores | media(outcome))
 
     def log_report(self, report: "Report") -> None:
         content = report.content

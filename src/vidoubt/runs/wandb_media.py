@@ -89,5 +89,7 @@ def _thinned(rows: pd.DataFrame, most: int = _MOST_POINTS) -> pd.DataFrame:
 
 
 def table(rows: pd.DataFrame) -> wandb.Table:
-    cells = rows.astype(object).where(rows.notna(), None)
-    return wandb.Table(columns=list(rows.columns), data=cells.to_numpy().tolist())
+    cells = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+    # wandb checks each cell's type, several times as slowly if it may be None.
+    has_gaps = rows.empty or bool(rows.isna().any(axis=None))
+    return wandb.Table(columns=list(rows.columns), data=cells, optional=has_gaps)
