@@ -1,7 +1,9 @@
 """Time the fits of tables 1 and 2 against a plain loop, on 38,000 segments of generated streets.
 
 Run as `python benchmarks/tables.py`. The default slice is table 1 at 4 cell states and table 2 at
-a history of 10, on the first two of the paper's ten splits. `--full` takes hours.
+a history of 6, on the first two of the paper's ten splits. Its rows span 4 frames on average, and
+those of the whole grid 3.6. Longer histories favour the plain loop, since CatBoost's own work then
+takes most of the time on both sides. `--full` takes hours.
 
 vidoubt runs `evaluate` with a worker for each core, and so also measures importance and
 calibrates. The plain loop only fits and predicts, and its libraries have a thread for each core.
@@ -23,6 +25,7 @@ from joblib import Parallel, cpu_count, delayed
 from sklearn.metrics import r2_score, roc_auc_score
 from tables_baseline import fit_and_test
 from tables_rows import CLASSES, HEATMAPS, measure_streets
+from threadpoolctl import threadpool_info
 
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.model import Task
@@ -104,7 +107,9 @@ def main(arguments, folder):
     totals.loc["total"] = totals.sum()
     ratios = totals.drop(columns="vidoubt").div(totals["vidoubt"], axis=0).add_suffix(" / vidoubt")
     rows = sum(map(len, splits.each[0]))
-    print(f"\n{rows:,} rows of generated scenes, {arguments.splits} splits, {cores} cores.\n")
+    print(f"\n{rows:,} rows of generated scenes, {arguments.splits} splits, {cores} cores.")
+    kernels = {each["architecture"] for each in threadpool_info() if "architecture" in each}
+    print("BLAS kernels of NumPy and SciPy:", *kernels, end="\n\n")
     print(pd.DataFrame(lines).round(1).to_string(index=False), end="\n\n")
     print(totals.round(1).join(ratios.round(2)).rename_axis(columns="seconds").to_string())
 
@@ -113,7 +118,7 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--cell-states", type=int, nargs="*", default=[4], help="of table 1, with no history")
-    add("--histories", type=int, nargs="*", default=[10], help="of table 2, with 9 cell states")
+    add("--histories", type=int, nargs="*", default=[6], help="of table 2, with 9 cell states")
     add("--splits", type=int, default=2, choices=range(2, 11))
     add("--models", nargs="+", default=MODELS, choices=MODELS)
     add("--full", action="store_true", help="all 21 settings, on ten splits")
