@@ -21,7 +21,10 @@ class MeanIoU(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.scores = {name: _Jaccard(classes) for name in ("miou", "miou_copy_last")}
+        # Under DDP, each process scores the whole validation set, and waits for no other.
+        self.scores = {
+            name: _Jaccard(classes, sync_on_compute=False) for name in ("miou", "miou_copy_last")
+        }
         self._on_device = nn.ModuleDict(self.scores)
 
     def update(self, target: Tensor, **predictions: Tensor) -> None:
