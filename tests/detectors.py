@@ -1,15 +1,17 @@
-"""Small untrained detectors, and hand-made detections."""
+"""Small untrained networks, and hand-made detections."""
 
 from importlib.resources import files
 
 import numpy as np
 import torch
 import yaml
+from samples import CLASSES
 from scipy.ndimage import gaussian_filter
 
 from vidoubt.boxes.detections import Detections
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.detector import Detector
+from vidoubt.models.forecaster import Forecaster
 
 
 def preset(name):
@@ -20,6 +22,21 @@ def backbone_settings(name, **changes):
     settings = preset(f"backbone/{name}") | changes
     del settings["weights"]
     return settings
+
+
+def forecaster(**changes):
+    torch.manual_seed(0)
+    settings = {
+        "data_classes": list("abcd"),
+        "class_map": list(range(CLASSES)),
+        "context": 10,
+        "features": [4, 6, 8],
+        "reach": [1, 2],
+        "train_dropout": "all",
+        "dropout_rate": 0.2,
+        "learning_rate": 0.01,
+    }
+    return Forecaster(**settings | changes).eval()
 
 
 def detector(backbone="tiny", s1l0=False, **changes):

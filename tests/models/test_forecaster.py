@@ -3,34 +3,22 @@ from importlib.resources import files
 import pytest
 import torch
 import yaml
+from detectors import forecaster
 from samples import CLASSES, label_video
 
 from vidoubt.errors import InputError
-from vidoubt.models.convlstm import Cell, State
+from vidoubt.models.convlstm import Cell
 from vidoubt.models.forecaster import Forecaster
+from vidoubt.models.gates import State, open_gates
 from vidoubt.models.motion import motion_cues, moved_logits, neighbours
 
 # An odd size, which the lower levels cannot halve evenly.
 FRAMES = torch.from_numpy(label_video(10, size=(13, 19)))[None]
 
 
-def forecaster(**changes):
-    torch.manual_seed(0)
-    settings = {
-        "data_classes": list("abcd"),
-        "class_map": list(range(CLASSES)),
-        "context": 10,
-        "features": [4, 6, 8],
-        "reach": [1, 2],
-        "train_dropout": "all",
-        "dropout_rate": 0.2,
-        "learning_rate": 0.01,
-    }
-    return Forecaster(**settings | changes).eval()
-
-
+@pytest.mark.parametrize("is_training", [False, True])
 @torch.no_grad()
-def test_a_cell_on_one_pixel_is_an_lstm_cell():
+def test_a_cell_on_one_pixel_is_an_lstm_cell(is_training):
     cell, reference = Cell(3, 5), torch.nn.LSTMCell(3, 5)
     as_torch = torch.arange(20).view(4, 5)[[0, 1, 3, 2]].flatten()
     weights = cell.gates.weight[as_torch, :, 1, 1]
@@ -38,10 +26,34 @@ def test_a_cell_on_one_pixel_is_an_lstm_cell():
     reference.bias_ih[:] = cell.gates.bias[as_torch]
     reference.bias_hh[:] = torch.tensor([0.0, 1, 0, 0]).repeat_interleave(5)
     inputs, hidden, memory = torch.randn(2, 3), torch.randn(2, 5), torch.randn(2, 5)
-    ours = cell(inputs[..., None, None], State(hidden[..., None, None], memory[..., None, None]))
+    state = State(hidden[..., None, None], memory[..., None, None])
+    with torch.set_grad_enabled(is_training):
+        ours = cell(inputs[..., None, None], state)
     torch.testing.assert_close(
         [each[..., 0, 0] for each in ours], reference(inputs, (hidden, memory))
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_inference_keeps_the_cell_state_exact_whatever_the_gates(dtype):
+    torch.manual_seed(0)
+    gates, cell = (5 * torch.randn(2, 4 * 7, 13, 19)).to(dtype), torch.randn(2, 7, 13, 19)
+    gates[0, :, 0, :4] = torch.tensor([1e4, -torch.inf, torch.inf, torch.nan])
+    exact = open_gates(gates.double(), cell.double())
+    with torch.no_grad():
+        ours = open_gates(gates, cell)
+    torch.testing.assert_close(ours.cell, exact.cell.float(), atol=2e-6, rtol=0, equal_nan=True)
+    torch.testing.assert_close(ours.hidden, exact.hidden.to(dtype), equal_nan=True)
+
+
+@pytest.mark.parametrize(("precision", "error"), [("32-true", 1e-6), ("bf16-mixed", 5e-3)])
+def test_the_copy_for_inference_forecasts_alike_and_leaves_the_model_alone(precision, error):
+    model = forecaster()
+    expected = model.forecast(FRAMES)
+    fast = model.for_inference(accelerator="cpu", precision=precision)
+    torch.testing.assert_close(fast.forecast(FRAMES), expected, atol=error, rtol=0)
+    assert fast.forecast(FRAMES[..., :7]).probs.shape == (1, CLASSES, 13, 7)
+    assert all(each.requires_grad and each.dtype == torch.float32 for each in model.parameters())
 
 
 def test_states_pass_from_encoder_to_forecaster_to_the_next_block():

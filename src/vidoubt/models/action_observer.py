@@ -71,13 +71,16 @@ class ActionObserver:
             each.stream: Stream(each.network, accelerator=accelerator, precision=precision)
             for each in sorted(detectors, key=lambda each: each.stream != "rgb")
         }
-        self._samplers = [
-            [open_sampler(each, uncertainty, sites[placement]) for each in self._streams.values()]
-            for placement in placements
-        ]
-        networks = [each.network for each in self._streams.values()]
-        is_propagated = uncertainty == "moments" and dropout != "none"
-        self._moments = Moments(networks) if is_propagated else None
+        streams = list(self._streams.values())
+        self._moments = None
+        if uncertainty == "moments" and dropout != "none":
+            self._moments = Moments([each.network for each in streams])
+        else:
+            self._samplers = [
+                [open_sampler(each, uncertainty, sites[placement]) for each in streams]
+                for placement in placements
+            ]
+        self.device = streams[0].device
         self.frames = detectors[0].network.frames
         self._reach = Reach(suppression.score_floor, trials, on_average=True)
         self._suppression = suppression

@@ -66,7 +66,9 @@ class Backbone(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(values * images), persistent=False)
 
     def forward(self, frames: Frames) -> list[FeatureMap]:
-        return self.cnn(((frames - self.mean) / self.deviation).permute(0, 3, 1, 2))
+        # Whole rows at a time: a pixel's channels are too few for vector instructions.
+        mean, deviation = (each.repeat(frames.shape[2], 1) for each in (self.mean, self.deviation))
+        return self.cnn((frames - mean).div_(deviation).permute(0, 3, 1, 2))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -7,15 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vidoubt.models.gates import Features, State, channels_last, open_gates
 from vidoubt.models.motion import LabelBatch, motion_cues, moved_logits, neighbours, offset_count
 
-Features = Annotated[Tensor, "batch feature row col"]
 Logits = Annotated[Tensor, "batch class row col"]
-
-
-class State(NamedTuple):
-    hidden: Features
-    cell: Features
 
 
 class Memory(NamedTuple):
@@ -26,11 +21,6 @@ class Memory(NamedTuple):
     labels: LabelBatch
 
 
-def _packed(features: Features) -> Features:
-    """The memory layout in which convolutions are fastest, with no gaps for other gates."""
-    return features.contiguous(memory_format=torch.channels_last)
-
-
 class Cell(nn.Module):
     def __init__(self, inputs: int, features: int, kernel: int = 3) -> None:
         super().__init__()
@@ -39,13 +29,9 @@ class Cell(nn.Module):
 
     def forward(self, inputs: Features, state: State | None) -> State:
         if state is None:
-            empty = _packed(inputs.new_zeros(len(inputs), self.features, *inputs.shape[2:]))
+            empty = channels_last(inputs.new_zeros(len(inputs), self.features, *inputs.shape[2:]))
             state = State(empty, empty)
-        gates = self.gates(torch.cat([inputs, state.hidden], dim=1))
-        write, keep, show, candidate = map(_packed, gates.chunk(4, dim=1))
-        # The offset makes an untrained cell remember rather than forget.
-        cell = (keep + 1).sigmoid() * state.cell + write.sigmoid() * candidate.tanh()
-        return State(show.sigmoid() * cell.tanh(), cell)
+        return open_gates(self.gates(torch.cat([inputs, state.hidden], dim=1)), state.cell)
 
 
 class ConvLSTM(nn.Module):
@@ -101,11 +87,12 @@ class ConvLSTM(nn.Module):
 
     def _describe(self, labels: LabelBatch, earlier: LabelBatch) -> Features:
         classes = torch.arange(self.classes, dtype=labels.dtype, device=labels.device)
-        channels = (labels[:, None] == classes[:, None, None]).to(torch.int8)
+        parts = [(labels[:, None] == classes[:, None, None]).to(torch.int8)]
         if self.reach:
-            cues = motion_cues(labels, neighbours(earlier, self.reach))
-            channels = torch.cat([channels, cues], dim=1)
-        return _packed(channels).to(self.embed.weight.dtype)
+            parts.append(motion_cues(labels, neighbours(earlier, self.reach)))
+        # Joined row by row, so that a pixel's channels lie close enough to be gathered from cache.
+        rows = torch.cat([each.transpose(1, 2) for each in parts], dim=2)
+        return channels_last(rows.transpose(1, 2)).to(self.embed.weight.dtype)
 
     def _drop(self, features: Features, active: bool) -> Features:
         return functional.dropout(features, self.dropout_rate, training=active)

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import fmean
-from time import perf_counter
+from time import perf_counter, thread_time
 
 from torch.utils.flop_counter import FlopCounterMode
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.tubelets import ActionSight
 from vidoubt.models.action_observer import ActionObserver
+from vidoubt.models.packing import packed_flops
 
 COSTS = ("gflops_once", "gflops_trial", "ms_once", "ms_trial")
 
@@ -26,6 +27,8 @@ class Meter:
     def __init__(self, observer: ActionObserver, trials: int) -> None:
         self._observer, self._trials, self._frame = observer, trials, 0
         self._spent: dict[str, list[float]] = defaultdict(list)
+        # On a CPU, the time during which other jobs had the core is not this network's.
+        self._clock = thread_time if observer.device.type == "cpu" else perf_counter
 
     def __call__(self, picture: Picture, flow: Picture | None = None) -> ActionSight:
         if not self._observer.has_begun:
@@ -43,12 +46,12 @@ class Meter:
 
     @contextmanager
     def _counted(self, part: str, shares: int) -> Iterator[None]:
-        with FlopCounterMode(display=False) as counter:
+        with FlopCounterMode(display=False, custom_mapping=packed_flops()) as counter:
             yield
         self._spent[f"gflops_{part}"].append(counter.get_total_flops() / 1e9 / shares)
 
     @contextmanager
     def _timed(self, part: str, shares: int) -> Iterator[None]:
-        start = perf_counter()
+        start = self._clock()
         yield
-        self._spent[f"ms_{part}"].append(1000 * (perf_counter() - start) / shares)
+        self._spent[f"ms_{part}"].append(1000 * (self._clock() - start) / shares)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vidoubt.boxes.merging import Trials
 from vidoubt.models.anchors import Anchors, decode
+from vidoubt.models.softmax import softmax
 from vidoubt.models.ssd import Logits, Outputs, margins
 
 
@@ -29,7 +30,7 @@ def decoded(outputs: Outputs, anchors: Anchors, size: Sequence[int], frames: int
     far_corner = offsets.new_tensor([size[1], size[0]] * 2 * frames)
     boxes = decode(offsets, anchors).clamp(min=0).minimum(far_corner)
     # Along a short last axis, softmax is ten times slower.
-    probs = logits.movedim(2, 0).softmax(dim=0).movedim(0, 2).contiguous()
+    probs = softmax(logits.movedim(2, 0), dim=0).movedim(0, 2).contiguous()
     return Trials(probs.cpu().numpy(), boxes.cpu().numpy())
 
 

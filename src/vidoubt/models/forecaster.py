@@ -1,7 +1,8 @@
 """The ConvLSTM as a LightningModule: its loss, its schedule and its forecasts."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from copy import deepcopy
+from typing import Annotated, Any, NamedTuple, Self
 
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
@@ -11,7 +12,10 @@ from torch.nn import functional
 from vidoubt.arrays import UNLABELLED
 from vidoubt.data.classes import ClassMerge
 from vidoubt.models.convlstm import ConvLSTM, Logits, Memory
+from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
+from vidoubt.models.packing import pack
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
+from vidoubt.models.softmax import softmax
 from vidoubt.models.stored import StoredModel
 from vidoubt.scores.miou import MeanIoU
 
@@ -58,6 +62,12 @@ class Forecaster(StoredModel):
         )
         self.validation_scores = MeanIoU(self.network.classes)
 
+    def for_inference(self, *, accelerator: str = "auto", precision: str = "auto") -> Self:
+        """A faster copy, which can only `forecast`."""
+        device, fast = pick_device(accelerator), deepcopy(self)
+        pack(fast, device, DTYPES[pick_precision(precision, device)])
+        return fast
+
     @torch.no_grad()
     def forecast(
         self,
@@ -75,11 +85,12 @@ class Forecaster(StoredModel):
         check_sampling(FORECASTER_PLACEMENTS, dropout, self.train_dropout)
         halves = FORECASTER_PLACEMENTS[dropout]
         count = trials if halves else 1
-        probs = stability = torch.zeros((), device=frames.device)
+        frames = frames.to(self.device)
+        probs = stability = torch.zeros((), device=self.device)
         for _ in range(count):
             logits, cell_means = self._roll_out(frames, horizon, halves)
             ordered = cell_means.flip(1) if reference == "last" else cell_means
-            probs = probs + logits.softmax(dim=1)
+            probs = probs + softmax(logits, dim=1)
             stability = stability + (ordered[:, 1:] - ordered[:, :1]).abs()
         return Forecast(probs / count, stability / count)
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vidoubt.models.backbones import FeatureMap
+from vidoubt.models.packing import convolve
 from vidoubt.models.ssd import SSD, Maps, Outputs
 
 _KERNEL = 3
@@ -38,7 +39,7 @@ class HeadTrials:
         for level, features, anchors in self._by_level(maps, chosen):
             masks = self._dropout.mask((trials, features.shape[1], _KERNEL, _KERNEL), features) - 1
             masks = masks.expand(-1, -1, _KERNEL, _KERNEL).permute(0, 2, 3, 1).flatten(1)
-            noise += [(terms @ masks.T).float() for terms in level.terms(features, anchors)]
+            noise += [_masked_sums(terms, masks) for terms in level.terms(features, anchors)]
         return torch.cat(noise).permute(2, 0, 1)
 
     def covariance(self, maps: Maps, chosen: Tensor) -> Annotated[Tensor, "anchor output output"]:
@@ -63,10 +64,16 @@ class HeadTrials:
             first = stop
 
 
+def _masked_sums(terms: Tensor, masks: Tensor) -> Annotated[Tensor, "anchor output trial"]:
+    if terms.dtype != torch.float32:
+        return (terms @ masks.T).float()
+    # As a convolution, it is twice as fast on a CPU, and rounds alike on any number of threads.
+    return convolve(terms[None].permute(0, 3, 1, 2), masks[..., None, None])[0].permute(1, 2, 0)
+
+
 class _Level:
     def __init__(self, head: nn.Module, width: int, offsets: int) -> None:
-        assert isinstance(head, nn.Conv2d)
-        weights = head.weight.detach().unflatten(0, (-1, width))
+        weights = head.get_parameter("weight").detach().unflatten(0, (-1, width))
         self._per_cell = len(weights)
         margin_weights = (weights[:, offsets + 1 :] - weights[:, offsets, None]).flatten(0, 1)
         self._squared = margin_weights.square().contiguous(memory_format=torch.channels_last)
@@ -83,7 +90,7 @@ class _Level:
 
     def margin_spread(self, features: FeatureMap, is_by_channel: bool) -> Tensor:
         """(anchor, class): the sum of squared terms, or for whole channels a bound on it."""
-        spread = functional.conv2d(features.square(), self._squared, padding=1)
+        spread = convolve(features.square(), self._squared)
         spread = spread.permute(0, 2, 3, 1).reshape(-1, len(self._squared) // self._per_cell)
         return spread.float() * (_KERNEL**2 if is_by_channel else 1)
 

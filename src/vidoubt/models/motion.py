@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vidoubt.models.softmax import softmax
+
 LabelBatch = Annotated[Tensor, "batch row col"]
 Neighbours = Annotated[Tensor, "batch offset row col"]
 
@@ -39,7 +41,7 @@ def moved_logits(
     offset_logits: Neighbours, latest: Neighbours, classes: int
 ) -> Annotated[Tensor, "batch class row col"]:
     """Log probability of each class if every pixel takes its label from a neighbour."""
-    weights = (offset_logits * _SHARPNESS).float().softmax(dim=1)
+    weights = softmax((offset_logits * _SHARPNESS).float(), dim=1)
     batch, _, rows, cols = weights.shape
     floor = weights.new_full((batch, classes, rows, cols), _FLOOR)
     return floor.scatter_add(1, latest.long(), weights).log()

@@ -49,11 +49,11 @@ class Observer:
         check_uncertainty(detector.PLACEMENTS, uncertainty, dropout, detector.hparams)
         self._stream = Stream(detector.network, accelerator=accelerator, precision=precision)
         sites = detector.PLACEMENTS[dropout if uncertainty in ("model", "moments") else "none"]
-        self._moments = (
-            Moments([self._stream.network]) if uncertainty == "moments" and sites else None
-        )
-        self._sampler = open_sampler(self._stream, uncertainty, sites)
-        self._is_sampled = uncertainty == "data" or bool(sites)
+        self._moments = self._sampler = None
+        if sites and uncertainty == "moments":
+            self._moments = Moments([self._stream.network])
+        elif sites or uncertainty == "data":
+            self._sampler = open_sampler(self._stream, uncertainty, sites)
         self._trials, self._suppression = trials, suppression
         merges: dict[str, Callable[[Trials, Suppression], Detections]] = {
             "anchor": merge_by_anchor,
@@ -75,10 +75,12 @@ class Observer:
             )
         else:
             plain = merge_by_anchor(once, self._suppression)
-            sampled = self._sample(passed, plain, size) if self._is_sampled else plain
+            sampled = self._sample(passed, plain, size)
         return Sight(plain, supported(sampled, once))
 
     def _sample(self, passed: Pass, plain: Detections, size: Sequence[int]) -> Detections:
+        if not self._sampler:
+            return plain
         floor = self._suppression.score_floor
         # In a full list, an anchor has the last detection to beat.
         is_full = len(plain) == self._suppression.most

@@ -1,6 +1,7 @@
 """Trials of a network: dropout, or noise of the variances that it learned."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -18,7 +19,7 @@ from vidoubt.models.stream import Pass, Stream, Window
 IsNear = Annotated[Tensor, "anchor"]
 
 _SAFE_DEVIATIONS = 3
-_PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**22, "mps": 2**19}
+_PIXELS_AT_ONCE = defaultdict(lambda: 2**19, cpu=2**17, cuda=2**22)
 
 
 class Reach(NamedTuple):

@@ -4,13 +4,13 @@ from collections import deque
 from typing import NamedTuple
 
 import torch
-from torch import nn
 
 from vidoubt.arrays import Picture
 from vidoubt.models.anchors import Anchors
 from vidoubt.models.backbones import Frames
 from vidoubt.models.folding import folded
 from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
+from vidoubt.models.packing import pack
 from vidoubt.models.ssd import SSD, Maps, Outputs
 
 Window = deque[Maps]
@@ -34,12 +34,10 @@ class Stream:
     """
 
     def __init__(self, network: SSD, *, accelerator: str, precision: str) -> None:
-        self._device = pick_device(accelerator)
-        self._dtype = DTYPES[pick_precision(precision, self._device)]
-        self.network = folded(network).to(self._device)
-        for layer in self.network.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.to(self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.device = pick_device(accelerator)
+        self._dtype = DTYPES[pick_precision(precision, self.device)]
+        self.network = folded(network)
+        pack(self.network, self.device, self._dtype)
         self._anchors: dict[tuple[int, ...], Anchors] = {}
         self.restart()
 
@@ -50,7 +48,7 @@ class Stream:
         return deque(maxlen=self.network.frames)
 
     def advance(self, picture: Picture) -> Pass:
-        frames, is_first = torch.tensor(picture, device=self._device)[None], not self._window
+        frames, is_first = torch.tensor(picture, device=self.device)[None], not self._window
         maps, (outputs,) = self.run(frames, self._window)
         if (size := picture.shape[:2]) not in self._anchors:
             self._anchors[size] = self.network.anchors(maps, size)
@@ -59,7 +57,7 @@ class Stream:
     def run(self, frames: Frames, window: Window) -> tuple[Maps, Outputs]:
         """Adds a batch of pictures to `window`, and reads it."""
         network, dtype = self.network, self._dtype
-        with torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32):
+        with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
             features = [each.to(dtype) for each in network.features(frames)]
             window.extend([features] * (1 if window else network.frames))
             maps = [each.to(dtype) for each in network.aggregate(window)]

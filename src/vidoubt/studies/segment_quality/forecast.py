@@ -12,7 +12,6 @@ from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fill_unlabelled
 from vidoubt.data.records import Video
 from vidoubt.models.forecaster import Forecaster
-from vidoubt.models.hardware import pick_device
 from vidoubt.studies.segment_quality.measure import Forecast, Run, measure_runs
 
 
@@ -26,10 +25,11 @@ def measure_forecasts(
     trials: int,
     stability_reference: str,
     accelerator: str,
+    precision: str,
     keep_all: bool,
     seed: int,
 ) -> None:
-    model = Forecaster.load(checkpoint).to(pick_device(accelerator))
+    model = Forecaster.load(checkpoint).for_inference(accelerator=accelerator, precision=precision)
     lead = model.context + horizon - 1
     torch.manual_seed(seed)
 
@@ -40,7 +40,7 @@ def measure_forecasts(
             if len(earlier) == lead:
                 seen, inputs = np.stack(earlier, axis=1)[:, : model.context]
                 probs, stability = model.forecast(
-                    torch.from_numpy(inputs)[None].to(model.device),
+                    torch.from_numpy(inputs)[None],
                     horizon=horizon,
                     dropout=dropout,
                     trials=trials,

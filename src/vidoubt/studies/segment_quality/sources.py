@@ -97,7 +97,7 @@ class Forecasts:
                 "trials": config["trials"] if is_sampled else 1,
                 "seed": config["seed"] if is_sampled else 0,
                 "stability_reference": config["stability_reference"],
-                "accelerator": config["trainer"]["accelerator"],
+                **{name: config["trainer"][name] for name in ("accelerator", "precision")},
                 "keep_all": config["tracker"]["track_all"],
             },
         )
