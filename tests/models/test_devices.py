@@ -1,0 +1,161 @@
+"""Every network gives on a GPU, and on any number of threads, what it gives on one CPU thread."""
+
+from copy import deepcopy
+from dataclasses import astuple
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from detectors import forecaster, lively, lively_act, texture
+from pretend_gpu import CPU, GPU, PretendGPU
+from samples import label_video
+
+from vidoubt.boxes.merging import Suppression
+from vidoubt.models.action_observer import ActionObserver
+from vidoubt.models.cost import Meter
+from vidoubt.models.multibox import IGNORED, PADDING
+from vidoubt.models.observer import Observer
+
+LABELS = torch.from_numpy(label_video(11, size=(45, 61)))[None]
+VIDEO = [np.roll(texture((75, 101)), 2 * time, axis=1) for time in range(2)]
+MODES = {
+    "moments": {"uncertainty": "moments"},
+    "heads": {"uncertainty": "model"},
+    "data": {"uncertainty": "data"},
+    "network": {"uncertainty": "model", "dropout": "all", "trials": 2},
+}
+
+
+@cache
+def model(name):
+    return {
+        "forecaster": forecaster,
+        "ssd": lambda: lively(train_dropout="all"),
+        "rgb": lambda: lively_act(aggregator="lstm"),
+        "flow": lambda: lively_act(stream="flow", dropout_channels=True),
+    }[name]()
+
+
+@pytest.fixture(params=["pretended", "real"])
+def gpu(request, monkeypatch):
+    if request.param == "real":
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA")
+        monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+        yield
+        return
+    autocast = torch.autocast
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: GPU)
+    monkeypatch.setattr(torch, "autocast", lambda _, *args, **kw: autocast("cpu", *args, **kw))
+    with PretendGPU():
+        yield
+
+
+def forecast(dropout="none", **hardware):
+    fast = model("forecaster").for_inference(**hardware)
+    return fast.forecast(LABELS[:, :10], horizon=2, dropout=dropout)
+
+
+def sights(**settings):
+    """The SSD's and a fused ACT's."""
+    actions = Meter(ActionObserver(model("rgb"), model("flow"), **settings), trials=1)
+    return [list(map(each, VIDEO))[-1] for each in (Observer(model("ssd"), **settings), actions)]
+
+
+@pytest.fixture(scope="module")
+def on_the_cpu():
+    return sights(accelerator="cpu", precision="32-true", uncertainty="none")
+
+
+def batch(name):
+    if name == "forecaster":
+        return LABELS[:, :-1], LABELS[:, 1:]
+    network = model(name).network
+    frames = torch.tensor(np.tile(VIDEO, network.backbone.images))
+    boxes = torch.tensor([[10.0, 10, 40, 50], [50, 20, 70, 40], [0, 0, 0, 0]])
+    labels = torch.tensor([[1, IGNORED, PADDING], [PADDING] * 3])
+    return frames if name == "ssd" else frames[:, None], boxes.repeat(2, 1, network.frames), labels
+
+
+def moved(name, device):
+    """The model, a batch for it, and what it logs."""
+    module, logged = deepcopy(model(name)).to(device), {}
+    module.log = lambda key, value, **_: logged.update({key: value})
+    module.log_dict = lambda values, **_: logged.update(values)
+    return module, [each.to(device) for each in batch(name)], logged
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda features: features + torch.ones(3),
+        lambda features: np.asarray(features),
+        lambda features: features.double(),
+        lambda features: torch.ones(3)[features > 0],
+        lambda features: features.normal_(generator=torch.Generator()),
+    ],
+)
+def test_the_pretended_gpu_catches(mistake):
+    with PretendGPU(), pytest.raises(AssertionError):
+        mistake(2 * torch.ones(3, device=GPU))
+
+
+@pytest.mark.parametrize(("precision", "error"), [("32-true", 1e-4), ("bf16-mixed", 2e-2)])
+def test_forecasts_on_a_gpu(gpu, precision, error):
+    ours, expected = forecast(precision=precision), forecast(accelerator="cpu", precision="32-true")
+    assert ours.probs.device.type == "cuda"
+    torch.testing.assert_close(ours.stability.cpu(), expected.stability, atol=error, rtol=0)
+    assert (ours.probs.cpu() - expected.probs).abs().mean() < error
+    assert not torch.equal(forecast("all", precision=precision).probs, ours.probs)
+
+
+@pytest.mark.parametrize(
+    ("mode", "precision"), [*((mode, "bf16-mixed") for mode in MODES), ("heads", "32-true")]
+)
+def test_observers_on_a_gpu(on_the_cpu, gpu, mode, precision):
+    ssd, act = sights(precision=precision, **MODES[mode])
+    error = 1e-3 if precision == "32-true" else 0.2
+    assert ssd.plain.scores[0] == pytest.approx(on_the_cpu[0].plain.scores[0], rel=error)
+    assert act.window.scores.max() == pytest.approx(on_the_cpu[1].window.scores.max(), rel=error)
+    assert min(ssd.sampled.variance.sum(), act.sampled.variance.sum()) > 0
+
+
+@pytest.mark.parametrize("name", ["forecaster", "ssd", "rgb", "flow"])
+def test_training_and_validation_on_a_gpu(gpu, name):
+    scores = []
+    for device in (CPU, GPU):
+        module, samples, logged = moved(name, device)
+        with torch.no_grad():
+            module.validation_step([each[:1] for each in samples])
+            module.on_validation_epoch_end()
+        scores.append(dict(logged))
+        module.train().training_step(samples).backward()
+        # DDP counts on a gradient for every parameter that learns.
+        assert all(each.grad.isfinite().all() for each in module.parameters() if each.requires_grad)
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def on_one_and_two_threads(compute):
+    before, results = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            torch.manual_seed(0)
+            results.append(compute())
+    finally:
+        torch.set_num_threads(before)
+    return results
+
+
+@pytest.mark.parametrize("precision", ["32-true", "auto"])
+def test_inference_does_not_depend_on_the_number_of_threads(precision):
+    hardware = {"accelerator": "cpu", "precision": precision}
+    fast, detector = model("forecaster").for_inference(**hardware), model("ssd")
+    observe = Observer(detector, suppression=Suppression(score_floor=1e-3), **hardware)
+
+    def compute():
+        forecast = fast.forecast(LABELS[:, :2], dropout="all")
+        return [each.numpy() for each in forecast], astuple(observe(VIDEO[0]).sampled)
+
+    np.testing.assert_equal(*on_one_and_two_threads(compute))
