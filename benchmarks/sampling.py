@@ -22,6 +22,7 @@ from vidoubt.models.sampling import Draws
 FRAMES = 30
 SIZE = (256, 336)
 LEAST_SCORE = 0.1
+TINY = 1e-12  # A single pass has no variance.
 
 
 class BackboneOnce(Observer):
@@ -44,7 +45,7 @@ def agreement(ours: list[Detections], theirs: list[Detections]) -> str:
         one = one[one.scores >= LEAST_SCORE]
         overlap = box_iou(one.boxes, other.boxes) * (one.labels[:, None] == other.labels)
         twin = other[overlap.argmax(axis=1)]
-        ratio = one.variance.sum(axis=1) / twin.variance.sum(axis=1)
+        ratio = (one.variance.sum(axis=1) + TINY) / (twin.variance.sum(axis=1) + TINY)
         columns = [overlap.max(axis=1), one.scores - twin.scores, one.entropy - twin.entropy]
         rows.append(np.column_stack([*columns, np.log(ratio) / 2]))
     table = np.vstack(rows)

@@ -1,0 +1,112 @@
+"""The networks as one would first write them: float32, eager, NCHW, with torch's own layers.
+
+They share our weights, and our code for all that is not the network: loss, decoding and merging.
+"""
+
+from collections import deque
+from copy import deepcopy
+from functools import partial
+
+import torch
+from torch.nn import functional
+
+from vidoubt.boxes.detections import Sight
+from vidoubt.boxes.merging import entropy, merge_by_anchor, supported, trial_spread
+from vidoubt.boxes.tubelets import ActionSight, Proposals
+from vidoubt.models.action_detector import ActionDetector
+from vidoubt.models.decoding import candidates, decoded, reaching
+from vidoubt.models.dropout import Dropout, dropout_at
+from vidoubt.models.motion import motion_cues, moved_logits, neighbours
+
+
+@torch.inference_mode()
+def plain_forecast(model, frames):
+    """The softmax and the stability maps."""
+    network, latest = model.network, frames[:, 0]
+    states, means = [None] * len(network.encoder), []
+    for labels in frames.unbind(1):
+        inputs = labels[:, None] == torch.arange(network.classes)[:, None, None]
+        if network.reach:
+            inputs = torch.cat([inputs, motion_cues(labels, neighbours(latest, network.reach))], 1)
+        flowing, latest = network.embed(inputs.float()), labels
+        for level, cell in enumerate(network.encoder):
+            flowing = functional.avg_pool2d(flowing, 2, ceil_mode=True) if level else flowing
+            flowing, _ = states[level] = _lstm(cell.gates, flowing, states[level])
+        for level, cell in reversed(list(enumerate(network.forecaster))):
+            flowing = functional.interpolate(flowing, size=states[level][0].shape[2:])
+            flowing, _ = states[level] = _lstm(cell.gates, flowing, states[level])
+        means.append(states[0][1].mean(dim=1))
+    output, means = network.head(flowing), torch.stack(means, dim=1)
+    logits, offsets = output.tensor_split([network.classes], dim=1)
+    if network.reach:
+        logits = logits + moved_logits(offsets, neighbours(latest, network.reach), network.classes)
+    return logits.softmax(dim=1), (means[:, 1:] - means[:, :1]).abs()
+
+
+def _lstm(gates, inputs, state):
+    empty = (len(inputs), gates.out_channels // 4, *inputs.shape[2:])
+    hidden, cell = state or (torch.zeros(empty), torch.zeros(empty))
+    write, keep, show, candidate = gates(torch.cat([inputs, hidden], dim=1)).chunk(4, dim=1)
+    cell = (keep + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
+    return show.sigmoid() * cell.tanh(), cell
+
+
+def plain_detector(detector):
+    """A copy in NCHW, which draws its dropout masks as `torch.nn.Dropout` does."""
+    plain = deepcopy(detector).to(memory_format=torch.contiguous_format)
+    cnn = plain.network.backbone.cnn
+    cnn.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+    for layer in plain.modules():
+        if isinstance(layer, Dropout):
+            layer.mask = partial(_mask, layer)
+    return plain
+
+
+def _mask(layer, shape, like):
+    """None is drawn for the samples that are spared."""
+    mask, spared = like.new_ones(shape), () if layer.spared is None else layer.spared.tolist()
+    for sample in set(range(len(mask))).difference(spared):
+        mask[sample].bernoulli_(1 - layer.rate).div_(1 - layer.rate)
+    return mask
+
+
+class PlainObserver:
+    """The CNN runs once for each frame, and the heads once more for each of `trials`."""
+
+    def __init__(self, detector, trials):
+        self._network, self._trials = plain_detector(detector).eval().network, trials
+        self._suppression, self._is_act = detector.SUPPRESSION, isinstance(detector, ActionDetector)
+        self._window, self._anchors = deque(maxlen=self._network.frames), None
+
+    @torch.inference_mode()
+    def __call__(self, picture):
+        network, limits, size = self._network, self._suppression, picture.shape[:2]
+        features = network.features(torch.tensor(picture)[None])
+        self._window.extend([features] * (1 if self._window else network.frames))
+        maps = network.aggregate(self._window)
+        if self._anchors is None:
+            self._anchors = network.anchors(maps, size)
+        outputs = trials = network.outputs(maps)
+        if self._trials:
+            with dropout_at(network, {network.HEAD_SITE}):
+                trials = torch.cat([network.outputs(maps) for _ in range(self._trials)])
+
+        near = reaching(outputs[..., network.offsets :], limits.score_floor)
+        once = decoded(outputs[:, near], self._anchors[near], size, network.frames)
+        drawn = once
+        if self._trials:
+            drawn = candidates(trials, self._anchors, size, limits.score_floor, network.frames)
+        sampled = merge_by_anchor(drawn.latest(), limits)
+        if not self._is_act:
+            plain = merge_by_anchor(once, limits) if self._trials else sampled
+            return Sight(plain, supported(sampled, once))
+        own = once
+        if self._trials:
+            own = decoded(trials[:, near], self._anchors[near], size, network.frames)
+        window = Proposals(
+            once.boxes.reshape(-1, network.frames, 4),
+            once.probs[0, :, 1:],
+            entropy=entropy(own.probs.mean(axis=0)),
+            variance=trial_spread(own).variance,
+        )
+        return ActionSight(window, sampled)
