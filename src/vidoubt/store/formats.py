@@ -58,8 +58,12 @@ class TableWriter:
         self._waiting: list[pa.Table] = []
         self._writer: pq.ParquetWriter | None = None
 
-    def append(self, rows: pd.DataFrame) -> None:
-        self._waiting.append(pa.Table.from_pandas(rows, preserve_index=False))
+    def append(self, rows: pd.DataFrame | dict[str, Any]) -> None:
+        """A dict of arrays spares a wide table the time that pandas takes for each column."""
+        is_plain = isinstance(rows, dict)
+        self._waiting.append(
+            pa.table(rows) if is_plain else pa.Table.from_pandas(rows, preserve_index=False)
+        )
         if len(self._waiting) == self._MOST_WAITING:
             self._flush()
 

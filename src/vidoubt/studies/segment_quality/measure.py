@@ -74,7 +74,7 @@ def measure_runs(
             if not keep_all:
                 segments = segments.select(segments.columns["S_in"] > 0)
             place = {"time": np.full(len(segments), time), "segment": np.arange(len(segments))}
-            table.append(pd.DataFrame({**place, **segments.columns}))
+            table.append({**place, **segments.columns})
             maps.write(time, ids=segments.ids, prediction=labels, truth=prediction.target)
             if time % _FRAMES_BETWEEN_TRIMS == 0:
                 return_freed_memory()

@@ -26,7 +26,7 @@ def track_segments(folder: Path, *, measured: Path, tracker: dict[str, Any]) -> 
                 follower.reset()
             track_ids.append(follower.update(Segments(maps.read(time, "ids"), columns)))
             ids, pooled = pool(columns, track_ids[-1])
-            tracks.append(pd.DataFrame({"time": np.full(len(ids), time), "track": ids, **pooled}))
+            tracks.append({"time": np.full(len(ids), time), "track": ids, **pooled})
     write_table(folder / "track_ids.parquet", pd.DataFrame({"track": np.concatenate(track_ids)}))
 
 
