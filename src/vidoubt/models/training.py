@@ -40,7 +40,7 @@ def train(
     journal = Journal(folder, keep, seed, on_epoch)
     data = _Data(training_set, validation_set, settings, pick_loaders(settings["loaders"], device))
     with warnings.catch_warnings(), _threads(training_threads()), _repeatable():
-        warnings.filterwarnings("ignore", module="pytorch_lightning")
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = Trainer(
             accelerator=device.type,
             devices=settings["devices"],

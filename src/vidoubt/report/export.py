@@ -11,6 +11,7 @@ import rich.table
 from rich.text import Text
 
 from vidoubt.report.tables import Number, Table
+from vidoubt.store.formats import write_whole
 
 _SUPERSCRIPT = str.maketrans("0123456789,", "⁰¹²³⁴⁵⁶⁷⁸⁹˒")
 _LATEX = str.maketrans(
@@ -53,7 +54,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    frame.map(as_text).rename(columns=as_text).to_csv(path, index=False)
+    write_whole(path, frame.map(as_text).rename(columns=as_text).to_csv(index=False).encode())
 
 
 def to_latex(table: Table) -> str:
