@@ -63,7 +63,7 @@ def test_a_full_disk_fails_one_job_and_spares_the_rest(vidoubt, monkeypatch, own
     monkeypatch.setattr(owner, name, full_disk_at(2, getattr(owner, name)))
     run = vidoubt(f"{SWEEP} seed=0,1,2 cache_dir=own")
     assert run.error == "Error in 1 of 3 jobs: OSError: [Errno 28] No space left on device"
-    assert "1 job(s) failed" in (run.folder / "report.html").read_text()
+    assert "1 job failed" in (run.folder / "report.html").read_text()
     assert pd.read_csv(run.folder / "results.csv")["r2"].isin(whole["r2"]).sum() == 2
     assert vidoubt(f"{SWEEP} seed=0,1,2 cache_dir=own").results["r2"].equals(whole["r2"])
 

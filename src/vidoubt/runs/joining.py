@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 
 from vidoubt.errors import InputError
 from vidoubt.report.job import Job
+from vidoubt.report.sweep import Sweep
 
 _OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then")
 
@@ -21,11 +22,9 @@ def join(sweeps: Mapping[Path, list[Job]]) -> list[Job]:
     jobs = [(folder, job) for folder, own in sweeps.items() for job in own]
     if len(studies := {job.study for _, job in jobs}) > 1:
         raise InputError(f"A report holds one study, not {' and '.join(sorted(studies))}.")
-    typed = dict.fromkeys(key for _, job in jobs for key in job.overrides)
-    keys = [key for key in typed if key.partition(".")[0] not in _OF_NO_EFFECT]
-    makings = [{_making(job) for job in own if job.outcome} for own in sweeps.values()]
-    are_alike = len({frozenset(each) for each in makings if each}) == 1
-    are_alike = are_alike and not any(None in each for each in makings)
+    makings = {frozenset(_making(job) for job in own if job.outcome) for own in sweeps.values()}
+    are_alike = len(makings - {frozenset()}) == 1 and not any(None in each for each in makings)
+    keys = _telling_keys(list(sweeps.values()), are_alike)
     root = os.path.commonpath([folder.parent for folder in sweeps])
 
     joined: dict[tuple[str, ...], Job] = {}
@@ -50,6 +49,13 @@ def saved_value(job: Job, key: str) -> str:
         return value
     text = yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=2**31)
     return text.removesuffix("...\n").strip().replace(", ", ",").replace(": ", ":")
+
+
+def _telling_keys(sweeps: list[list[Job]], are_alike: bool) -> list[str]:
+    typed = dict.fromkeys(key for jobs in sweeps for job in jobs for key in job.overrides)
+    if not are_alike and not any("experiment" in Sweep("", jobs).axes for jobs in sweeps):
+        typed.pop("experiment", None)  # The sweep's name says as much.
+    return [key for key in typed if key.partition(".")[0] not in _OF_NO_EFFECT]
 
 
 @cache
