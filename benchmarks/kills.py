@@ -26,6 +26,8 @@ SWEEPS = {
     "action_feedback": "data.size=[64,96] policy=none,hybrid",
 }
 TRAINING_KILLS = 3
+SUREST_SHARE = 0.7
+"""Of a step's undisturbed time. A later kill may find it finished."""
 
 
 def announced_run() -> None:
@@ -125,11 +127,11 @@ def main(kills: int = 10, seed: int = 0) -> None:
             whole, cut = Path(scratch, "whole"), Path(scratch, "cut")
             seconds = undisturbed(study, whole)
             training = next(step for step in seconds if step.startswith("train"))
-            seconds[training] /= TRAINING_KILLS / 1.5
+            seconds[training] /= TRAINING_KILLS / 2
             steps = [*seconds, *[training] * (TRAINING_KILLS - 1)]
             steps += chance.choices(list(seconds), k=max(kills - len(steps), 0))
             steps = sorted(chance.sample(steps, kills), key=list(seconds).index)
-            plan = [(step, chance.uniform(0, seconds[step])) for step in steps]
+            plan = [(step, chance.uniform(0, SUREST_SHARE * seconds[step])) for step in steps]
             landed, retrained = disturbed(study, cut, plan)
             scores, weights = (a == b for a, b in zip(outcome(whole), outcome(cut), strict=True))
         faults += retrained + (not scores) + (not weights)

@@ -24,7 +24,7 @@ from vidoubt.meta.linear import Linear
 
 class Spy:
     def __init__(self, penalties, fatal=False):
-        self.model, self.fatal = Linear(penalties=penalties), fatal
+        self.fatal = fatal
 
     def fit(self, task, train, validation, seed):
         if len(train.target) > 30:  # Not the launch's own trial.
@@ -32,7 +32,7 @@ class Spy:
                 os.kill(os.getpid(), signal.SIGKILL)
             with Path("fits").open("a") as fits:
                 print(os.environ.get("OMP_NUM_THREADS"), file=fits)
-        return self.model.fit(task, train, validation, seed)
+        return Linear(penalties=[0.01 * (1 + seed)]).fit(task, train, validation, seed)
 """
 
 
@@ -133,6 +133,7 @@ def test_jobs_share_the_cores_but_train_as_a_serial_one_would(monkeypatch):
         ("hydra/launcher=joblib", "Add -m"),
         ("-m hydra/launcher=slurm hydra.launcher.tasks_per_node=4", "trainer.devices=N"),
         ("-m hydra/launcher=submitit_local hydra.launcher.nodes=2", "nodes must stay 1"),
+        ("-m experiment=feedback policy=confidence policy.th_high=0.5,0.7", "changes nothing"),
         ("trainer.devices=3", "batch_size=4 must be a multiple of trainer.devices=3"),
         ("experiment=feedback trainer.devices=5", "must be a multiple of trainer.devices=5"),
     ],

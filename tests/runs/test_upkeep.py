@@ -58,14 +58,14 @@ def test_a_job_records_its_config_code_packages_and_data(vidoubt, tmp_path):
 
 @pytest.mark.parametrize(("owner", "name"), [(SegmentOutcome, "save"), (entries, "publish")])
 def test_a_full_disk_fails_one_job_and_spares_the_rest(vidoubt, monkeypatch, owner, name):
-    whole = vidoubt(f"{SWEEP} seed=0,1,2").results
+    whole = vidoubt(f"{SWEEP} split.count=3,4,5").results
     assert not vidoubt(f"{SWEEP} seed=9 cache_dir=own").error
     monkeypatch.setattr(owner, name, full_disk_at(2, getattr(owner, name)))
-    run = vidoubt(f"{SWEEP} seed=0,1,2 cache_dir=own")
+    run = vidoubt(f"{SWEEP} split.count=3,4,5 cache_dir=own")
     assert run.error == "Error in 1 of 3 jobs: OSError: [Errno 28] No space left on device"
     assert "1 job failed" in (run.folder / "report.html").read_text()
     assert pd.read_csv(run.folder / "results.csv")["r2"].isin(whole["r2"]).sum() == 2
-    assert vidoubt(f"{SWEEP} seed=0,1,2 cache_dir=own").results["r2"].equals(whole["r2"])
+    assert vidoubt(f"{SWEEP} split.count=3,4,5 cache_dir=own").results["r2"].equals(whole["r2"])
 
 
 def test_a_report_lost_to_a_full_disk_is_rebuilt_without_the_cache(vidoubt, tmp_path, monkeypatch):

@@ -42,16 +42,19 @@ def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
 
     from vidoubt.studies.study import open_study
 
-    studies = {str([job.get(key) for key in _READ_FILES]): open_study(job) for job in jobs}.values()
+    studies = [open_study(job) for job in jobs]
     idle = set.intersection(*(set(study.idle_keys) for study in studies))
     for key, values in typed.items():
-        if len(values) > 1 and _top_level(key) in idle:
-            raise InputError(f"{key} is swept, but changes nothing with this data or checkpoint.")
-    for study in studies:
+        if len(values) > 1 and _is_within(key, idle):
+            raise InputError(
+                f"{key} is swept, but changes nothing with this data, checkpoint or policy."
+            )
+    reads = (str([job.get(key) for key in _READ_FILES]) for job in jobs)
+    for study in dict(zip(reads, studies, strict=True)).values():
         study.check_files()
 
     planned = {key: values[: jobs[0]["limit"]["values"]] for key, values in planned.items()}
-    planned = {key: values for key, values in planned.items() if _top_level(key) not in idle}
+    planned = {key: values for key, values in planned.items() if not _is_within(key, idle)}
     if "uncertainty" not in typed and _mixes_uncertainties(jobs):
         planned["uncertainty"] = ["model"]
     if config.hydra.mode == RunMode.MULTIRUN:
@@ -100,8 +103,8 @@ def _options(overrides: Iterable[str]) -> Options:
     }
 
 
-def _top_level(key: str) -> str:
-    return key.lstrip("+").partition(".")[0]
+def _is_within(key: str, parents: Iterable[str]) -> bool:
+    return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
 
 
 def _refuse_overruled(planned: Options, typed: Options) -> None:

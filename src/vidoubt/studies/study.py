@@ -18,7 +18,7 @@ class Study(Protocol):
 
     @property
     def idle_keys(self) -> tuple[str, ...]:
-        """Keys that change nothing with this data or checkpoint, so a sweep need not vary them."""
+        """Keys that change nothing in this job, so a sweep need not vary them."""
 
     def check_files(self) -> None:
         """Open every frame. The work is cached, and so not lost."""
