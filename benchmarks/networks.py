@@ -20,6 +20,7 @@ import numpy as np
 import torch
 from networks_baseline import PlainObserver, plain_detector, plain_forecast
 from sampling import agreement
+from torch.optim import AdamW
 
 from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
@@ -28,6 +29,7 @@ from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.pictures import PictureReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
+from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.hardware import pick_precision
@@ -95,19 +97,19 @@ def training(arguments):
     for name, presets in DETECTORS.items():
         model = inputs.detector(*presets)
         batch = inputs.batch(model)
-        steps = {PLAIN: training_step(plain_detector(model), batch, "32-true")}
+        steps = {PLAIN: training_step(plain_detector(model), AdamW, batch, "32-true")}
         for label, precision in PRECISIONS.items():
-            steps[label] = training_step(deepcopy(model), batch, precision)
+            steps[label] = training_step(deepcopy(model), ChannelsLastAdamW, batch, precision)
         title = f"Training step: {name}, {'x'.join(map(str, batch[0].shape[:-1]))}"
         for label, losses in race(title, steps, 4, arguments.clock).items():
             print(f"  {label}: losses", *(f"{loss:.2f}" for loss in losses))
 
 
-def training_step(model, batch, precision):
-    """What Lightning does with a batch. Every side has the same fused AdamW."""
+def training_step(model, adamw, batch, precision):
+    """What Lightning does with a batch. AdamW is fused on every side."""
     model.log_dict = lambda *_, **__: None
     learning = [each for each in model.parameters() if each.requires_grad]
-    optimizer = torch.optim.AdamW(learning, lr=1e-4, fused=True)
+    optimizer = adamw(learning, lr=1e-4, fused=True)
 
     def step():
         optimizer.zero_grad()

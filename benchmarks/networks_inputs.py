@@ -40,8 +40,14 @@ def detector(model, backbone):
     settings = preset("model/ssd", f"model/{model}") | {"backbone": preset(f"backbone/{backbone}")}
     if model == "act":  # With as many classes as JHMDB has, and below as CAMEL.
         classes = list(map(str, range(21)))
-        return ActionDetector(classes=classes, stream="rgb", aggregator="conv", **settings)
-    return Detector(classes=list("abcd"), **settings)
+        made = ActionDetector(classes=classes, stream="rgb", aggregator="conv", **settings)
+    else:
+        made = Detector(classes=list("abcd"), **settings)
+    for layer in made.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            # Or a deep random network is chaotic, and magnifies any rounding.
+            torch.nn.init.ones_(layer.bias)
+    return made
 
 
 @torch.no_grad()
@@ -56,7 +62,6 @@ def awakened(model, picture):
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.train().momentum = 1
-            layer.bias.fill_(1)  # Or a deep random network is chaotic, and magnifies any rounding.
     outputs()
     network.eval()
     for head in network.heads:

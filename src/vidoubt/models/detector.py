@@ -13,6 +13,7 @@ from torch.nn.utils import clip_grad_norm_
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import Detections, detection_table
 from vidoubt.boxes.merging import Suppression, merge_by_anchor
+from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.anchors import Corners
 from vidoubt.models.backbones import Backbone, Frames
 from vidoubt.models.decoding import candidates
@@ -142,7 +143,7 @@ class Detector(StoredModel):
         ]
         decay = self.hparams["weight_decay"]
         is_fused = self.device.type == "cpu"
-        return self.scheduled(torch.optim.AdamW(groups, weight_decay=decay, fused=is_fused))
+        return self.scheduled(ChannelsLastAdamW(groups, weight_decay=decay, fused=is_fused))
 
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
         """Lightning refuses a fused optimiser for fear of scaled gradients; a CPU's never are."""
