@@ -108,7 +108,7 @@ def main(arguments, folder):
     ratios = totals.drop(columns="vidoubt").div(totals["vidoubt"], axis=0).add_suffix(" / vidoubt")
     rows = sum(map(len, splits.each[0]))
     print(f"\n{rows:,} rows of generated scenes, {arguments.splits} splits, {cores} cores.")
-    kernels = {each["architecture"] for each in threadpool_info() if "architecture" in each}
+    kernels = {each["architecture"] for each in threadpool_info() if "scipy" in each["prefix"]}
     print("BLAS kernels of NumPy and SciPy:", *kernels, end="\n\n")
     print(pd.DataFrame(lines).round(1).to_string(index=False), end="\n\n")
     print(totals.round(1).join(ratios.round(2)).rename_axis(columns="seconds").to_string())
