@@ -118,6 +118,14 @@ def test_both_softmax_layouts_give_the_same_scores(vidoubt, tmp_path):
     assert (first["auroc"] > 0.6).all()
 
 
+def test_scikit_learn_estimators_serve_as_a_meta_model(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    command = "data=metaseg data.root=d debug=smoke meta=sklearn +meta.n_estimators=10"
+    first, again = (vidoubt(f"{command} cache_dir={name}").results[SCORES] for name in "ab")
+    assert first["auroc"][0] > 0.6
+    assert first.equals(again)
+
+
 def test_an_experiment_does_not_sweep_checkpoints_that_the_data_lacks(vidoubt, tmp_path):
     write_metaseg(tmp_path / "d")
     results = vidoubt(f"experiment=history data=metaseg data.root=d {QUICK}").results
