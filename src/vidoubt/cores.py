@@ -13,6 +13,12 @@ _POOL_SIZES = (
 )
 
 
+def limit_spinning() -> None:
+    """Before torch is imported. Its threads spin as they wait, which starves those they wait for
+    whenever another sweep or job wants the same cores."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
 def training_threads() -> int:
     """The same under every launcher, since the order of a gradient's sum depends on it."""
     from joblib import cpu_count
@@ -26,7 +32,5 @@ def shared_environment(jobs: int) -> dict[str, str]:
     from joblib import cpu_count
 
     share = str(max(cpu_count() // jobs, 1))
-    # Training still takes every core. Threads that spin as they wait would starve other jobs.
-    planned = dict.fromkeys(_POOL_SIZES, share) | {"GOMP_SPINCOUNT": "3000"}
-    planned[TRAINING_THREADS] = str(training_threads())
+    planned = dict.fromkeys(_POOL_SIZES, share) | {TRAINING_THREADS: str(training_threads())}
     return {name: os.environ.get(name, value) for name, value in planned.items()}

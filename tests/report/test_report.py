@@ -88,7 +88,7 @@ def test_the_page_is_self_contained_and_marks_failures(tmp_path):
     )
     jobs = [job({"history": "0"}), job({"history": "1"}), failed]
     page = write_report("x", jobs, tmp_path).path.read_text()
-    assert set(re.findall(r'(?:src|href)="(.{14})', page)) == {"data:image/png"}
+    assert set(re.findall(r'(?:src|href)="(?!#)(.{14})', page)) == {"data:image/png"}
     for part in ("against history", "ROC", "against true IoU", "importance", "disk on fire"):
         assert part in page
     assert pd.read_csv(tmp_path / "results.csv")["error"].notna().tolist() == [False, False, True]

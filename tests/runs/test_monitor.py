@@ -83,7 +83,7 @@ def test_a_stream_equals_the_batch_pipeline(vidoubt, tmp_path, settings):
 def test_a_stream_of_forecasts_equals_the_batch_pipeline_without_their_targets(vidoubt):
     settings = "meta=linear history=1 cell_states=2 horizon=2 cache_dir=own"
     run = vidoubt(f"debug=smoke data.size=[48,96] {settings}")
-    network = Forecaster.load(stage("train_forecaster") / "strong.ckpt")
+    network = Forecaster.load(stage("train_forecaster") / "strong.ckpt").for_inference()
     monitor, verdicts = Monitor(run.folder / "meta_model.npz"), []
     with open_archive(stage("prepare_labels") / "labels.h5") as (data, _):
         for video in data.videos["held_out"]:

@@ -7,6 +7,7 @@ import sys
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
+from vidoubt.cores import limit_spinning
 from vidoubt.errors import InputError
 from vidoubt.runs.arguments import quoted, readable
 from vidoubt.runs.config import as_typed, launch_folder, list_groups
@@ -30,6 +31,7 @@ def _job(config: DictConfig) -> None:
 
 def main() -> None:
     command, *words = sys.argv[1:] or [""]
+    limit_spinning()
     try:
         if command in _COMMANDS:
             run = pkgutil.resolve_name(f"vidoubt.runs.{command}.run_{command}")

@@ -1,12 +1,13 @@
 """Generated street scenes as footage: RGB and thermal drives, and clips of actions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import pandas as pd
 
 from vidoubt.arrays import Size
-from vidoubt.data.footage.records import MODALITIES, TRUTH, Footage, Recording
+from vidoubt.data.footage.records import MODALITIES, TRUTH, Footage, Recording, Shot
 from vidoubt.data.records import ROLES
 from vidoubt.data.scenes import (
     ACTIONS,
@@ -77,14 +78,27 @@ def generate_actions(
 def _record(
     name: str, build: Callable[[], FilmedScene], frames: int, modalities: Sequence[str]
 ) -> Recording:
-    scene = cache(build)  # On first use: a cached job needs only the name.
-    return Recording(
-        name,
-        range(frames),
-        lambda number: scene().shot(number, modalities),
-        fps=FilmedScene.fps,
-        read_truth=lambda: _truth(scene(), frames),
-    )
+    take = _Take(build, frames, modalities)
+    return Recording(name, range(frames), take.shot, fps=FilmedScene.fps, read_truth=take.truth)
+
+
+@dataclass(frozen=True)
+class _Take:
+    """Builds its scene on first use, as a cached job needs only the name."""
+
+    build: Callable[[], FilmedScene]
+    frames: int
+    modalities: Sequence[str]
+
+    @cached_property
+    def _scene(self) -> FilmedScene:
+        return self.build()
+
+    def shot(self, number: int) -> Shot:
+        return self._scene.shot(number, self.modalities)
+
+    def truth(self) -> pd.DataFrame:
+        return _truth(self._scene, self.frames)
 
 
 def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
