@@ -1,4 +1,4 @@
-# Any two scikit-learn estimators. Every other key is given to both.
+# Any two scikit-learn estimators, with their settings.
 _target_: vidoubt.meta.estimators.Estimators
-classifier: sklearn.ensemble.ExtraTreesClassifier
-regressor: sklearn.ensemble.ExtraTreesRegressor
+classifier: { _target_: sklearn.ensemble.ExtraTreesClassifier }
+regressor: { _target_: sklearn.ensemble.ExtraTreesRegressor }

@@ -4,17 +4,19 @@ import subprocess
 import sys
 import threading
 
+import joblib
 import pandas as pd
 import pytest
 from hydra import compose, initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
+from joblib.externals.loky import get_reusable_executor
 from omegaconf import OmegaConf
 from samples import write_label_folder, write_metaseg
 
 from vidoubt import cores
 from vidoubt.runs.arguments import readable
 from vidoubt.runs.composing import SweepLoader
-from vidoubt.runs.sweeper import feed_queue
+from vidoubt.runs.feeding import feed_queue
 
 SOFTMAX = "-m data=metaseg data.root=d debug=smoke meta=linear"
 SPY = """
@@ -34,6 +36,12 @@ class Spy:
                 print(os.environ.get("OMP_NUM_THREADS"), file=fits)
         return Linear(penalties=[0.01 * (1 + seed)]).fit(task, train, validation, seed)
 """
+
+
+@pytest.fixture(autouse=True)
+def fresh_workers():
+    """joblib would reuse an earlier test's, which are still in that test's folder."""
+    get_reusable_executor(reuse=True).shutdown()
 
 
 @pytest.fixture
@@ -81,6 +89,38 @@ def test_submitit_shares_cores_and_stages_and_outlives_a_lost_job(vidoubt, spied
     shares = (tmp_path / "fits").read_text().split()
     assert len(shares) == len(fits)
     assert os.cpu_count() == 1 or max(map(int, shares)) <= os.cpu_count() // 2
+
+
+def test_joblib_goes_on_after_a_worker_is_killed(vidoubt, spied):
+    launcher = "hydra/launcher=joblib hydra.launcher.n_jobs=2"
+    run = vidoubt(f"{spied} seed=0,1 +meta.fatal=true,false {launcher} cache_dir=own")
+    assert run.error.startswith("Error in 2 of 4 jobs: It has not finished")
+    assert pd.read_csv(run.folder / "results.csv")["r2"].notna().tolist() == [0, 1, 0, 1]
+
+
+def test_a_lone_job_under_joblib_gets_every_core(vidoubt, spied, tmp_path):
+    assert not vidoubt(f"{spied} hydra/launcher=joblib cache_dir=own").error
+    assert set((tmp_path / "fits").read_text().split()) == {str(joblib.cpu_count())}
+
+
+def test_a_job_whose_folder_cannot_be_made_spares_the_later_ones(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/1").touch()
+    assert "1 of 3 jobs" in vidoubt(f"{SOFTMAX} seed=0,1,2 hydra.sweep.dir=mine").error
+    assert pd.read_csv(tmp_path / "mine/results.csv").dropna(subset="r2")["seed"].tolist() == [0, 2]
+
+
+def test_a_sequel_finds_the_users_own_configs(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    (tmp_path / "own/experiment").mkdir(parents=True)
+    (tmp_path / "own/experiment/next.yaml").write_text(
+        "# @package _global_\ndefaults: [override /data: metaseg, override /meta: linear]\n"
+        "data: {root: d}"
+    )
+    run = vidoubt(f"{SOFTMAX} then=next --config-dir=own")
+    assert not run.error
+    assert (run.folder / "next/report.html").exists()
 
 
 def test_two_sweeps_share_a_cache_and_each_stage_is_built_once(vidoubt, spied, tmp_path):

@@ -73,7 +73,7 @@ def test_a_checkpoint_is_refused_on_its_training_videos_or_other_classes(vidoubt
 
 
 def test_dropout_placements_are_compared_on_the_same_weights(vidoubt):
-    run = vidoubt(f"-m experiment=dropout {SMOKE} meta=linear strength=weak")
+    run = vidoubt(f"-m experiment=dropout {SMOKE} meta=linear strength=weak trainer.loaders=0,1")
     assert run.printed.count("Checkpoint:") == 1
     assert run.results["r2"].nunique() == 2
 
@@ -120,7 +120,7 @@ def test_both_softmax_layouts_give_the_same_scores(vidoubt, tmp_path):
 
 def test_scikit_learn_estimators_serve_as_a_meta_model(vidoubt, tmp_path):
     write_metaseg(tmp_path / "d")
-    command = "data=metaseg data.root=d debug=smoke meta=sklearn +meta.n_estimators=10"
+    command = "data=metaseg data.root=d debug=smoke meta=sklearn +meta.regressor.max_depth=3"
     first, again = (vidoubt(f"{command} cache_dir={name}").results[SCORES] for name in "ab")
     assert first["auroc"][0] > 0.6
     assert first.equals(again)

@@ -97,11 +97,32 @@ def test_sweeps_of_other_or_unknown_data_are_never_pooled(vidoubt, tmp_path, is_
     assert set(pd.read_csv(tmp_path / "both/table.csv")["sweep"]) == {"before", "after"}
 
 
-def test_a_damaged_job_is_marked_and_the_rest_reported(vidoubt):
+def test_sweeps_from_an_edited_config_file_are_never_pooled(vidoubt, tmp_path):
+    (tmp_path / "own/experiment").mkdir(parents=True)
+    for history, features in enumerate(["paper", "extended"]):
+        text = f"# @package _global_\nfeatures: {features}"
+        (tmp_path / "own/experiment/mine.yaml").write_text(text)
+        own = f"--config-dir=own experiment=mine hydra.sweep.dir={features}"
+        assert not vidoubt(f"{SWEEP} {own} history={history}").error
+    assert not vidoubt.plain("report paper extended --out both").error
+    assert pd.read_csv(tmp_path / "both/results.csv")["sweep"].tolist() == ["paper", "extended"]
+
+
+def test_a_folder_used_again_holds_only_the_latest_report(vidoubt, tmp_path):
+    assert not vidoubt(f"{SWEEP} history=0,1 hydra.sweep.dir=mine").error
+    assert (tmp_path / "mine/gains.csv").exists()
+    assert not vidoubt(f"{SWEEP[3:]} history=2 hydra.run.dir=mine").error
+    assert not vidoubt.plain("report mine").error
+    assert pd.read_csv(tmp_path / "mine/results.csv")["history"].tolist() == [2]
+    assert not list(tmp_path.glob("mine/gains.*"))
+
+
+@pytest.mark.parametrize("name", ["predictions.parquet", "job.json"])
+def test_a_damaged_job_is_marked_and_the_rest_reported(vidoubt, name):
     run = vidoubt(f"{SWEEP} seed=0,1")
-    os.truncate(run.folder / "0/predictions.parquet", 100)
-    assert "1 of 2 jobs: Its files in" in vidoubt.plain(f"report {run.folder}").error
-    assert pd.read_csv(run.folder / "results.csv")["r2"].notna().tolist() == [False, True]
+    os.truncate(run.folder / "0" / name, 100)
+    assert "1 of 2 jobs" in vidoubt.plain(f"report {run.folder}").error
+    assert pd.read_csv(run.folder / "results.csv").dropna(subset="r2")["seed"].tolist() == [1]
     assert "No job has left a result" in vidoubt.plain("report d").error
 
 

@@ -86,10 +86,11 @@ def test_comments_and_unrelated_code_do_not_rebuild(lab):
     assert len(lab.calls) == 1
 
 
-def test_editing_a_target_rebuilds(lab):
+@pytest.mark.parametrize("nest", [lambda part: part, lambda part: {"parts": [{"first": part}]}])
+def test_editing_a_target_rebuilds(lab, nest):
     for depth in (1, 2):
         lab.edit("meta_model", f"class Model: depth = {depth}")
-        lab.get(model={"_target_": "lab.meta_model.Model"})
+        lab.get(model=nest({"_target_": "lab.meta_model.Model"}))
     assert len(lab.calls) == 2
 
 

@@ -11,15 +11,15 @@ from vidoubt.meta.model import Predictor, Rows, Task
 
 
 class Estimators:
-    """Takes their dotted names, and settings that both have. Nothing is chosen on validation."""
+    """Each is a class's `_target_` and its settings. Nothing is chosen on validation rows."""
 
-    def __init__(self, *, classifier: str, regressor: str, **settings: Any) -> None:
-        self._names = {Task.CLASSIFY: classifier, Task.REGRESS: regressor}
-        self._settings = settings
+    def __init__(self, *, classifier: dict[str, Any], regressor: dict[str, Any]) -> None:
+        self._settings = {Task.CLASSIFY: classifier, Task.REGRESS: regressor}
 
     def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:
-        estimator = pkgutil.resolve_name(self._names[task])(**self._settings)
-        if "random_state" in estimator.get_params():
+        settings = dict(self._settings[task])
+        estimator = pkgutil.resolve_name(settings.pop("_target_"))(**settings)
+        if "random_state" in estimator.get_params() and "random_state" not in settings:
             estimator.set_params(random_state=seed)
         model = make_pipeline(StandardScaler(), estimator).fit(flat(train.windows), train.target)
         if task is Task.REGRESS:

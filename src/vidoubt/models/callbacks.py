@@ -42,8 +42,9 @@ class Journal(Callback):
         return self._last if all(map(zipfile.is_zipfile, kept)) else None
 
     def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
-        for epoch in self.epochs if trainer.is_global_zero else []:
-            self._on_epoch(epoch)
+        if trainer.is_global_zero:
+            for epoch in self.epochs:
+                self._on_epoch(epoch)
 
     def on_train_epoch_start(self, trainer: Trainer, model: LightningModule) -> None:
         torch.manual_seed(hash((self._seed, trainer.global_step)) + trainer.global_rank)

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 from vidoubt.errors import InputError
-from vidoubt.report.job import Job
-from vidoubt.store.formats import read_record, write_record
+from vidoubt.report.job import UNFINISHED, Job
+from vidoubt.store.formats import DamagedRecord, read_record, write_record
 
 _PLAN = "launch.json"
-_NO_RESULT = "It left no result: it was never started, or shared its folder with another job."
+_NO_RESULT = "It left no result: it was never started, or its folder was lost or shared."
 
 
 def write_plan(folder: Path, launch: str, jobs: Sequence[Mapping[str, str]]) -> None:
@@ -21,11 +22,14 @@ def write_plan(folder: Path, launch: str, jobs: Sequence[Mapping[str, str]]) -> 
 
 def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
     """A folder that was used again may hold several launches. The default is its latest."""
-    launches = {path.parent: read_record(path)["launch"] for path in folder.rglob("job.json")}
-    plan = read_record(folder / _PLAN) if (folder / _PLAN).exists() else {}
-    # A subfolder may hold the launch that `then` started.
-    nearest = max(launches, key=lambda job: (-len(job.parts), launches[job]), default=None)
-    launch = launch or plan.get("launch") or (nearest and launches[nearest]) or None
+    records = {path.parent: _readable(path) for path in folder.rglob("job.json")}
+    launches = {job: record["launch"] for job, record in records.items() if record}
+    plan = _readable(folder / _PLAN)
+    if not launch and launches:
+        # A subfolder may hold the launch that `then` started.
+        depth = max(min(len(job.parts) for job in launches), len(folder.parts) + 1)
+        near = [each for job, each in launches.items() if len(job.parts) <= depth]
+        launch = max([*near, plan.get("launch", "")])
     own = [job for job in launches if launches[job] == launch]
     if not own:
         raise InputError(f"No job has left a result in {folder}.")
@@ -35,6 +39,24 @@ def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
     missing.subtract(tuple(job.overrides.items()) for job in jobs)
     lost = replace(jobs[0], error=_NO_RESULT, outcome=None, provenance=None)
     return jobs + [replace(lost, overrides=dict(each)) for each in missing.elements()]
+
+
+def ended_jobs(folder: Path, launch: str) -> list[dict[str, str]]:
+    """The overrides of those that have finished or failed."""
+    records = filter(None, map(_readable, folder.rglob("job.json")))
+    return [
+        job["overrides"]
+        for job in records
+        if job["launch"] == launch and job["error"] != UNFINISHED
+    ]
+
+
+def _readable(path: Path) -> dict[str, Any]:
+    """Empty if it is missing or damaged. The plan then still tells of the job."""
+    try:
+        return read_record(path)
+    except (FileNotFoundError, DamagedRecord):
+        return {}
 
 
 def _read(folder: Path) -> Job:

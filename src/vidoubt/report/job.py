@@ -10,6 +10,8 @@ from vidoubt.store.formats import read_record, write_record
 
 Metrics = dict[str, float | None]
 
+UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is still running."
+
 _RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
 _OUTCOMES = {
     "segment_quality": "vidoubt.report.segments.outcome.SegmentOutcome",

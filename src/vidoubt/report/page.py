@@ -21,6 +21,10 @@ _COMPOSERS = {
     "feedback": "vidoubt.report.feedback.content.compose",
     "action_feedback": "vidoubt.report.feedback.content.compose_actions",
 }
+_OPTIONAL_TABLES = (
+    *("gains", "features", "calibration", "baselines", "network"),
+    *("gains_over_none", "uncertainty", "cost"),
+)
 
 
 class Report(NamedTuple):
@@ -38,12 +42,21 @@ def write_report(name: str, jobs: Sequence[Job], folder: Path) -> Report:
     write_csv(results, folder / "results.csv")
     with matplotlib.rc_context(STYLE):
         content: Content = pkgutil.resolve_name(_COMPOSERS[jobs[0].study])(name, jobs)
+    if (folder / "report.html").exists():
+        _remove_tables(folder, but={table.name for table in content.tables})
     for table in content.tables:
         write_csv(to_frame(table), folder / f"{table.name}.csv")
         write_whole(folder / f"{table.name}.tex", to_latex(table).encode())
     path = folder / "report.html"
     write_whole(path, _render(content).encode())
     return Report(path, results, content)
+
+
+def _remove_tables(folder: Path, but: set[str]) -> None:
+    """Those of an earlier report would pass for this one's."""
+    for name in set(_OPTIONAL_TABLES) - but:
+        for suffix in (".csv", ".tex"):
+            (folder / name).with_suffix(suffix).unlink(missing_ok=True)
 
 
 def _render(content: Content) -> str:

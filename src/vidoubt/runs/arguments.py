@@ -39,6 +39,10 @@ def by_key(overrides: Iterable[str]) -> dict[str, str]:
     return {key.lstrip("+"): value for key, value in pairs}
 
 
+def is_within(key: str, parents: Iterable[str]) -> bool:
+    return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
+
+
 def _parses(override: str) -> bool:
     try:
         OverridesParser.create().parse_overrides([override])

@@ -60,8 +60,9 @@ def _prune(root: Path, given: Namespace) -> None:
             size=None if given.gb is None else round(given.gb * 1e9),
             checkpoints=given.checkpoints,
         )
-        for entry in [] if given.dry_run else chosen:
-            upkeep.remove(entry)
+        if not given.dry_run:
+            for entry in chosen:
+                upkeep.remove(entry)
     left = list(set(listed) - set(chosen))
     if chosen:
         _print(chosen, given.entries)

@@ -3,8 +3,10 @@
 import pkgutil
 import re
 import sys
+from argparse import Namespace
 
 import hydra
+from hydra._internal.utils import get_args_parser
 from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cores import limit_spinning
@@ -16,7 +18,7 @@ from vidoubt.runs.launch import Launch, Refused
 _COMMANDS = ("cache", "check", "report", "review")
 _SHARED_KEY = re.compile(
     r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision|devices|loaders)"
-    r"|hydra[/.]launcher)[=.]"
+    r"|hydra[/.]launcher|hydra\.searchpath)[=.]"
 )
 
 OmegaConf.register_new_resolver("vidoubt.groups", list_groups, replace=True)
@@ -38,7 +40,7 @@ def main() -> None:
             sys.exit(run(list(map(readable, words)) if command == "check" else words))
         error = _launch(sys.argv[1:])
         if not error and Launch.config and Launch.config.then:
-            error = _launch(_sequel(Launch.config))
+            error = _launch(_sequel(Launch.config, get_args_parser().parse_args()))
     except (InputError, OSError) as refusal:
         error = f"Error: {refusal}"
     sys.exit(error)
@@ -68,9 +70,11 @@ def _launch(arguments: list[str]) -> str | None:
     return error or ("Error: the sweep was cut short." if is_cut_short else None)
 
 
-def _sequel(config: DictConfig) -> list[str]:
+def _sequel(config: DictConfig, flags: Namespace) -> list[str]:
     """The arguments for the experiment in `then`: those that any study takes, and a subfolder."""
     typed = as_typed(config.hydra.overrides.task) + as_typed(config.hydra.overrides.hydra)
     folder = quoted(str(launch_folder(config.hydra) / config.then))
     shared = filter(_SHARED_KEY.match, typed)
-    return ["-m", f"experiment={config.then}", *shared, f"hydra.sweep.dir={folder}"]
+    sources = {"--config-dir": flags.config_dir, "--config-name": flags.config_name}
+    given = (f"{flag}={value}" for flag, value in sources.items() if value)
+    return ["-m", *given, f"experiment={config.then}", *shared, f"hydra.sweep.dir={folder}"]

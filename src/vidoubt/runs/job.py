@@ -10,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from vidoubt.errors import InputError
-from vidoubt.report.job import Job
+from vidoubt.report.job import UNFINISHED, Job
 from vidoubt.runs.arguments import by_key
 from vidoubt.runs.config import as_typed, launch_folder, plain
 from vidoubt.runs.dashboard import open_run
@@ -21,7 +21,6 @@ from vidoubt.studies.study import open_study
 log = logging.getLogger(__name__)
 
 _GROUPS = ("data", "meta", "split", "backbone", "sensor", "policy")
-_UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is still running."
 
 
 def run_job(hydra_config: DictConfig) -> None:
@@ -37,13 +36,13 @@ def run_job(hydra_config: DictConfig) -> None:
         data=choices["data"],
         study=hydra_config.study,
         meta=choices.get("meta", ""),
-        error=_UNFINISHED,
+        error=UNFINISHED,
     )
     try:
+        job.save(folder)  # Whatever an earlier launch left here no longer counts.
         config: dict[str, Any] = plain(hydra_config) | {"use": choices}
         provenance: dict[str, Any] = {"config": config, **surroundings()}
-        job = replace(job, provenance=provenance)
-        job.save(folder)
+        replace(job, provenance=provenance).save(folder)
         # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
         with (
             chdir(hydra.runtime.cwd),

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +13,28 @@ from omegaconf import OmegaConf
 
 from vidoubt.errors import InputError
 from vidoubt.report.job import Job
-from vidoubt.report.sweep import Sweep
+from vidoubt.report.sweep import Sweep, group_by
+from vidoubt.runs.arguments import is_within
+from vidoubt.store.cache import digest
+from vidoubt.studies.rules import flat_items
 
-_OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then")
+_OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then", "launch", "use")
 
 
 def join(sweeps: Mapping[Path, list[Job]]) -> list[Job]:
-    """Sweeps of different code or data are told apart by a key, `sweep`, and never pooled."""
-    jobs = [(folder, job) for folder, own in sweeps.items() for job in own]
-    if len(studies := {job.study for _, job in jobs}) > 1:
+    """Sweeps that differ in more than their overrides are told apart by a key, `sweep`."""
+    jobs = [job for own in sweeps.values() for job in own]
+    if len(studies := {job.study for job in jobs}) > 1:
         raise InputError(f"A report holds one study, not {' and '.join(sorted(studies))}.")
-    makings = {frozenset(_making(job) for job in own if job.outcome) for own in sweeps.values()}
-    are_alike = len(makings - {frozenset()}) == 1 and not any(None in each for each in makings)
-    keys = _telling_keys(list(sweeps.values()), are_alike)
-    root = os.path.commonpath([folder.parent for folder in sweeps])
-
-    joined: dict[tuple[str, ...], Job] = {}
-    for folder, job in sorted(jobs, key=lambda each: each[1].launch):
-        settings = {} if are_alike else {"sweep": folder.relative_to(root).as_posix()}
-        settings |= {key: job.overrides.get(key) or saved_value(job, key) for key in keys}
-        earlier = joined.get(identity := tuple(settings.values()))
-        if job.outcome or not (earlier and earlier.outcome):
-            joined[identity] = replace(job, overrides=settings)
-    return list(joined.values())
+    typed = dict.fromkeys(key for job in jobs for key in job.overrides)
+    keys = [key for key in typed if not is_within(key, _OF_NO_EFFECT)]
+    filled = {folder: [_filled(job, keys) for job in own] for folder, own in sweeps.items()}
+    if not _can_pool(list(filled.values()), keys):
+        filled = _told_apart(filled)
+    # Of the jobs with the same settings, the latest finished one counts.
+    in_order = sorted(chain(*filled.values()), key=lambda job: job.launch)
+    twins = group_by(in_order, lambda job: tuple(job.overrides.values())).values()
+    return [max(each, key=lambda job: (bool(job.outcome), job.launch)) for each in twins]
 
 
 def saved_value(job: Job, key: str) -> str:
@@ -51,11 +51,29 @@ def saved_value(job: Job, key: str) -> str:
     return text.removesuffix("...\n").strip().replace(", ", ",").replace(": ", ":")
 
 
-def _telling_keys(sweeps: list[list[Job]], are_alike: bool) -> list[str]:
-    typed = dict.fromkeys(key for jobs in sweeps for job in jobs for key in job.overrides)
-    if not are_alike and not any("experiment" in Sweep("", jobs).axes for jobs in sweeps):
-        typed.pop("experiment", None)  # The sweep's name says as much.
-    return [key for key in typed if key.partition(".")[0] not in _OF_NO_EFFECT]
+def _filled(job: Job, keys: list[str]) -> Job:
+    return replace(job, overrides={k: job.overrides.get(k) or saved_value(job, k) for k in keys})
+
+
+def _can_pool(sweeps: list[list[Job]], keys: list[str]) -> bool:
+    finished = [[job for job in jobs if job.outcome] for jobs in sweeps]
+    if not all(job.provenance for job in chain(*finished)):
+        return False
+    makings = {frozenset(_making(job, keys) for job in jobs) for jobs in finished if jobs}
+    twins = group_by(chain(*finished), lambda job: tuple(job.overrides.values())).values()
+    return len(makings) <= 1 and all(len(set(map(_scores, each))) == 1 for each in twins)
+
+
+def _told_apart(sweeps: dict[Path, list[Job]]) -> dict[Path, list[Job]]:
+    root = os.path.commonpath([folder.parent for folder in sweeps])
+    # The sweep's name says as much as an experiment's.
+    needs_experiment = any("experiment" in Sweep("", jobs).axes for jobs in sweeps.values())
+
+    def named(job: Job, folder: Path) -> Job:
+        kept = {k: v for k, v in job.overrides.items() if k != "experiment" or needs_experiment}
+        return replace(job, overrides={"sweep": folder.relative_to(root).as_posix(), **kept})
+
+    return {folder: [named(job, folder) for job in jobs] for folder, jobs in sweeps.items()}
 
 
 @cache
@@ -64,7 +82,22 @@ def _saved_config(folder: Path) -> tuple[Any, dict[str, str]]:
     return OmegaConf.load(folder / "config.yaml"), dict(choices)
 
 
-def _making(job: Job) -> tuple[str, str] | None:
-    if not job.provenance:
-        return None
-    return job.provenance["code"]["digest"], job.provenance["data"]["fingerprint"]
+def _making(job: Job, keys: list[str]) -> str:
+    """A digest of all that went into it besides the `keys`."""
+    record, skipped = job.provenance or {}, [*keys, *_OF_NO_EFFECT]
+    return digest(
+        {
+            "code": record["code"]["digest"],
+            "data": record["data"]["fingerprint"],
+            "packages": record["packages"],
+            "config": {k: v for k, v in flat_items(record["config"]) if not is_within(k, skipped)},
+            # A given checkpoint's content is in the key of the stage that describes it.
+            "checkpoint": record["config"]["checkpoint"]
+            and [stage for stage in record["stages"] if stage.startswith("describe_")],
+        }
+    )
+
+
+def _scores(job: Job) -> str:
+    metrics = job.outcome.metrics if job.outcome else {}
+    return digest({name: value for name, value in metrics.items() if not name.startswith("ms_")})

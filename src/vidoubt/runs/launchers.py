@@ -12,8 +12,8 @@ from vidoubt.runs.arguments import quoted
 def check_launcher(hydra: DictConfig) -> None:
     if _kind(hydra) != "BasicLauncher" and hydra.mode != RunMode.MULTIRUN:
         raise InputError("Hydra uses a launcher only for a sweep, even of one job. Add -m.")
-    for key in ("tasks_per_node", "nodes") if is_queue(hydra) else ():
-        if hydra.launcher[key] != 1:
+    for key in ("tasks_per_node", "nodes"):
+        if is_queue(hydra) and hydra.launcher[key] != 1:
             raise InputError(
                 f"hydra.launcher.{key} must stay 1, as a job starts its own DDP processes on one "
                 "node. For N GPUs, give trainer.devices=N hydra.launcher.gpus_per_node=N."
@@ -37,9 +37,8 @@ def jobs_at_once(hydra: DictConfig) -> int:
 
 def share_cores(hydra: DictConfig, job_count: int) -> None:
     """A Slurm job has its cores to itself."""
-    side_by_side = min(jobs_at_once(hydra), job_count)
-    if side_by_side > 1 and _kind(hydra) != "SlurmLauncher":
-        for name, value in shared_environment(side_by_side).items():
+    if _kind(hydra) in ("JoblibLauncher", "LocalLauncher"):
+        for name, value in shared_environment(min(jobs_at_once(hydra), job_count)).items():
             if name not in hydra.job.env_set:
                 hydra.overrides.hydra.append(f"+hydra.job.env_set.{name}={quoted(value)}")
 

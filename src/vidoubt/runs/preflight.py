@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 
 from vidoubt.errors import InputError
+from vidoubt.runs.arguments import is_within
 from vidoubt.runs.composing import SweepLoader
 from vidoubt.runs.config import as_typed, launch_folder, plain
 
@@ -45,7 +46,7 @@ def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
     studies = [open_study(job) for job in jobs]
     idle = set.intersection(*(set(study.idle_keys) for study in studies))
     for key, values in typed.items():
-        if len(values) > 1 and _is_within(key, idle):
+        if len(values) > 1 and is_within(key, idle):
             raise InputError(
                 f"{key} is swept, but changes nothing with this data, checkpoint or policy."
             )
@@ -54,7 +55,7 @@ def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
         study.check_files()
 
     planned = {key: values[: jobs[0]["limit"]["values"]] for key, values in planned.items()}
-    planned = {key: values for key, values in planned.items() if not _is_within(key, idle)}
+    planned = {key: values for key, values in planned.items() if not is_within(key, idle)}
     if "uncertainty" not in typed and _mixes_uncertainties(jobs):
         planned["uncertainty"] = ["model"]
     if config.hydra.mode == RunMode.MULTIRUN:
@@ -101,10 +102,6 @@ def _options(overrides: Iterable[str]) -> Options:
         else [override.get_value_element_as_str()]
         for override in parser.parse_overrides(list(overrides))
     }
-
-
-def _is_within(key: str, parents: Iterable[str]) -> bool:
-    return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
 
 
 def _refuse_overruled(planned: Options, typed: Options) -> None:

@@ -21,7 +21,7 @@ def run_report(words: Sequence[str]) -> str | None:
     folders = list(dict.fromkeys(folder.expanduser().resolve() for folder in given.sweeps))
     fresh = Path(f"outputs/report/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     out = (given.out or (fresh if len(folders) > 1 else folders[0])).expanduser().resolve()
-    if out not in folders[:1] * (len(folders) == 1) and any(out.rglob("job.json")):
+    if folders != [out] and any(out.rglob("job.json")):
         raise InputError(f"{out} holds a sweep, whose own report would be lost. Change --out.")
 
     from vidoubt.report.folders import read_jobs

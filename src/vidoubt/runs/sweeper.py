@@ -1,10 +1,8 @@
-"""Hydra's basic sweeper, which here also notes its plan and feeds a queue sensibly."""
+"""Hydra's basic sweeper, which here also notes its plan and outlives a lost job."""
 
-import logging
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
-from multiprocessing.pool import ThreadPool
+from collections.abc import Sequence
 from typing import Any
 
 from hydra.core.plugins import Plugins
@@ -13,19 +11,15 @@ from hydra.plugins import sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from vidoubt.report.folders import write_plan
+from vidoubt.report.folders import ended_jobs, write_plan
 from vidoubt.runs.arguments import by_key
 from vidoubt.runs.composing import SweepLoader
 from vidoubt.runs.config import launch_folder
+from vidoubt.runs.feeding import Batch, feed_queue, persist
 from vidoubt.runs.launchers import is_queue, jobs_at_once
-
-log = logging.getLogger(__name__)
-
-Batch = Sequence[Sequence[str]]
 
 _BASIC = "hydra._internal.core_plugins.basic_sweeper.BasicSweeper"
 _ALIAS = "hydra_plugins.vidoubt"
-_TRAINING_KEYS = {"data", "limit", "backbone", "aggregator", "stream", "model", "trainer", "seed"}
 
 
 def install(hydra: DictConfig) -> None:
@@ -62,33 +56,10 @@ class Sweeper(sweeper.Sweeper):
         if initial_job_idx == 0:
             jobs = [by_key(job) for each in self._basic.overrides for job in each]
             write_plan(launch_folder(hydra), self._config.launch, jobs)
-        if not is_queue(hydra):
-            return self._launch(batch, initial_job_idx)
-        configure_log(hydra.hydra_logging, hydra.verbose)
-        return feed_queue(self._launch, batch, initial_job_idx, jobs_at_once(hydra))
+        if is_queue(hydra):
+            configure_log(hydra.hydra_logging, hydra.verbose)
+            return feed_queue(self._launch, batch, initial_job_idx, jobs_at_once(hydra))
+        return persist(self._launch, batch, initial_job_idx, jobs_at_once(hydra), self._ended)
 
-
-def feed_queue(
-    launch: Callable[[Batch, int], Sequence[JobReturn]], batch: Batch, start: int, at_once: int
-) -> list[JobReturn]:
-    """Submit first one job for each network, so that no node is held just to wait for it.
-
-    Each job is submitted alone. In one array, the first to be lost would end the wait for the rest.
-    """
-
-    def run(index: int) -> Sequence[JobReturn]:
-        try:
-            return launch([batch[index]], start + index)
-        except Exception as error:
-            log.error("Job #%d was lost: %s", start + index, error)
-            return []
-
-    networks = [
-        [item for item in by_key(job).items() if item[0].partition(".")[0] in _TRAINING_KEYS]
-        for job in batch
-    ]
-    first = [at for at, network in enumerate(networks) if networks.index(network) == at]
-    rest = [at for at in range(len(batch)) if at not in first]
-    with ThreadPool(min(at_once, len(batch))) as threads:
-        returned = [*threads.map(run, first, chunksize=1), *threads.map(run, rest, chunksize=1)]
-    return [result for results in returned for result in results]
+    def _ended(self) -> list[dict[str, str]]:
+        return ended_jobs(launch_folder(self._config.hydra), self._config.launch)

@@ -59,10 +59,13 @@ class StageCache:
 
         `builder` is a function's dotted name, imported only to build. `arguments` hold plain
         data and artifacts, which the builder receives as paths. `files` are the data files that
-        it reads. `unkeyed` arguments must not change the result.
+        it reads. `unkeyed` arguments add to the others or replace them, and must not change
+        the result.
         """
-        sources = source_digests([builder, *_targets(arguments)])
-        key = digest([arguments, sources, library_versions(sources), list(map(_stamp, files))])
+        names = [builder, *_targets(arguments)]
+        sources = source_digests(names)
+        versions = library_versions(names, sources)
+        key = digest([arguments, sources, versions, list(map(_stamp, files))])
         place = f"{builder.rpartition('.')[2]}/{key[: entries.KEY_LENGTH]}"
 
         def build(workplace: Path) -> None:
@@ -73,7 +76,7 @@ class StageCache:
                 name: value.path if isinstance(value, Artifact) else value
                 for name, value in arguments.items()
             }
-            function(workplace, **given, **(unkeyed or {}))
+            function(workplace, **given | dict(unkeyed or {}))
 
         folder = self.root / place
         if (manifest := entries.open_entry(folder)) is None:
@@ -127,10 +130,12 @@ def _stamp(path: Path) -> tuple[str, int, int, int]:
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _targets(arguments: Mapping[str, Any]) -> Iterator[str]:
+def _targets(value: Any) -> Iterator[str]:
     """Code that the arguments name for the builder to run, such as a meta model's class."""
-    for name, value in arguments.items():
-        if name == "_target_":
-            yield value
-        elif isinstance(value, Mapping):
-            yield from _targets(value)
+    if isinstance(value, Mapping):
+        if "_target_" in value:
+            yield value["_target_"]
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _targets(each)

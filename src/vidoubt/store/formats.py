@@ -15,6 +15,10 @@ FORMAT_VERSION = 1
 VERSION_KEY = "format_version"
 
 
+class DamagedRecord(InputError):
+    """As opposed to one from a later release."""
+
+
 def check_version(version: int | None, path: Path) -> None:
     if version is None:
         raise InputError(f"{path} was not written by vidoubt: it has no format version.")
@@ -43,7 +47,7 @@ def read_record(path: Path) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is damaged or cut short: {error}") from error
+        raise DamagedRecord(f"{path} is damaged or cut short: {error}") from error
     check_version(record.pop(VERSION_KEY, None), path)
     return record
 

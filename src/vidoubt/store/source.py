@@ -45,9 +45,9 @@ def source_digests(names: Iterable[str]) -> dict[str, str]:
     return digests
 
 
-def library_versions(modules: Iterable[str]) -> dict[str, str | None]:
-    """Of the numerical libraries that the modules import."""
-    imported = {
+def library_versions(names: Iterable[str], modules: Iterable[str]) -> dict[str, str | None]:
+    """Of the numerical libraries that the dotted `names` lie in, or that the `modules` import."""
+    imported = set(map(_package, names)) | {
         _package(name)
         for module in modules
         for name in _analyse(module, _snapshot(_package(module))[module])[1]
@@ -82,7 +82,7 @@ def _package(name: str) -> str:
 def _snapshot(package: str) -> dict[str, _File]:
     """Read whole and once: a module read later might be newer than the one that is imported."""
     spec = find_spec(package)
-    if not spec:
+    if not spec or package in _LIBRARIES:  # A library's version stands for its source.
         return {}
     paths = {package: Path(spec.origin)} if spec.origin and spec.origin.endswith(".py") else {}
     for folder in map(Path, spec.submodule_search_locations or []):

@@ -14,7 +14,9 @@ def cached_training(
     cache: StageCache, stage: str, arguments: Mapping[str, Any], on_epoch: EpochLogger
 ) -> Artifact:
     """Its epochs are logged even if an earlier job did the training."""
-    trained = cache.get(stage, arguments, unkeyed={"on_epoch": on_epoch})
+    trainer = arguments["trainer"]
+    keyed = {**arguments, "trainer": trainer | {"loaders": None}}  # They change no number.
+    trained = cache.get(stage, keyed, unkeyed={"trainer": trainer, "on_epoch": on_epoch})
     for epoch in read_record(trained.path / "training.json")["epochs"]:
         on_epoch(epoch)
     return trained
