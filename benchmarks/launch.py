@@ -33,7 +33,7 @@ def main(*overrides: str) -> None:
         "The sweep again, logged to wandb": (sweep, False),
     }
     with TemporaryDirectory() as folder:
-        print(f"The sweep, on an empty cache: {seconds([*sweep, 'logger=none'], folder):.1f} s")
+        print(f"The sweep, the first time: {seconds([*sweep, 'logger=none'], folder):.1f} s")
         for name, (arguments, fails) in cases.items():
             taken = median(seconds(arguments, folder, fails) for _ in range(REPEATS))
             print(f"{name}: {taken:.1f} s")
