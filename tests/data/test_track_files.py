@@ -88,6 +88,37 @@ def test_a_header_tells_the_columns(tmp_path, text):
     assert box == [1, 9, 0, -2, 3, 2, 8, True]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Format: frame id x y w h conf x y z\n1,7,10,20,30,40,1,-1,-1,-1",
+        "# Format: frame id x y w h conf class vis\n1 7 10 20 30 40 1 1 0.5",
+        "# MOT format: frame, id, x, y, w, h\n1 7 10 20 30 40 1",
+        "# id frame x y w h\n7 1 10 20 30 40",
+        "frame,id,x,y,w,h,conf,world_x,world_y,world_z\n1,7,10,20,30,40,1,2.0,3.5,0",
+        "frame,id,x,y,w,h,conf,east,north,up\n1,7,10,20,30,40,1,2.0,3.5,0",
+        "Unnamed: 0,frame,id,x,y,w,h\n0,1,7,10,20,30,40",
+        "frame id x y w h\n1\t7\t10 20 30 40",
+        "1;7;10;20;30;40;1.000",
+    ],
+)
+def test_comments_and_loose_headers_move_no_column(tmp_path, text):
+    assert read_mot_truth(saved(tmp_path, text)).values.tolist() == [[1, 7, 0, 10, 20, 40, 60, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# Format frame id x y w h\n1 7 10 20 30 40 1", "may or may not name the columns"),
+        ("id,frame,x,y,w,h,consider,kind,vis\n7,1,10,20,30,40,0,3,1", "'consider' may be MOT's"),
+        (",frame,id,x,y,w,h,conf,type,vis\n0,1,7,10,20,30,40,1,3,1", "'type' may be MOT's"),
+    ],
+)
+def test_a_header_that_leaves_doubt_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"line 1: .*{message}"):
+        read_mot_truth(saved(tmp_path, text))
+
+
 def test_mot15s_header_names_no_class(tmp_path):
     header = "<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>"
     truth = read_mot_truth(saved(tmp_path, f"{header}\n1, 9, 2, 3, 4, 5, 1, 7, 2.5, 0"))

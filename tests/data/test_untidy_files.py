@@ -23,6 +23,7 @@ from footage_samples import (
 from PIL import Image
 from samples import save_png, write_metaseg, write_npy
 
+from vidoubt.data.footage.frames import open_frames
 from vidoubt.data.footage.rows import read_rows
 from vidoubt.data.png import read_ids
 from vidoubt.data.softmax import read_unlabelled
@@ -108,6 +109,14 @@ def test_sixteen_bit_thermal_saved_as_colour_keeps_its_contrast(tmp_path, name):
         cv2.imwrite(tmp_path / folder / name, stored)
         pictures.append(only_video(tmp_path / folder, modality="thermal").read(1)["thermal"])
     np.testing.assert_array_equal(*pictures)
+
+
+def test_sixteen_bit_colour_may_fade_in_from_black(tmp_path):
+    for number in (1, 2, 3):
+        picture = np.full((8, 8, 3), [0, 0, 25_700 * (number - 1)], np.uint16)
+        cv2.imwrite(str(tmp_path / f"{number}.png"), picture)
+    frames = open_frames(tmp_path)
+    assert [frames.read(n)[0, 0].tolist() for n in (1, 3)] == [[0, 0, 0], [200, 0, 0]]
 
 
 def test_counts_beyond_sixteen_bits_are_not_clipped(tmp_path):

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from importlib.resources import files
 
 import pytest
@@ -52,6 +53,7 @@ def test_the_copy_for_inference_forecasts_alike_and_leaves_the_model_alone(preci
     expected = model.forecast(FRAMES)
     fast = model.for_inference(accelerator="cpu", precision=precision)
     torch.testing.assert_close(fast.forecast(FRAMES), expected, atol=error, rtol=0)
+    assert torch.equal(deepcopy(fast).forecast(FRAMES).probs, fast.forecast(FRAMES).probs)
     assert fast.forecast(FRAMES[..., :7]).probs.shape == (1, CLASSES, 13, 7)
     assert all(each.requires_grad and each.dtype == torch.float32 for each in model.parameters())
 

@@ -75,6 +75,11 @@ def test_joblib_trains_on_ddp_inside_a_sweep_with_the_scores_of_a_serial_one(vid
     assert len(list(tmp_path.glob("outputs/*/*"))) == 2
 
 
+def test_act_trains_on_two_processes(vidoubt):
+    run = vidoubt("experiment=action_feedback debug=smoke data.size=[64,96] trainer.devices=2")
+    assert run.results["mbps"][0] > 0
+
+
 def test_submitit_shares_cores_and_stages_and_outlives_a_lost_job(vidoubt, spied, tmp_path):
     serial = vidoubt(f"{spied} seed=0,1 cache_dir=serial").results
     fits = (tmp_path / "fits").read_text().split()
@@ -174,6 +179,7 @@ def test_jobs_share_the_cores_but_train_as_a_serial_one_would(monkeypatch):
         ("-m hydra/launcher=slurm hydra.launcher.tasks_per_node=4", "trainer.devices=N"),
         ("-m hydra/launcher=submitit_local hydra.launcher.nodes=2", "nodes must stay 1"),
         ("-m experiment=feedback policy=confidence policy.th_high=0.5,0.7", "changes nothing"),
+        ("experiment=feedback trainer.devices=12", "at least 24"),
         ("trainer.devices=3", "batch_size=4 must be a multiple of trainer.devices=3"),
         ("experiment=feedback trainer.devices=5", "must be a multiple of trainer.devices=5"),
     ],

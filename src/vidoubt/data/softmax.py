@@ -118,7 +118,7 @@ def _frame_shape(shape: Shape, path: Path) -> Shape:
     if min(shape) > MAX_CLASSES or max(shape) > MAX_SIDE:
         raise InputError(
             f"{path} has shape {shape}. The limits are {MAX_CLASSES} classes and {MAX_SIDE} "
-            "pixels a side."
+            "pixels a side. Save it smaller."
         )
     return shape
 

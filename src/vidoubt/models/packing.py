@@ -1,5 +1,7 @@
 """A network's convolutions, readied for inference on one device in one precision."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import conv_flop_count
@@ -18,6 +20,10 @@ class PackedConvolution(nn.Module):
         self.weight, self.bias = layer.weight, layer.bias
         self._geometry = (layer.padding, layer.stride, layer.dilation, layer.groups)
         self._shape: tuple[int, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """oneDNN's tensors cannot be copied, so a copy packs its weights again."""
+        return super().__getstate__() | {"_packed": None, "_shape": ()}
 
     def forward(self, features: Tensor) -> Tensor:
         weight, geometry = self.weight, self._geometry

@@ -52,11 +52,13 @@ def check_groups(config: Mapping[str, Any], telltales: Mapping[str, str]) -> Non
             )
 
 
-def check_batches(trainer: Mapping[str, Any]) -> None:
-    if trainer["batch_size"] % trainer["devices"]:
+def check_batches(trainer: Mapping[str, Any], least: int = 1) -> None:
+    """`least` is the fewest samples that a device's part may have."""
+    size, devices = trainer["batch_size"], trainer["devices"]
+    if devices > 1 and (size % devices or size < least * devices):
         raise InputError(
-            f"The devices split each batch, so trainer.batch_size={trainer['batch_size']} must be "
-            f"a multiple of trainer.devices={trainer['devices']}."
+            f"The devices split each batch, so trainer.batch_size={size} must be a multiple of "
+            f"trainer.devices={devices}, and at least {least * devices}."
         )
 
 

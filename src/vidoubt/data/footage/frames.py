@@ -1,6 +1,7 @@
 """The frames of a video file or of a folder of images, as they are stored."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,13 +51,19 @@ class ImageFolder:
         with open_image(file, source) as image:
             if image.mode == "F":
                 raise InputError(f"{source} holds floats. Save it in 8 or 16 bits.")
-            if is_deep_colour(image) and is_grey(channels := read_deep_colour(file)):
-                return channels[..., 0]
+            if is_deep_colour(image) and self._is_deep_grey:
+                return read_deep_colour(file)[..., 0]
             ImageOps.exif_transpose(image, in_place=True)
             stored = np.array(image if image.mode.startswith("I") else image.convert("RGB"))
         if stored.dtype.kind == "i" and not 0 <= stored.min() <= stored.max() < 2**16:
             raise InputError(f"{source} holds counts beyond 0 to 65535. Save it in 16 bits.")
         return stored
+
+    @cached_property
+    def _is_deep_grey(self) -> bool:
+        """One frame cannot tell: a colour video may start or end in black."""
+        samples = (self._frames[self.numbers[at]] for at in (0, len(self.numbers) // 2, -1))
+        return all(is_grey(read_deep_colour(file)) for file in samples)
 
 
 Frames = ImageFolder | VideoFile

@@ -1,7 +1,7 @@
 """What stands above the rows of a label file: titles, and a header that names the columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _VALUE = re.compile(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|n/a|#[a-z/0]+[!?]|#n/a")
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
@@ -18,9 +18,8 @@ _SPELLINGS = {
     "centre": r"c[xy]|[xy]c|[xy]cent(er|re)|cent(er|re)[xy]",
     "score": r"score|conf(idence)?|flag|notignored",
     "seen": r"vis(ibility)?",
-    "z": r"z",
+    "z": r"(world|w)?z(3d)?",
 }
-_NEVER_READ = ("seen", "z")
 
 
 def is_comment(line: str) -> bool:
@@ -50,8 +49,20 @@ def find_places(cells: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     places = {title: place for place, title in enumerate(titles) if title}
     if all(title in names and names.index(title) == place for title, place in places.items()):
         usual = zip(names, range(len(cells)), strict=False)
-        places |= {name: place for name, place in usual if name not in _NEVER_READ}
+        # Without a class, a tenth column is what tells MOT15 from MOT16.
+        unread = ("seen", "z") if "class" in places else ("seen",)
+        places |= {name: place for name, place in usual if name not in unread}
     return {name: places[name] for name in names if name in places}
+
+
+def doubtful_title(cells: Sequence[str], places: Mapping[str, int], names: Sequence[str]) -> str:
+    """An unknown title where MOT has its flag or class. Empty if there is none."""
+    titles = _titles(cells, names)
+    for offset, name in enumerate(("score",) if "z" in places else ("score", "class"), 1):
+        place = places.get("h", len(cells)) + offset
+        if name in names and name not in places and place < len(cells) and not titles[place]:
+            return cells[place]
+    return ""
 
 
 def _titles(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:

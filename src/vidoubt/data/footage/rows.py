@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.data.files import read_text
-from vidoubt.data.footage.headers import find_places, is_comment, is_header, is_heading, words
+from vidoubt.data.footage.headers import (
+    doubtful_title,
+    find_places,
+    is_comment,
+    is_header,
+    is_heading,
+    words,
+)
 from vidoubt.errors import InputError
 
 # Both are by line number.
@@ -20,6 +27,7 @@ Cells = dict[int, list[str]]
 
 _WHOLE = ("frame", "track")
 _LARGEST = 2**53  # Beyond it, a float no longer holds every whole number.
+_LEAD_IN = re.compile(r"^(?!Unnamed)[#\w ]+:\s*")  # pandas calls its index "Unnamed: 0".
 _MARKED = re.compile(r"\d*[.,]\d+")
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
@@ -34,13 +42,16 @@ def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
     split = {number: _header_cells(line, separator) for number, line in headings.items()}
     header = next((at for at in reversed(split) if is_header(split[at], columns)), None)
     if header:
-        cells = {number: _cells(line, separator) for number, line in lines.items()}
-        places = _places(split[header], columns, names, f"{path}, line {header}", cells)
+        titles, source = split[header], f"{path}, line {header}"
+        cells = {at: _row_cells(line, separator, len(titles)) for at, line in lines.items()}
+        places = _places(titles, columns, names, source, cells, is_comment(headings[header]))
         if places:
-            lines, names = _picked(path, cells, separator, places, len(split[header])), [*places]
+            lines, names = _picked(path, cells, separator, places, len(titles)), [*places]
     elif headings and not lines:
         raise InputError(f"{path}, line {above[0]}: expected rows of {' '.join(columns)}.")
-    values = _numbers(path, lines, separator) if lines else np.empty((0, len(columns)))
+    values = (
+        _numbers(path, lines, separator, len(columns)) if lines else np.empty((0, len(columns)))
+    )
     if not len(columns) <= values.shape[1] <= len(names):
         raise InputError(
             f"{path}, line {min(lines)}: expected {' '.join(columns)}, "
@@ -73,14 +84,26 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _row_cells(line: str, separator: str | None, titles: int) -> list[str]:
+    """Tabs and spaces may be mixed, as long as that gives a value for each title."""
+    is_plain = separator is None and len(line.split()) == titles and '"' not in line
+    return line.split() if is_plain else _cells(line, separator)
+
+
 def _header_cells(line: str, separator: str | None) -> list[str]:
-    """A header in a comment need not be parted as the rows are."""
+    """A header in a comment need not be parted as the rows are, and may follow "Format:"."""
+    line = _LEAD_IN.sub("", line)
     cells = _cells(line.lstrip("# "), separator)
     return cells if len(cells) > 1 else words(line)
 
 
 def _places(
-    header: list[str], columns: Sequence[str], names: list[str], source: str, rows: Cells
+    header: list[str],
+    columns: Sequence[str],
+    names: list[str],
+    source: str,
+    rows: Cells,
+    in_comment: bool,
 ) -> dict[str, int] | None:
     """None where columns go by position after all, as the header names just the first few."""
     places = find_places(header, names)
@@ -93,6 +116,15 @@ def _places(
     is_usual = all(names.index(name) == place for name, place in places.items())
     if not widths or (is_usual and len(header) < widths[0]):
         return None
+    if in_comment and not is_usual and (min(places.values()) > 0 or len(header) != widths[0]):
+        raise InputError(
+            f"{source}: this comment may or may not name the columns. Remove it, or make it a "
+            "header with one title for each column."
+        )
+    if title := doubtful_title(header, places, names):
+        raise InputError(
+            f"{source}: {title!r} may be MOT's flag or class. Call it conf or class, or remove it."
+        )
     return {name: at for name, at in places.items() if name in columns or at < max(widths)}
 
 
@@ -111,12 +143,12 @@ def _picked(
     return picked
 
 
-def _numbers(path: Path, lines: Lines, separator: str | None) -> np.ndarray:
+def _numbers(path: Path, lines: Lines, separator: str | None, needed: int) -> np.ndarray:
     texts = [line.replace('"', "") for line in lines.values()]
     if separator != ",":
         # Where commas do not part the values, they are decimal marks.
         if separator == ";" or any("," in text for text in texts):
-            _refuse_thousands(path, lines)
+            _refuse_thousands(path, lines, separator, needed)
         texts = [text.replace(",", ".") for text in texts]
 
     def parse(texts: list[str]) -> np.ndarray | None:
@@ -138,13 +170,22 @@ def _numbers(path: Path, lines: Lines, separator: str | None) -> np.ndarray:
     raise InputError(f"{path}, line {bad}: expected {usual} numbers, not {lines[bad]!r:.100}.")
 
 
-def _refuse_thousands(path: Path, lines: Lines) -> None:
-    """A mark is surely a decimal one only if some value has it where no thousands could."""
-    marked = [(number, value) for number, line in lines.items() for value in _MARKED.findall(line)]
+def _refuse_thousands(path: Path, lines: Lines, separator: str | None, needed: int) -> None:
+    """A mark is surely a decimal one only if some value has it where no thousands could.
+
+    Only the first `needed` values of a row can reach a thousand; a score of 1.000 is just that.
+    """
+    marked = [
+        (number, value, place < needed)
+        for number, line in lines.items()
+        for place, cell in enumerate(line.split(separator))
+        for value in _MARKED.findall(cell)
+    ]
     for mark in ",.":
-        found = [(number, value) for number, value in marked if mark in value]
-        if found and all(_THOUSANDS.fullmatch(value) for _, value in found):
-            number, value = found[0]
+        found = [each for each in marked if mark in each[1]]
+        large = [(number, value) for number, value, can_be_large in found if can_be_large]
+        if large and all(_THOUSANDS.fullmatch(value) for _, value, _ in found):
+            number, value = large[0]
             raise InputError(
                 f"{path}, line {number}: {value} may be {value.replace(mark, '')} or a fraction. "
                 "Save it without thousands separators, or with commas between the values."

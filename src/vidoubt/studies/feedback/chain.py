@@ -26,7 +26,7 @@ _SAMPLING = {"model": ["dropout", "trials"], "moments": ["dropout"], "data": ["t
 
 class LoopStudy(ABC):
     def __init__(self, config: dict[str, Any]) -> None:
-        check_batches(config["trainer"])
+        check_batches(config["trainer"], least=2)  # for batch norm
         self._config = settled(config)
         self._cache = StageCache(Path(config["cache_dir"]))
         self._data = open_data(**data_arguments(config), kinds=(Footage,))
