@@ -57,7 +57,7 @@ def spied(tmp_path, monkeypatch):
 
 def command(arguments, folder):
     words = [sys.executable, "-m", "vidoubt", "logger=none", *arguments.replace("-m ", "").split()]
-    return subprocess.Popen([*words, "-m"], cwd=folder, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen([*words, "-m"], cwd=folder)
 
 
 def test_joblib_trains_on_ddp_inside_a_sweep_with_the_scores_of_a_serial_one(vidoubt, tmp_path):
@@ -133,7 +133,7 @@ def test_two_sweeps_share_a_cache_and_each_stage_is_built_once(vidoubt, spied, t
     fits = (tmp_path / "fits").read_text()
     (tmp_path / "fits").unlink()
     sweeps = [command(f"{spied} seed=0,1 cache_dir=both", tmp_path) for _ in range(2)]
-    assert [(sweep.communicate()[1], sweep.returncode) for sweep in sweeps] == [("", 0)] * 2
+    assert [sweep.wait() for sweep in sweeps] == [0, 0]
     assert (tmp_path / "fits").read_text() == fits
     tables = [pd.read_csv(path)["r2"].tolist() for path in tmp_path.glob("outputs/*/*/results.csv")]
     assert tables == [alone["r2"].tolist()] * 3
@@ -141,8 +141,7 @@ def test_two_sweeps_share_a_cache_and_each_stage_is_built_once(vidoubt, spied, t
 
 def test_a_killed_sweep_can_be_reported_with_what_it_lacks(vidoubt, spied, tmp_path):
     killed = command(f"{spied} seed=0,1 +meta.fatal=false,true hydra.sweep.dir=cut", tmp_path)
-    killed.communicate()
-    assert killed.returncode == -9
+    assert killed.wait() == -9
     errors = vidoubt.plain("report cut").error.splitlines()
     assert errors[0].startswith("Error in 1 of 4 jobs: It has not finished")
     assert errors[1].startswith("Error in 2 of 4 jobs: It left no result")

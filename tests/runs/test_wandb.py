@@ -6,6 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from vidoubt.errors import InputError
+from vidoubt.studies.segment_quality.study import SegmentQuality
+
 
 def leet(*arguments):
     command = [sys.executable, "-m", "wandb", "leet", *map(str, arguments)]
@@ -44,6 +47,18 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
     table = pd.read_csv(sweep.folder / "table.csv")
     assert stored_table(summary, "table")["linear"].tolist() == table["linear"].tolist()
     assert len(list(summary.glob("files/media/images/plots/*.png"))) == 5
+
+
+def test_a_refused_job_is_a_failed_run_and_prints_no_traceback(vidoubt, monkeypatch):
+    def refuse(*_, **__):
+        raise InputError("no")
+
+    shown = []
+    monkeypatch.setattr(SegmentQuality, "run", refuse)
+    monkeypatch.setattr("traceback.print_exception", lambda *error, **_: shown.append(error))
+    job = vidoubt("debug=smoke data.size=[48,96] meta=linear logger=wandb")
+    assert (job.error, shown) == ("Error in 1 of 1 jobs: no", [])
+    assert [run["state"] for run in leet("runs", job.folder / "wandb")["runs"]] == ["failed"]
 
 
 def test_a_feedback_sweep_logs_scores_videos_and_accuracy_against_bandwidth(vidoubt):

@@ -35,5 +35,10 @@ def open_run(config: Mapping[str, Any], folder: Path, name: str) -> Iterator[Log
     os.environ.setdefault("WANDB_DATA_DIR", str(folder / "wandb"))
     from vidoubt.runs.wandb_logger import WandbLogger, start
 
-    with start(config, folder, name) as run:
+    # As a context manager, the run would print a traceback even for a plain refusal.
+    run, exit_code = start(config, folder, name), 1
+    try:
         yield WandbLogger(run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code)
