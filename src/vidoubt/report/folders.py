@@ -22,8 +22,8 @@ def write_plan(folder: Path, launch: str, jobs: Sequence[Mapping[str, str]]) -> 
 
 def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
     """A folder that was used again may hold several launches. The default is its latest."""
-    records = {path.parent: _readable(path) for path in folder.rglob("job.json")}
-    launches = {job: record["launch"] for job, record in records.items() if record}
+    records = _job_records(folder)
+    launches = {job: record["launch"] for job, record in records.items()}
     plan = _readable(folder / _PLAN)
     if not launch and launches:
         # A subfolder may hold the launch that `then` started.
@@ -33,7 +33,9 @@ def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
     own = [job for job in launches if launches[job] == launch]
     if not own:
         raise InputError(f"No job has left a result in {folder}.")
-    jobs = [_read(job) for job in sorted(own, key=lambda job: (len(job.name), job.name))]
+    jobs = [
+        _read(job, records[job]) for job in sorted(own, key=lambda job: (len(job.name), job.name))
+    ]
     planned = plan["jobs"] if plan.get("launch") == launch else []
     missing = Counter(tuple(overrides.items()) for overrides in planned)
     missing.subtract(tuple(job.overrides.items()) for job in jobs)
@@ -43,12 +45,16 @@ def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
 
 def ended_jobs(folder: Path, launch: str) -> list[dict[str, str]]:
     """The overrides of those that have finished or failed."""
-    records = filter(None, map(_readable, folder.rglob("job.json")))
     return [
         job["overrides"]
-        for job in records
+        for job in _job_records(folder).values()
         if job["launch"] == launch and job["error"] != UNFINISHED
     ]
+
+
+def _job_records(folder: Path) -> dict[Path, dict[str, Any]]:
+    """By the job's folder."""
+    return {path.parent: record for path in folder.rglob("job.json") if (record := _readable(path))}
 
 
 def _readable(path: Path) -> dict[str, Any]:
@@ -59,10 +65,10 @@ def _readable(path: Path) -> dict[str, Any]:
         return {}
 
 
-def _read(folder: Path) -> Job:
+def _read(folder: Path, record: dict[str, Any]) -> Job:
     """One damaged job should not cost the others their report."""
     try:
         return Job.load(folder)
     except (OSError, ValueError, EOFError, BadZipFile) as error:
-        job = Job(**read_record(folder / "job.json"), folder=folder)
+        job = Job(**record, folder=folder)
         return replace(job, error=f"Its files in {folder} cannot be read: {error}")

@@ -14,6 +14,7 @@ from hydra.errors import HydraException
 
 from vidoubt.data.problems import Problems
 from vidoubt.errors import InputError
+from vidoubt.runs.arguments import is_within
 from vidoubt.runs.config import plain
 
 _ACTION_READERS = ("read_act", "generate_actions")
@@ -69,7 +70,7 @@ def _first_job(words: Sequence[str]) -> Iterator[str]:
         key = override.get_key_element()
         if not override.is_sweep_override():
             yield str(override.input_line)
-        elif key.lstrip("+").partition(".")[0] == "data":
+        elif is_within(key, ["data"]):
             raise InputError(f"{key} is swept. Check one of its values at a time.")
         else:
             yield f"{key}={next(override.sweep_string_iterator())}"

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import rich.box
-from rich.console import Console
 from rich.table import Table
 
 from vidoubt.arrays import UNLABELLED
 from vidoubt.data.footage.records import Footage
 from vidoubt.data.records import ROLES, SoftmaxSet
+from vidoubt.runs.terminal import open_console
 from vidoubt.studies.survey import DataSet, Findings
 
-_LOG_FILE_WIDTH = 130
 _ROOM_FOR_NAMES = 60
 _MOST_WARNINGS = 10
 
@@ -21,9 +20,7 @@ _MOST_WARNINGS = 10
 def print_summary(
     study: str, data: DataSet, videos: Sequence[Findings], warnings: Sequence[str]
 ) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _LOG_FILE_WIDTH
+    console = open_console()
     by_role = {role: own for role in ROLES if (own := [v for v in videos if v.role == role])}
     counts = {role: sum((v.counts for v in own), Counter()) for role, own in by_role.items()}
     console.print(f"{_kind(data, videos)}, for experiment={study}.", style="bold")

@@ -1,7 +1,7 @@
 """Join the jobs of several sweeps, as if one had swept them all."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -33,8 +33,7 @@ def join(sweeps: Mapping[Path, list[Job]]) -> list[Job]:
         filled = _told_apart(filled)
     # Of the jobs with the same settings, the latest finished one counts.
     in_order = sorted(chain(*filled.values()), key=lambda job: job.launch)
-    twins = group_by(in_order, lambda job: tuple(job.overrides.values())).values()
-    return [max(each, key=lambda job: (bool(job.outcome), job.launch)) for each in twins]
+    return [max(each, key=lambda job: (bool(job.outcome), job.launch)) for each in _twins(in_order)]
 
 
 def saved_value(job: Job, key: str) -> str:
@@ -55,12 +54,17 @@ def _filled(job: Job, keys: list[str]) -> Job:
     return replace(job, overrides={k: job.overrides.get(k) or saved_value(job, k) for k in keys})
 
 
+def _twins(jobs: Iterable[Job]) -> Iterable[list[Job]]:
+    """The jobs, grouped by their settings."""
+    return group_by(jobs, lambda job: tuple(job.overrides.values())).values()
+
+
 def _can_pool(sweeps: list[list[Job]], keys: list[str]) -> bool:
     finished = [[job for job in jobs if job.outcome] for jobs in sweeps]
     if not all(job.provenance for job in chain(*finished)):
         return False
     makings = {frozenset(_making(job, keys) for job in jobs) for jobs in finished if jobs}
-    twins = group_by(chain(*finished), lambda job: tuple(job.overrides.values())).values()
+    twins = _twins(chain(*finished))
     return len(makings) <= 1 and all(len(set(map(_scores, each))) == 1 for each in twins)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
-from rich.console import Console
 
 from vidoubt.errors import InputError
 from vidoubt.report.export import to_terminal
@@ -17,8 +16,7 @@ from vidoubt.report.page import Report, write_report
 from vidoubt.report.sweep import Sweep
 from vidoubt.runs.config import launch_folder, plain
 from vidoubt.runs.dashboard import open_run
-
-_LOG_FILE_WIDTH = 130
+from vidoubt.runs.terminal import open_console
 
 
 def summarise(config: DictConfig) -> str | None:
@@ -56,9 +54,7 @@ def failures(jobs: Sequence[Job]) -> str | None:
 
 def _print(report: Report) -> None:
     content = report.content
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _LOG_FILE_WIDTH
+    console = open_console()
     # The main table comes last, where the eye lands.
     for table in reversed(content.tables):
         console.print(f"\n{table.title}", style="bold")

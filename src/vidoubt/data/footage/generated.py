@@ -98,14 +98,10 @@ class _Take:
         return self._scene.shot(number, self.modalities)
 
     def truth(self) -> pd.DataFrame:
-        return _truth(self._scene, self.frames)
+        rows = [(frame, *box) for frame in range(self.frames) for box in self._scene.boxes(frame)]
+        return pd.DataFrame(rows, columns=list(TRUTH)).astype(TRUTH)
 
 
 def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:
     if not names or not set(names) <= set(known):
         raise InputError(f"data.{key} must list some of {', '.join(known)}, not {names}.")
-
-
-def _truth(scene: FilmedScene, frames: int) -> pd.DataFrame:
-    rows = [(frame, *box) for frame in range(frames) for box in scene.boxes(frame)]
-    return pd.DataFrame(rows, columns=list(TRUTH)).astype(TRUTH)

@@ -1,6 +1,5 @@
 """The observer of a job: a trained SSD, or the user's own detector."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from vidoubt.boxes.merging import Suppression
 from vidoubt.boxes.own import OwnObserver
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
+from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import write_record
 from vidoubt.studies.building import build
 
@@ -41,7 +41,7 @@ def signature(detector: Path | dict[str, Any], observer: dict[str, Any]) -> dict
     if not isinstance(detector, Path):
         return {"detector": detector["_target_"], "uncertainty": "its own"}
     dropout = f"dropout={observer['dropout']}" if "dropout" in observer else None
-    digest = hashlib.sha256(detector.read_bytes()).hexdigest()[:12]
+    digest = file_digest(detector)[:12]
     return {"detector": f"checkpoint {digest}", "uncertainty": dropout or observer["uncertainty"]}
 
 
