@@ -58,7 +58,8 @@ def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
     planned = {key: values for key, values in planned.items() if not is_within(key, idle)}
     if "uncertainty" not in typed and _mixes_uncertainties(jobs):
         planned["uncertainty"] = ["model"]
-    if config.hydra.mode == RunMode.MULTIRUN:
+    # Not every sweeper takes `params`.
+    if config.hydra.mode == RunMode.MULTIRUN and (planned or config.hydra.sweeper.get("params")):
         with open_dict(config.hydra.sweeper):
             config.hydra.sweeper.params = {key: ",".join(each) for key, each in planned.items()}
     return math.prod(map(len, (planned | typed).values()))
