@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
-from vidoubt.scores.bootstrap import FrameBootstrap
+from vidoubt.scores.resampling import Jackknife
 
 CLASSES = 4
 SIZE = (24, 32)
@@ -76,6 +76,6 @@ def experiments(study):
 
 
 def frame_weights(frames):
-    """How often each bootstrap sample draws each frame."""
-    bootstrap = FrameBootstrap(frames)
-    return bootstrap.weights[1:, bootstrap.block_of]
+    """The weight of each frame in each jackknife sample."""
+    jackknife = Jackknife.of(frames)
+    return jackknife.weights[1:, jackknife.unit_of]

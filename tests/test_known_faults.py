@@ -76,7 +76,7 @@ def test_no_box_track_passes_to_the_next_video(tmp_path):
     for name in ("host", "sensed"):
         write_table(tmp_path / f"{name}.parquet", found.drop(columns=["track", "ignored"]))
     classes = {"classes": ["car"], "detector_classes": ["car"]}
-    rules = {"threshold": 0.5, "ap_rule": "voc", "min_iou": 0.5, "sort": {}, "block": 1}
+    rules = {"threshold": 0.5, "ap_rule": "voc", "min_iou": 0.5, "sort": {}}
     score_loop(tmp_path, held_out=tmp_path, loop=tmp_path, **classes, **rules)
     tracks = read_table(tmp_path / "tracks.parquet").query("x1 < 25")
     assert tracks.groupby("video")["track"].agg(list).to_dict() == {"a": [2, 2], "b": [1, 1]}

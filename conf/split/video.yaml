@@ -3,4 +3,3 @@ _target_: vidoubt.meta.splits.VideoSplit
 count: 10
 gap: ${max_history}
 validation: 0.15 # share of the frames left for fitting
-block: 10 # frames that the bootstrap draws together

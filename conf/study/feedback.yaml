@@ -27,4 +27,3 @@ quality: # of detections, for policy=learned
 
 host:
   sort: { min_iou: 0.3, min_hits: 3, max_misses: 1 }
-  block: 60 # frames in a block of the bootstrap

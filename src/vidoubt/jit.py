@@ -5,19 +5,17 @@ Numba's cache watches only a kernel's own file, so a kernel must not call one fr
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 """Every float16, by its bits. Looking one up is several times faster than NumPy's cast."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call: serial, without the GIL, and cached on disk."""
     # Fused multiply-add is the only liberty taken, because validation needs NaN to spread.
     compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)

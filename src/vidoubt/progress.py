@@ -2,11 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
 
 
 def progress_bar(description: str, total: int, done: int = 0) -> tqdm:
@@ -26,7 +23,7 @@ def progress_bar(description: str, total: int, done: int = 0) -> tqdm:
     )
 
 
-def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     with progress_bar(description, total) as bar:
         for item in items:
             yield item

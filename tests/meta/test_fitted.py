@@ -22,7 +22,9 @@ from vidoubt.meta.splits import VideoSplit
 RNG = np.random.default_rng(0)
 WINDOWS = RNG.normal(size=(3000, 2, 3)).astype(np.float32)
 IOU = (0.25 + WINDOWS[:, 1, 0] / 3 + RNG.normal(0, 0.1, 3000)).clip(0, 1).astype(np.float32)
-TRAIN, VALIDATION, TEST = map(Rows, np.split(WINDOWS, [600, 1600]), np.split(IOU, [600, 1600]))
+TRAIN, VALIDATION, TEST = map(
+    Rows, np.split(WINDOWS, [600, 1600]), np.split(IOU, [600, 1600]), strict=False
+)
 NETWORK = {"hidden": 8, "learning_rate": 0.03, "weight_decay": 0, "batch_size": 64, "patience": 3}
 MODELS = {
     "linear": Linear(penalties=[0.001]),
@@ -124,7 +126,7 @@ def test_a_split_is_calibrated_on_neither_its_test_rows_nor_their_gap():
             return lambda windows: 0.25 + windows[:, 1, 0] / 3
 
     time = np.arange(3000) // 30
-    splits = VideoSplit(count=4, gap=5, validation=0.2, block=10)(0 * time, time)
+    splits = VideoSplit(count=4, gap=5, validation=0.2)(0 * time, time)
     honest, tampered = (
         evaluate(Fixed(), WINDOWS, iou, splits, groups={}, seed=0, workers=1).predictions
         for iou in (IOU, np.where(time < 30, 1 - IOU, IOU))

@@ -14,7 +14,7 @@ def rows_of(lengths):
 
 
 def video_split(gap=10):
-    return VideoSplit(count=10, gap=gap, validation=0.15, block=10)
+    return VideoSplit(count=10, gap=gap, validation=0.15)
 
 
 def assert_rotates(splits, rows):

@@ -14,7 +14,7 @@ LUCK = np.random.default_rng(0).normal(0, 0.1, 1000)
 
 def job(sensor, policy, score, video="v"):
     """Every job has the same luck in a bootstrap sample, as paired ones do."""
-    timeline = pd.DataFrame({"video": video, "frame": range(4), "block": range(4), "entropy": 0.5})
+    timeline = pd.DataFrame({"video": video, "frame": range(4), "unit": range(4), "entropy": 0.5})
     outcome = FeedbackOutcome(
         metrics=dict.fromkeys(SCORES, score),
         checkpoint=None,

@@ -8,8 +8,8 @@ from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
 from vidoubt.report.segments.cases import Case, pick_cases
 from vidoubt.report.segments.outcome import SegmentOutcome
-from vidoubt.scores.bootstrap import flatten
 from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.resampling import flatten
 from vidoubt.store.maps import MapWriter
 
 TASKS = ("p_false_positive", "predicted_iou")
@@ -22,7 +22,7 @@ def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
     predictions = pd.DataFrame(
         {
             "split": SPLIT,
-            "block": np.arange(80) // 8,
+            "unit": np.arange(80) // 8,
             "iou": IOU,
             "p_false_positive": 1 - IOU,
             "predicted_iou": IOU + np.array(errors)[SPLIT],

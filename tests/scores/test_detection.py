@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import frame_weights
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import box_iou
@@ -18,7 +17,7 @@ from vidoubt.scores.detection import (
 from vidoubt.scores.precision import average_precision
 
 seeds, rules = st.integers(0, 1000), st.sampled_from(["trapezoid", "voc"])
-FRAMES = pd.DataFrame({"video": np.arange(12) // 6, "block": np.arange(12) // 2})
+FRAMES = pd.DataFrame({"video": np.arange(12) // 6, "unit": np.arange(12) // 2})
 
 
 def table(rows, last):
@@ -134,22 +133,23 @@ def test_ap_needs_positives_and_a_known_rule():
 
 
 @pytest.mark.parametrize("rule", ["trapezoid", "voc"])
-def test_a_replicate_is_the_score_of_really_repeated_frames(rule, monkeypatch):
-    monkeypatch.setattr(precision, "_CELLS", 500)  # So that samples go in several batches.
+def test_a_replicate_is_the_score_of_the_other_units(rule, monkeypatch):
+    monkeypatch.setattr(precision, "_CELLS", 20)  # So that samples go in several batches.
     detections, truth = scene(0)
     scores = score(detections.assign(hit=match_detections(detections, truth)), truth, rule)
     assert scores["map"].value == pytest.approx(mean_average_precision(detections, truth, rule))
-    for sample, weights in list(enumerate(frame_weights(FRAMES)))[::111]:
-        drawn = pd.DataFrame({"was": np.arange(12).repeat(weights.astype(int)), "time": range(12)})
-        copies = (t.rename(columns={"time": "was"}).merge(drawn) for t in (detections, truth))
-        replicate = {name: each.replicates[sample] for name, each in scores.items()}
-        assert replicate == pytest.approx(values(*copies, rule))
+    for unit in range(6):
+        others = values(*(t[t["time"] // 2 != unit] for t in (detections, truth)), rule)
+        others |= {count: others[count] * 6 / 5 for count in ("tp", "fp", "fn")}
+        replicate = {name: each.replicates[unit] for name, each in scores.items()}
+        assert replicate == pytest.approx(others)
 
 
-def test_a_sample_without_one_of_the_classes_has_no_map():
+def test_a_class_in_one_unit_has_no_deviation_and_widens_that_of_the_mean():
     truth = table([(time, int(time == 0), 0, False) for time in range(12)], "ignored")
-    replicates = score(truth.assign(score=1.0), truth)["map"].replicates
-    np.testing.assert_equal(replicates, np.where(frame_weights(FRAMES)[:, 0], 1, np.nan))
+    scores = score(truth[1:].assign(score=1.0), truth)
+    np.testing.assert_allclose(scores["map"].replicates, [1, 0.5, 0.5, 0.5, 0.5, 0.5])
+    assert [np.isnan(each.deviation) for key, each in scores.items() if "ap_" in key] == [0, 1]
 
 
 @given(seeds)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from vidoubt.scores.bootstrap import RowSamples
 from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores, roc_points
 from vidoubt.scores.miou import MeanIoU
+from vidoubt.scores.resampling import RowSamples
 
 seeds = st.integers(0, 1000)
 
@@ -33,7 +33,7 @@ def by_sklearn(rows):
 
 @given(seeds)
 def test_pooled_scores_match_sklearn(seed):
-    rows = predictions(seed).assign(block=np.arange(300) // 30)
+    rows = predictions(seed).assign(unit=np.arange(300) // 30)
     ours = {name: estimate.value for name, estimate in meta_scores(rows).items()}
     assert ours == pytest.approx(by_sklearn(rows))
 
@@ -48,9 +48,9 @@ def test_random_splits_give_the_mean_and_deviation_among_them():
 
 
 def test_a_replicate_is_the_score_of_the_rows_that_were_drawn():
-    rows = predictions(0).assign(block=np.arange(300) % 7, iou_low=0.1, iou_high=0.6)
+    rows = predictions(0).assign(unit=np.arange(300) % 7, iou_low=0.1, iou_high=0.6)
     rows["p_calibrated"] = 1 - rows.predicted_iou
-    drawn = rows.loc[rows.index.repeat(RowSamples(rows).weights[5, rows.block].astype(int))]
+    drawn = rows.loc[rows.index.repeat(RowSamples(rows).weights[5, rows.unit].astype(int))]
     safer = drawn.p_calibrated.to_numpy() <= drawn[["p_calibrated"]].to_numpy()
     gaps = (drawn.p_calibrated - (drawn.iou == 0)).groupby(
         (10 * drawn.p_calibrated // 1).clip(0, 9)
@@ -67,8 +67,8 @@ def test_r2_is_undefined_where_all_ious_are_equal():
     assert np.isnan(meta_scores(predictions(0).assign(iou=0.3, split=0))["r2"].value)
 
 
-def test_the_bootstrap_draws_blocks_so_that_repeated_rows_add_no_certainty():
-    rows = predictions(0).assign(block=np.arange(300))
+def test_the_bootstrap_draws_units_so_that_repeated_rows_add_no_certainty():
+    rows = predictions(0).assign(unit=np.arange(300))
     accuracy = meta_scores(pd.concat([rows] * 10))["acc"]
     binomial = np.sqrt(accuracy.value * (1 - accuracy.value) / 300)
     assert accuracy.deviation == pytest.approx(binomial, rel=0.15)

@@ -22,9 +22,9 @@ MOTMETRICS = {
 }
 
 
-def frames_of(count, run=1000, block=2):
+def frames_of(count, run=1000, unit=2):
     time = np.arange(count)
-    return pd.DataFrame({"video": "a", "run": time // run, "block": time // block})
+    return pd.DataFrame({"video": "a", "run": time // run, "unit": time // unit})
 
 
 def table(rows):
@@ -63,7 +63,7 @@ def by_oracles(tracks, truth, frames):
                 data |= {f"num_{name}_ids": len(names), f"num_{name}_dets": len(rows)}
                 data[f"{name}_ids"] = [ids[rows.time == time] for time in times]
                 boxes.append([rows[XYXY].to_numpy()[rows.time == time] for time in times])
-            data["similarity_scores"] = overlaps = list(map(box_iou, *boxes))
+            data["similarity_scores"] = overlaps = list(map(box_iou, *boxes, strict=False))
             hotas[run, label] = HOTA().eval_sequence(data)
             accumulators.append(motmetrics.MOTAccumulator(auto_id=True))
             for *ids, iou in zip(data["gt_ids"], data["tracker_ids"], overlaps, strict=True):
@@ -132,7 +132,7 @@ def test_memory_grows_with_the_boxes_and_not_with_objects_times_tracks():
         """Every box is another object."""
         truth = table((at // 20, at, 0, 20 * (at % 20)) for at in range(20 * count))
         tracemalloc.start()
-        assert values(truth, truth, frames_of(count, block=count))["idf1"] == 1
+        assert values(truth, truth, frames_of(count, unit=count))["idf1"] == 1
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most

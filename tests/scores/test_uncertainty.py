@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from vidoubt.scores.uncertainty import UNCERTAINTIES, uncertainty_scores
 
-FRAMES = pd.DataFrame({"video": "v", "block": np.arange(40) // 10})
+FRAMES = pd.DataFrame({"video": "v", "unit": np.arange(40) // 10})
 
 
 def test_true_and_false_detections_are_scored_apart():

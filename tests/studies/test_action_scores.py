@@ -13,7 +13,7 @@ def test_two_actors_and_a_gap_make_four_tubes(tmp_path):
     """The detector numbers its classes the other way round, and misses one of the four."""
     numbers = [1, 2, 3, 7, 8, 9]
     frames = pd.DataFrame({"frame": numbers, "run": [0] * 3 + [1] * 3, "video": "v"})
-    write_table(tmp_path / "frames.parquet", frames.assign(fps=30, is_labelled=True))
+    write_table(tmp_path / "frames.parquet", frames.assign(unit="v", fps=30, is_labelled=True))
     write_table(tmp_path / "sent.parquet", pd.DataFrame({"bits": [8] * 6, "regions": 0}))
     rows = [(time, track, *box) for time in range(6) for track, box in enumerate([LEFT, RIGHT])]
     truth = pd.DataFrame(rows, columns=["time", "track", *XYXY])

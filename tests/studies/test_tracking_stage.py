@@ -18,7 +18,7 @@ def test_tracks_run_on_across_parts_of_the_table_and_frames_with_no_row(
     video, truth = softmax_video(12)
     # No segment of a chequerboard has an interior.
     video[blank] = np.eye(4)[:, np.indices(SIZE).sum(axis=0) % 2]
-    predictions = map(Prediction, video, truth, ["frame"] * 12)
+    predictions = map(Prediction, video, truth, ["frame"] * 12, strict=False)
     measure_runs(tmp_path, [Run("v", range(12), predictions)], classes="abcd", keep_all=False)
     track_segments(tmp_path, measured=tmp_path, tracker={})
 

@@ -95,7 +95,7 @@ class TubeLinker:
         labels = np.array([chain.label for chain in self._live], np.int64)
         return link(ends, lags, labels, tubelets.boxes, tubelets.labels, self._link_iou)
 
-    def _is_worthy(self, chain: "_Chain") -> bool:
+    def _is_worthy(self, chain: _Chain) -> bool:
         return chain.score >= self._min_score and len(chain) >= self._min_frames
 
 

@@ -18,7 +18,7 @@ class Trials(NamedTuple):
     probs: Annotated[NDArray[np.float32], "trial anchor background_then_classes"]
     boxes: Annotated[NDArray[np.float32], "trial anchor frame*xyxy"]
 
-    def latest(self) -> "Trials":
+    def latest(self) -> Trials:
         """Of tubelets, the boxes in their last frame. Only such are merged."""
         return Trials(self.probs, self.boxes[..., -4:])
 

@@ -28,7 +28,7 @@ class Tubelets(Found):
             variance=self.variance[:, frame],
         )
 
-    def suppressed(self, *, max_iou: float, most: int) -> "Tubelets":
+    def suppressed(self, *, max_iou: float, most: int) -> Tubelets:
         """Non-maximum suppression within each class, best first."""
         return self[suppress(self.boxes, self.scores, self.labels, max_iou, most)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,15 @@ from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import NO_REGIONS, Capture, Regions, Sensor
 from vidoubt.data.footage.records import Shot
 
-Seen = TypeVar("Seen", Sight, ActionSight)
 
-
-class Step(NamedTuple, Generic[Seen]):
+class Step[Seen: (Sight, ActionSight)](NamedTuple):
     capture: Capture
     sight: Seen
     kept: NDArray[np.bool_]
     """Which of the sampled detections the policy kept."""
 
 
-def run_loop(
+def run_loop[Seen: (Sight, ActionSight)](
     shots: Iterable[Shot],
     *,
     sensor: Sensor,

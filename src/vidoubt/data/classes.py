@@ -86,7 +86,7 @@ class ClassMerge:
     @classmethod
     def of_rarest(
         cls, names: Sequence[str], pixels: Sequence[int], merge_to: int | None
-    ) -> "ClassMerge":
+    ) -> ClassMerge:
         """Keep the commonest classes, in their order, and make the rest one last class."""
         if merge_to is None or merge_to >= len(names):
             return cls(list(names), list(range(len(names))))

@@ -1,12 +1,8 @@
 """Find the faults of many files in one go, so that they need not be mended one run at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from vidoubt.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Problems(InputError):
@@ -21,7 +17,9 @@ class Problems(InputError):
         return f"{first} `vidoubt check` lists {len(others)} more." if others else first
 
 
-def try_all(attempt: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result]:
+def try_all[Item, Result](
+    attempt: Callable[[Item], Result], items: Iterable[Item]
+) -> dict[Item, Result]:
     results, messages = {}, []
     for item in items:
         try:

@@ -5,19 +5,17 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from vidoubt.arrays import Heatmap, Labels, Probs
 from vidoubt.errors import InputError
-
-Frame = TypeVar("Frame")
 
 ROLES = ("train", "validation", "held_out")
 """A network learns from the first, is watched on the second, and never sees the third."""
 
 
 @dataclass(frozen=True)
-class Video(Generic[Frame]):
+class Video[Frame]:
     """Frames in time order, read one at a time by the number in their file's name."""
 
     name: str
@@ -25,6 +23,8 @@ class Video(Generic[Frame]):
     read: Callable[[int], Frame]
     is_stills: bool = False
     """The frames are separate pictures, which training turns into clips."""
+    cut_from: str | None = None
+    """The longer video that this is a clip of. Clips of one are a single unit of the statistics."""
 
     def __post_init__(self) -> None:
         # Such bytes reach Python as surrogates, which no table or page can store.

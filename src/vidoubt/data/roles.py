@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from vidoubt.data.records import Video
 from vidoubt.errors import InputError
 
-AnyVideo = TypeVar("AnyVideo", bound=Video)
 
-
-def share_out(videos: Sequence[AnyVideo], shares: Mapping[str, float]) -> dict[str, list[AnyVideo]]:
+def share_out[AnyVideo: Video](
+    videos: Sequence[AnyVideo], shares: Mapping[str, float]
+) -> dict[str, list[AnyVideo]]:
     """Whole videos, in order, if each role can have one; else a stretch of each video."""
     if not videos:
         return {role: [] for role in shares}

@@ -25,7 +25,7 @@ class Calibration(NamedTuple):
     """The conformal interval's half-width in each band."""
 
     @classmethod
-    def fit(cls, iou: Values, chance: Values, predicted_iou: Values) -> "Calibration":
+    def fit(cls, iou: Values, chance: Values, predicted_iou: Values) -> Calibration:
         """From raw answers, each given by a model that had not trained on its row."""
         if not len(iou):
             return cls(1.0, 0.0, [], [1.0])

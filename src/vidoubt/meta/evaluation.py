@@ -70,7 +70,7 @@ def evaluate(
     columns = {
         "split": np.repeat(np.arange(count), [len(split.test) for split in splits.each]),
         "row": tested,
-        **({} if splits.blocks is None else {"block": splits.blocks[tested]}),
+        **({} if splits.units is None else {"unit": splits.units[tested]}),
         "iou": iou[tested],
         **{task.value: np.concatenate([fit.prediction for fit in fits[task]]) for task in Task},
     }
@@ -108,7 +108,7 @@ def _calibrated(predictions: pd.DataFrame, splits: Splits) -> pd.DataFrame:
 def _check_outcomes(iou: Values, splits: Splits) -> None:
     for number, split in enumerate(splits.each, start=1):
         # Pooled test parts are scored together, so one of them may lack an outcome.
-        parts = {"training": split.train} | ({"test": split.test} if splits.blocks is None else {})
+        parts = {"training": split.train} | ({"test": split.test} if splits.units is None else {})
         for name, rows in parts.items():
             if (zeros := np.count_nonzero(iou[rows] == 0)) in (0, len(rows)):
                 raise InputError(

@@ -57,7 +57,7 @@ class FittedModel:
         features: Sequence[str],
         seed: int,
         about: Mapping[str, Any],
-    ) -> "FittedModel":
+    ) -> FittedModel:
         """Each target is the IoU, 0 for a false positive. `validation` also calibrates."""
         _check_rows(train, validation)
 
@@ -118,7 +118,7 @@ class FittedModel:
         write_bundle(Path(path), record, arrays)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "FittedModel":
+    def load(cls, path: str | os.PathLike[str]) -> FittedModel:
         with open_bundle(Path(path), "a meta model") as (record, arrays):
             kinds = {task: pkgutil.resolve_name(_STORABLE[record["kinds"][task]]) for task in Task}
             fitted = cls(

@@ -22,7 +22,7 @@ class Standardiser(NamedTuple):
     scale: Values
 
     @classmethod
-    def of(cls, train: Windows) -> "Standardiser":
+    def of(cls, train: Windows) -> Standardiser:
         mean = train.mean(axis=(0, 1), dtype=np.float64)
         if not np.isfinite(mean).all():
             raise InputError(f"Feature {np.argmin(np.isfinite(mean))} holds NaN or infinity.")

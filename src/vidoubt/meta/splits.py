@@ -24,8 +24,8 @@ class Split(NamedTuple):
 class Splits(NamedTuple):
     each: list[Split]
     description: str
-    blocks: Indices | None
-    """Each row's block of time, if the test parts are to be pooled and bootstrapped."""
+    units: NDArray[np.integer] | None
+    """Each row's video or stretch, if the test parts are to be pooled and resampled by these."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,6 @@ class VideoSplit:
     count: int
     gap: int
     validation: float
-    block: int
 
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
         """`time` counts frames through all videos, one after the other."""
@@ -43,16 +42,13 @@ class VideoSplit:
         if len(videos) >= _FEWEST_TO_TEST_WHOLE:
             parts = np.array_split(videos, min(self.count, len(videos)))
             each = [self._hold_out_videos(part, video, time) for part in parts]
-            kind = "whole videos held out in turn"
+            kind, units = "whole videos held out in turn", video
         else:
             parts = np.array_split(times, min(self.count, len(times)))
             each = [self._hold_out(np.isin(time, part), time, self.gap) for part in parts]
             kind = f"stretches of time held out in turn, with a gap of {self.gap} frames"
-        description = (
-            f"split=video: {len(each)} folds, {kind}. Test predictions are pooled; ± is the "
-            f"deviation in a bootstrap over blocks of {self.block} frames."
-        )
-        return Splits(each, description, (time // self.block).astype(np.intp))
+            units = np.searchsorted([part[-1] for part in parts], time)
+        return Splits(each, f"split=video: {len(each)} folds, {kind}.", units)
 
     def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
         """With no test part, for the model that is put to use."""
@@ -116,7 +112,7 @@ class RandomSplit:
         ]
         description = (
             f"split=paper: {self.count} random splits of {rows:,} rows, which put neighbouring "
-            "frames on both sides. Scores are means; ± is the deviation among splits."
+            "frames on both sides."
         )
         return Splits(each, description, None)
 

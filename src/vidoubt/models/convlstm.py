@@ -53,8 +53,12 @@ class ConvLSTM(nn.Module):
         self.classes, self.reach, self.dropout_rate = classes, reach, dropout_rate
         offsets = offset_count(reach) if reach else 0
         self.embed = nn.Conv2d(classes + offsets, features[0], kernel_size=1)
-        self.encoder = nn.ModuleList(map(Cell, [features[0], *features[:-1]], features))
-        self.forecaster = nn.ModuleList(map(Cell, [*features[1:], features[-1]], features))
+        self.encoder = nn.ModuleList(
+            map(Cell, [features[0], *features[:-1]], features, strict=True)
+        )
+        self.forecaster = nn.ModuleList(
+            map(Cell, [*features[1:], features[-1]], features, strict=True)
+        )
         self.head = nn.Conv2d(features[0], classes + offsets, kernel_size=1)
 
     def forward(

@@ -52,9 +52,7 @@ class HeadTrials:
                 parts.append((terms @ terms.mT).float())
         return torch.cat(parts) * self._dropout.rate / (1 - self._dropout.rate)
 
-    def _by_level(
-        self, maps: Maps, chosen: Tensor
-    ) -> Iterator[tuple["_Level", FeatureMap, Tensor]]:
+    def _by_level(self, maps: Maps, chosen: Tensor) -> Iterator[tuple[_Level, FeatureMap, Tensor]]:
         """The levels that have `chosen` anchors, with their indices there."""
         first = 0
         for level, features in zip(self._levels, maps, strict=True):

@@ -106,6 +106,8 @@ class NetworkSampler:
                 self._windows = [stream.new_window() for _ in batches]
                 # Masks of their own for the stand-ins, or their noise would not average out.
                 for _ in range(stream.network.frames - 1):
-                    list(map(stream.run, batches, self._windows))
-            trials = [outputs for _, outputs in map(stream.run, batches, self._windows)]
+                    list(map(stream.run, batches, self._windows, strict=True))
+            trials = [
+                outputs for _, outputs in map(stream.run, batches, self._windows, strict=True)
+            ]
         return _drawn(torch.cat(trials), stream.network, reach)

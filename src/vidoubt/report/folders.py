@@ -61,7 +61,7 @@ def _readable(path: Path) -> dict[str, Any]:
     """Empty if it is missing or damaged. The plan then still tells of the job."""
     try:
         return read_record(path)
-    except (FileNotFoundError, DamagedRecord):
+    except FileNotFoundError, DamagedRecord:
         return {}
 
 

@@ -66,7 +66,7 @@ class Job:
         write_record(folder / "job.json", {name: getattr(self, name) for name in _RECORDED})
 
     @classmethod
-    def load(cls, folder: Path) -> "Job":
+    def load(cls, folder: Path) -> Job:
         job = cls(**read_record(folder / "job.json"), folder=folder)
         if not (folder / "metrics.json").exists():
             return job

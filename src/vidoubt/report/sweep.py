@@ -3,17 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from vidoubt.report.job import Job, Outcome
 
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
-Kind = TypeVar("Kind", bound=Outcome)
-
 
 @dataclass(frozen=True, eq=False)
-class Finished(Generic[Kind]):
+class Finished[Kind: Outcome]:
     """A job that succeeded."""
 
     settings: dict[str, str]
@@ -64,7 +60,9 @@ def _making(code: dict[str, Any], data: dict[str, Any]) -> str:
     )
 
 
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group_by[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

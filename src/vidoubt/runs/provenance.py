@@ -37,5 +37,5 @@ def _checkout() -> dict[str, Any]:
         git("ls-files", "--error-unmatch", "cli.py")
         changes = git("--no-optional-locks", "status", "--porcelain", ":/src", ":/conf")
         return {"commit": git("rev-parse", "HEAD").strip(), "is_edited": bool(changes)}
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return {"commit": None, "is_edited": None}

@@ -54,7 +54,7 @@ class WandbLogger(Logger):
         origin = {key: provenance[key] for key in ("code", "data")} | {"packages": packages}
         self._run.config.update(dict(flat_items({"origin": origin})))
 
-    def log_report(self, report: "Report") -> None:
+    def log_report(self, report: Report) -> None:
         content = report.content
         plots = {
             f"plots/{index}": wandb.Image(Image.open(io.BytesIO(chart.png)), caption=title)

@@ -1,6 +1,6 @@
 """How CLEAR, IDF1 and HOTA each pair tracks with objects over a whole sequence.
 
-Each gives its counts by instant, so that a bootstrap can reweight frames and keep the pairs.
+Each gives its counts by instant, so that a jackknife can reweight frames and keep the pairs.
 """
 
 from typing import Annotated
@@ -11,8 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array, eye_array, hstack
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from vidoubt.scores.bootstrap import Vector, ratio
 from vidoubt.scores.overlaps import Instant, Pairs, assign, lifetimes
+from vidoubt.scores.resampling import Vector, ratio
 
 Counts = Annotated[NDArray[np.float64], "instant ..."]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from vidoubt.scores.bootstrap import Estimate, RowSamples, Vector
+from vidoubt.scores.resampling import Estimate, RowSamples, Vector
 
 COVERAGE = 0.9
 """The share of true IoUs that the intervals are meant to hold."""

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import box_iou
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
 from vidoubt.scores.precision import Rule, mean_precision, sampled_precisions
+from vidoubt.scores.resampling import Estimate, Jackknife
 
 
 def match_detections(
@@ -63,16 +63,16 @@ def detection_scores(
 ) -> dict[str, Estimate]:
     """`map`, `ap_<class>` for each class with truth, and `tp`, `fp`, `fn` from `threshold` up."""
     found, wanted = _counted(detections, truth, min_iou)
-    bootstrap = FrameBootstrap(frames)
-    mean, aps = sampled_precisions(found, wanted, bootstrap, rule)
+    jackknife = Jackknife.of(frames)
+    mean, aps = sampled_precisions(found, wanted, jackknife, rule)
     kept = found[found["score"] >= threshold]
-    tp = bootstrap.total(kept["time"], kept["hit"])
+    tp = jackknife.total(kept["time"], kept["hit"])
     sampled = {
         "map": mean,
         **{f"ap_{classes[label]}": ap for label, ap in aps.items()},
         "tp": tp,
-        "fp": bootstrap.total(kept["time"]) - tp,
-        "fn": bootstrap.total(wanted["time"]) - tp,
+        "fp": jackknife.total(kept["time"]) - tp,
+        "fn": jackknife.total(wanted["time"]) - tp,
     }
     return {name: Estimate.of(each) for name, each in sampled.items()}
 
@@ -80,7 +80,7 @@ def detection_scores(
 def mean_average_precision(
     detections: pd.DataFrame, truth: pd.DataFrame, rule: Rule, min_iou: float = 0.5
 ) -> float:
-    """The value of `map`, with no bootstrap."""
+    """The value of `map`, with no jackknife."""
     return mean_precision(*_counted(detections, truth, min_iou), rule)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vidoubt.scores.bootstrap import Estimate, RowSamples, Vector, ratio
+from vidoubt.scores.resampling import Estimate, RowSamples, Vector, ratio
 
 _ROUNDING = 1e-12
 

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import box_iou
-from vidoubt.scores.bootstrap import Vector
+from vidoubt.scores.resampling import Vector
 
 Indices = NDArray[np.intp]
 Overlaps = Annotated[NDArray[np.float64], "object track"]

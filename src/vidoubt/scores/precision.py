@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from vidoubt.errors import InputError
-from vidoubt.scores.bootstrap import FrameBootstrap, Sampled, Vector, ratio
+from vidoubt.scores.resampling import Jackknife, Sampled, Vector, ratio
 
 Rule = Literal["trapezoid", "voc"]
 """Trapezoids over the raw points from (0, 1), as in ACT, or Pascal VOC's all-point envelope."""
@@ -27,18 +27,18 @@ def mean_precision(found: pd.DataFrame, wanted: pd.DataFrame, rule: Rule) -> flo
 
 
 def sampled_precisions(
-    found: pd.DataFrame, wanted: pd.DataFrame, bootstrap: FrameBootstrap, rule: Rule
+    found: pd.DataFrame, wanted: pd.DataFrame, jackknife: Jackknife, rule: Rule
 ) -> tuple[Sampled, dict[int, Sampled]]:
     """`mean_precision` and each class's AP, in every sample. Both tables also have `time`.
 
-    A sample that lacks one of the classes has no mean: one over fewer would be another score.
+    A sample that lacks a class has the mean of the others, as a data set without it would.
     """
     aps = {}
     for label, own, positives in _by_class(found, wanted):
         is_hit, scores, times = (own[name].to_numpy() for name in ("hit", "score", "time"))
-        area = summed_precision(is_hit, scores, bootstrap.block_of[times], bootstrap.weights, rule)
-        aps[label] = ratio(area, bootstrap.total(positives["time"]))
-    return np.mean([*aps.values()] or np.full((1, len(bootstrap.weights)), np.nan), axis=0), aps
+        area = summed_precision(is_hit, scores, jackknife.unit_of[times], jackknife.weights, rule)
+        aps[label] = ratio(area, jackknife.total(positives["time"]))
+    return pd.DataFrame(aps, range(len(jackknife.weights))).mean(axis=1).to_numpy(float), aps
 
 
 def average_precision(
@@ -62,23 +62,23 @@ def average_precision(
 def summed_precision(
     is_hit: NDArray[np.bool_],
     scores: Vector,
-    blocks: NDArray[np.integer],
-    weights: Annotated[Sampled, "sample block"],
+    units: NDArray[np.integer],
+    weights: Annotated[Sampled, "sample unit"],
     rule: Rule,
 ) -> Sampled:
-    """AP times the number of positives, with each detection weighted as its block is."""
+    """AP times the number of positives, with each detection weighted as its unit is."""
     if rule not in get_args(Rule):
         raise InputError(f"The AP rule must be one of {', '.join(get_args(Rule))}, not {rule!r}.")
-    # Recall rises only at the scores of hits. So detections are counted once, by block and by
+    # Recall rises only at the scores of hits. So detections are counted once, by unit and by
     # step: step 2i + 1 is the i-th of those levels, and step 2i all that lies just above it.
     levels = np.unique(-scores[is_hit])
     steps = levels.searchsorted(-scores, "left") + levels.searchsorted(-scores, "right")
 
-    def count(rows: NDArray[np.integer], blocks: NDArray[np.integer], height: int) -> csr_array:
-        return csr_array((np.ones(len(rows)), (rows, blocks)), shape=(height, weights.shape[1]))
+    def count(rows: NDArray[np.integer], units: NDArray[np.integer], height: int) -> csr_array:
+        return csr_array((np.ones(len(rows)), (rows, units)), shape=(height, weights.shape[1]))
 
-    detections = count(steps, blocks, 2 * len(levels) + 1)
-    hits = count(steps[is_hit] // 2, blocks[is_hit], len(levels))
+    detections = count(steps, units, 2 * len(levels) + 1)
+    hits = count(steps[is_hit] // 2, units[is_hit], len(levels))
 
     def area(weights: Sampled) -> Sampled:
         gained, seen = hits @ weights.T, (detections @ weights.T).cumsum(axis=0)

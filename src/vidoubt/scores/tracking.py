@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.scores.association import clear_counts, hota_counts, identity_counts
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, Sampled, ratio
 from vidoubt.scores.overlaps import sequences
+from vidoubt.scores.resampling import Estimate, Jackknife, Sampled, ratio
 
 
 def tracking_scores(
@@ -16,11 +16,10 @@ def tracking_scores(
     """`mota`, `idf1`, `hota`, `switches`, `track_fp` and `track_fn`, over all runs and classes.
 
     Both tables have `time`, `track`, `label` and a box, and `truth` also `ignored`; row i of
-    `frames` is time i. Replicates reweight frames but keep the whole sequences' assignments,
-    since cutting a sequence into blocks would invent switches.
+    `frames` is time i. Replicates reweight frames but keep the whole sequences' assignments.
     """
-    bootstrap = FrameBootstrap(frames)
-    total: dict[str, Sampled] = defaultdict(lambda: np.zeros((len(bootstrap.weights), 1)))
+    jackknife = Jackknife.of(frames)
+    total: dict[str, Sampled] = defaultdict(lambda: np.zeros((len(jackknife.weights), 1)))
     for sequence in sequences(tracks, truth, frames, min_iou):
         counts = {
             "true": np.array([len(now.objects) for now in sequence]),
@@ -31,7 +30,7 @@ def tracking_scores(
         }
         times = [now.time for now in sequence]
         for name, count in counts.items():
-            total[name] = total[name] + bootstrap.total(times, count.reshape(len(times), -1))
+            total[name] = total[name] + jackknife.total(times, count.reshape(len(times), -1))
 
     fp, fn = total["ours"] - total["matches"], total["true"] - total["matches"]
     boxes = total["true"] + total["ours"]

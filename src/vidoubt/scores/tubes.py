@@ -4,18 +4,17 @@
 name a tube. `tubes` also has each tube's `score`.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import as_boxes
 from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
 from vidoubt.scores.precision import Rule, mean_precision, sampled_precisions
+from vidoubt.scores.resampling import Estimate, Jackknife
 
 _NAME = ["video", "label", "tube"]
 
@@ -36,27 +35,27 @@ def video_map_estimates(
     *,
     rule: Rule,
     min_ious: Sequence[float] = (0.2, 0.5),
+    units: Sequence[Hashable] | None = None,
 ) -> dict[float, Estimate]:
-    """`video_map` in each sample of `video_bootstrap`. A sample that lacks a class has none."""
+    """`video_map` with each video left out in turn or, given each video's unit, each of those."""
     found, wanted, hits = _match(tubes, truth, min_ious)
-    if strays := {*found["video"], *wanted["video"]} - {*videos}:
-        raise InputError(f"Video {min(map(str, strays))} has tubes, but is not among the videos.")
-    bootstrap, index = video_bootstrap(truth, videos), pd.Index(videos)
-    # To this bootstrap, a video is what a frame is to the others.
+    _check_listed([*found["video"], *wanted["video"]], videos)
+    jackknife, index = Jackknife(pd.Index(videos if units is None else units)), pd.Index(videos)
+    # To this jackknife, a video is what a frame is to the others.
     found, wanted = (each.assign(time=index.get_indexer(each["video"])) for each in (found, wanted))
-    maps = (sampled_precisions(found.assign(hit=each), wanted, bootstrap, rule)[0] for each in hits)
+    maps = (sampled_precisions(found.assign(hit=each), wanted, jackknife, rule)[0] for each in hits)
     return dict(zip(min_ious, map(Estimate.of, maps), strict=True))
 
 
-def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> FrameBootstrap:
-    """Draws whole videos from among those of the same action, so that a class is rarely lost."""
-    blocks = {"video": videos, "block": 0, "stratum": video_actions(truth, videos)}
-    return FrameBootstrap(pd.DataFrame(blocks))
+def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> Jackknife:
+    """The resampling behind `video_map_estimates`, whose `reach` makes a 95% interval."""
+    _check_listed(truth["video"], videos)
+    return Jackknife(pd.Index(videos))
 
 
-def video_actions(truth: pd.DataFrame, videos: Sequence[Hashable]) -> NDArray[np.int64]:
-    """The first class that each video shows, or -1."""
-    return truth.groupby("video")["label"].min().reindex(videos, fill_value=-1).to_numpy(np.int64)
+def _check_listed(named: Iterable[Hashable], videos: Sequence[Hashable]) -> None:
+    if strays := {*named} - {*videos}:
+        raise InputError(f"Video {min(map(str, strays))} has tubes, but is not among the videos.")
 
 
 def _match(
@@ -100,4 +99,6 @@ def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Tube]]:
         video, label, tube = table[_NAME].iloc[breaks.argmax()]
         raise InputError(f"Tube {tube} of class {label} in {video} skips or repeats a frame.")
     firsts = np.flatnonzero(is_first)
-    return table.iloc[firsts], list(map(Tube, times[firsts].tolist(), np.split(boxes, firsts)[1:]))
+    return table.iloc[firsts], list(
+        map(Tube, times[firsts].tolist(), np.split(boxes, firsts)[1:], strict=True)
+    )

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
 from vidoubt.scores.meta import auroc
+from vidoubt.scores.resampling import Estimate, Jackknife, ratio
 
 UNCERTAINTIES = ("entropy", "information", "box_sigma")
 
@@ -14,7 +14,7 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
     Gives each uncertainty's mean over all, true and false detections, and the AUROC with which it
     finds the false ones. That of the score is there to beat, as by a learned `quality`.
     """
-    bootstrap = FrameBootstrap(frames)
+    jackknife = Jackknife.of(frames)
     subsets = {
         "": detections,
         "_tp": detections.query("hit == 1"),
@@ -22,16 +22,16 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
     }
     sampled = {
         f"{name}{suffix}": ratio(
-            bootstrap.total(rows["time"], rows[name]), bootstrap.total(rows["time"])
+            jackknife.total(rows["time"], rows[name]), jackknife.total(rows["time"])
         )
         for name in UNCERTAINTIES
         for suffix, rows in subsets.items()
     }
     judged = detections.dropna(subset="hit")
-    blocks, is_false = bootstrap.block_of[judged["time"]], (judged["hit"] == 0).to_numpy()
+    units, is_false = jackknife.unit_of[judged["time"]], (judged["hit"] == 0).to_numpy()
     is_rated = "quality" in detections and detections["quality"].notna().any()
     trusts = ["score", "quality"] if is_rated else ["score"]
     for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | dict.fromkeys(trusts, -1)).items():
         doubt = sign * judged[name].to_numpy()
-        sampled[f"{name}_auroc"] = auroc(doubt, is_false, blocks, bootstrap.weights)
+        sampled[f"{name}_auroc"] = auroc(doubt, is_false, units, jackknife.weights)
     return {name: Estimate.of(each) for name, each in sampled.items()}

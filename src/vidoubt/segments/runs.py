@@ -28,7 +28,7 @@ class Runs(NamedTuple):
         """Each run's value in `image`."""
         return image.take(self.row * image.shape[1] + self.start)
 
-    def take(self, indices: Indices) -> "Runs":
+    def take(self, indices: Indices) -> Runs:
         return Runs(self.row[indices], self.start[indices], self.stop[indices])
 
 

@@ -23,7 +23,7 @@ class Segments:
     def __len__(self) -> int:
         return len(self.columns["label"])
 
-    def select(self, mask: ArrayLike) -> "Segments":
+    def select(self, mask: ArrayLike) -> Segments:
         """Keep the rows where `mask` is true, and number them from 0 again."""
         mask = np.asarray(mask)
         if mask.dtype != bool or mask.shape != (len(self),):

@@ -25,7 +25,7 @@ class Tracks:
     of_run: Indices
 
     @classmethod
-    def none(cls, depth: int) -> "Tracks":
+    def none(cls, depth: int) -> Tracks:
         empty = np.empty(0, np.intp)
         return cls(empty, empty, empty, np.empty((depth, 0, 2)), Runs(empty, empty, empty), empty)
 
@@ -51,7 +51,7 @@ class Tracks:
 
     def advance(
         self, groups: Groups, ids: NDArray[np.int64], track_of: Indices, patience: int
-    ) -> "Tracks":
+    ) -> Tracks:
         """The tracks after a frame in which each group took `track_of` (-1: none) and `ids`."""
         depth = len(self.trail)
         trail = np.full((depth, len(groups), 2), np.nan)

@@ -39,7 +39,7 @@ def open_bundle(path: Path, what: str) -> Iterator[tuple[dict[str, Any], Groups]
                 group, name = key.split("/", 1)
                 groups[group][name] = file[key]
         yield record, groups
-    except (InputError, ImportError, PermissionError):
+    except InputError, ImportError, PermissionError:
         raise
     except Exception as error:
         raise InputError(

@@ -33,10 +33,10 @@ class Artifact:
     digest: str
 
     @classmethod
-    def of_file(cls, path: Path) -> "Artifact":
+    def of_file(cls, path: Path) -> Artifact:
         return cls(path, entries.file_digest(path))
 
-    def file(self, name: str) -> "Artifact":
+    def file(self, name: str) -> Artifact:
         """One file of a stage's folder."""
         return Artifact(self.path / name, entries.read_manifest(self.path)[name]["digest"])
 

@@ -33,7 +33,7 @@ def whole_manifest(folder: Path) -> Manifest | None:
     try:
         manifest = read_manifest(folder)
         is_whole = all((folder / name).stat().st_size == f["size"] for name, f in manifest.items())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return manifest if is_whole else None
 

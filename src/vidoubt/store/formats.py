@@ -71,7 +71,7 @@ class TableWriter:
         if len(self._waiting) == self._MOST_WAITING:
             self._flush()
 
-    def __enter__(self) -> "TableWriter":
+    def __enter__(self) -> TableWriter:
         return self
 
     def __exit__(self, *_: object) -> None:

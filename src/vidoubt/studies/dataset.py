@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vidoubt.data.records import Frame, Video
+from vidoubt.data.records import Video
 from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
@@ -14,7 +14,7 @@ def open_data(
 ) -> Any:
     """A data set of one of the `kinds`, cut to its first `videos` and their first `frames`."""
 
-    def first(whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
+    def first[Frame](whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
         return [video.part(0, frames) for video in whole[:videos]]
 
     found = build(data)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.report.job import Outcome
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap
+from vidoubt.scores.resampling import Estimate, Jackknife
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
 
 
@@ -36,11 +36,11 @@ class LoopOutcome(Outcome):
     @cached_property
     def reach(self) -> float:
         """The deviations to each side that make a 95% interval."""
-        return FrameBootstrap(self.timeline).reach
+        return Jackknife.of(self.timeline).reach
 
     def pairs_with(self, other: Self) -> bool:
         """Whether both met the same bootstrap samples."""
-        places = ["video", "frame", "block", "stratum"]
+        places = ["video", "frame", "unit"]
         return self.timeline.filter(places).equals(other.timeline.filter(places))
 
     def save(self, folder: Path) -> None:

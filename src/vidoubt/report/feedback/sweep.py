@@ -8,7 +8,7 @@ import pandas as pd
 from vidoubt.report.feedback.outcome import ActionOutcome, LoopOutcome
 from vidoubt.report.job import Job
 from vidoubt.report.sweep import Finished, Sweep, group_by
-from vidoubt.scores.bootstrap import Estimate
+from vidoubt.scores.resampling import Estimate
 from vidoubt.scores.uncertainty import UNCERTAINTIES
 
 _SAMPLING_KEYS = {"uncertainty", "dropout", "trials", "merge", "cluster_iou"}
@@ -54,7 +54,7 @@ SCORES = {
 
 
 class Result(Finished[LoopOutcome]):
-    def likeness(self, other: "Result") -> int:
+    def likeness(self, other: Result) -> int:
         return len(self.settings.items() & other.settings.items())
 
     def estimate(self, key: str) -> Estimate:

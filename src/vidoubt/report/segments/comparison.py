@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from vidoubt.report.segments.sweep import Candidates, SegmentSweep, any_result
 from vidoubt.report.sweep import group_by
 from vidoubt.report.tables import Number, Row, Table
-from vidoubt.scores.bootstrap import Estimate, FrameBootstrap, ratio
+from vidoubt.scores.resampling import Estimate, Jackknife, ratio
 
 Scores = dict[str, Estimate]
 
@@ -66,9 +65,8 @@ def _cell(
     if not (paper and extended):
         return Number()
     gain = change(paper.scores, extended.scores)
-    if "block" not in paper.predictions:  # Random splits share rows, so they give no interval.
+    if "unit" not in paper.predictions:  # Random splits share rows, so they give no interval.
         return Number(100 * gain.value, 100 * gain.deviation, decimals=1)
-    blocks = pd.DataFrame({"video": 0, "block": paper.predictions["block"].unique()})
-    low, high = gain.interval(FrameBootstrap(blocks).reach)
+    low, high = gain.interval(Jackknife.of(paper.predictions).reach)
     is_clear = low > 0 or high < 0
     return Number(100 * gain.value, decimals=1, is_bold=is_clear, interval=(100 * low, 100 * high))

@@ -1,7 +1,7 @@
 """What a segment-quality job leaves in its folder."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -14,13 +14,18 @@ from vidoubt.store.formats import read_record, read_table, write_record, write_t
 
 MODEL_FILE = "meta_model.npz"
 
-_DETAILS = ("split", "checkpoint", "classes", "baselines", "validation_losses", "importance")
+_DETAILS = (
+    *("split", "checkpoint", "classes", "validation_losses", "importance"),
+    *("baselines", "baseline_replicates"),
+)
 _MAPS = Case._fields[1:]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentOutcome(Outcome):
     baselines: dict[str, Metrics]
+    baseline_replicates: dict[str, dict[str, list[float | None]]] = field(default_factory=dict)
+    """Each baseline's scores with each unit left out. Format 1 has none."""
     split: str
     """How rows were split, in words."""
     classes: list[str]

@@ -13,9 +13,9 @@ from vidoubt.meta.model import Task
 from vidoubt.report.job import Job
 from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.report.sweep import Finished, Sweep, group_by
-from vidoubt.scores.bootstrap import Estimate
 from vidoubt.scores.calibration import calibration_scores, is_calibrated
 from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.resampling import Estimate
 
 # These leave rows and splits as they are, so validation losses can choose among their values.
 _CHOOSABLE = ("cell_states", "history")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
-from vidoubt.scores.tubes import video_actions, video_map_estimates
+from vidoubt.scores.tubes import video_map_estimates
 from vidoubt.store.formats import read_table, write_table
 from vidoubt.studies.feedback.judging import Judge
 
@@ -15,11 +15,9 @@ _KEPT = ["video", "frame", "tube", "class", "score", *XYXY, "entropy", *VARIANCE
 
 
 def score_actions(folder: Path, **judging: Any) -> None:
-    """A clip's frames stand or fall together, so the bootstrap draws whole clips."""
     judge = Judge(**judging)
     frames = judge.frames
     truth = _true_tubes(judge.truth.join(frames[["video", "run"]], on="time"))
-    frames["block"], frames["stratum"] = 0, video_actions(truth, frames["video"].tolist())
     places = frames.reset_index(names="time")[["video", "frame", "run", "time"]]
     tubes = read_table(judge.loop / "tubes.parquet").merge(places, on=["video", "frame"])
     # Each run of a video counts its tubes from 0.
@@ -27,8 +25,10 @@ def score_actions(folder: Path, **judging: Any) -> None:
     tubes["tube"] -= tubes.groupby("video")["tube"].transform("min")
 
     scores, _ = judge.detected("host")
-    videos = frames["video"].unique().tolist()
-    by_iou = video_map_estimates(judge.judged(tubes), truth, videos, rule=judge.ap_rule)
+    videos, units = frames.drop_duplicates("video")[["video", "unit"]].to_numpy().T.tolist()
+    by_iou = video_map_estimates(
+        judge.judged(tubes), truth, videos, rule=judge.ap_rule, units=units
+    )
     judge.conclude(folder, scores | {f"video_map_{100 * iou:.0f}": by_iou[iou] for iou in by_iou})
     write_table(folder / "tubes.parquet", judge.named(tubes)[_KEPT])
 

@@ -27,6 +27,7 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
         frames.append(
             pd.DataFrame(prints, columns=[f"{name}_print" for name in footage.modalities]).assign(
                 video=video.name,
+                unit=video.cut_from or video.name,
                 frame=numbers,
                 run=run,
                 fps=video.fps,

@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from vidoubt.boxes.detections import VARIANCES
-from vidoubt.scores.bootstrap import Estimate, flatten, mean_estimate
 from vidoubt.scores.detection import detection_scores, match_detections
 from vidoubt.scores.precision import Rule
+from vidoubt.scores.resampling import Estimate, flatten, mean_estimate
 from vidoubt.scores.uncertainty import uncertainty_scores
 from vidoubt.store.formats import read_parts, read_table, write_record, write_table
 
 _RANKED = {"time": np.int32, "label": np.int16, "score": np.float64, "hit": np.float32}
-_TIMELINE = ["video", "frame", "block", "stratum", "mbps", "regions", "entropy", "box_sigma"]
+_TIMELINE = ["video", "frame", "unit", "mbps", "regions", "entropy", "box_sigma"]
 
 
 def data_labels(detector_classes: Sequence[str], classes: Sequence[str]) -> NDArray[np.intp]:
@@ -24,7 +24,7 @@ def data_labels(detector_classes: Sequence[str], classes: Sequence[str]) -> NDAr
 
 
 class Judge:
-    """Give `frames` the bootstrap's `block` before asking for scores."""
+    """Scores a loop's tables against the held-out truth."""
 
     def __init__(
         self,

@@ -13,9 +13,10 @@ import torch
 
 from vidoubt.arrays import Picture
 from vidoubt.boxes.detections import Sight, detection_table
+from vidoubt.boxes.tubelets import ActionSight
 from vidoubt.camera.budget import Budget
 from vidoubt.camera.film import Film, draw
-from vidoubt.camera.loop import Seen, Step, run_loop
+from vidoubt.camera.loop import Step, run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor, add_noise
@@ -47,7 +48,7 @@ class Camera:
     def _policy(self) -> Policy:
         return Policy(classes=self.classes + 1, **self.policy)
 
-    def steer(
+    def steer[Seen: (Sight, ActionSight)](
         self, shots: Iterable[Shot], observer: Callable[[Picture], Seen], fps: float
     ) -> Iterator[Step[Seen]]:
         return run_loop(

@@ -15,10 +15,9 @@ from vidoubt.store.formats import write_table
 from vidoubt.studies.feedback.judging import Judge
 
 
-def score_loop(folder: Path, *, sort: dict[str, Any], block: int, **judging: Any) -> None:
+def score_loop(folder: Path, *, sort: dict[str, Any], **judging: Any) -> None:
     judge = Judge(**judging)
     frames = judge.frames
-    frames["block"] = frames.groupby("video").cumcount() // block
     scores, host = judge.detected("host")
     tracks = _track(host, frames["run"].tolist(), sort)
     scores |= tracking_scores(judge.judged(tracks), judge.truth, frames, judge.min_iou)

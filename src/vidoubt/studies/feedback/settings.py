@@ -56,7 +56,6 @@ LOOP_RULES = {
     "host.sort.max_misses": whole(0),
     "host.ap_rule": one_of("trapezoid", "voc"),
     "host.min_iou": SHARE,
-    "host.block": whole(1),
     "film.videos": whole(0),
     "film.frames": whole(1),
     "data.size": SIZE,

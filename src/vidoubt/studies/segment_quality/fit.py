@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.meta.evaluation import evaluate
-from vidoubt.scores.bootstrap import flatten
 from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.resampling import flatten
 from vidoubt.store.formats import write_record, write_table
 from vidoubt.studies.building import build
 from vidoubt.studies.segment_quality.rows import read_examples
@@ -43,6 +43,8 @@ def fit_meta(
     counts = {"segments": len(rows), "false_positives": int((rows["iou"] == 0).sum())}
     scores = meta_scores(tested) | calibration_scores(tested)
     write_record(folder / "metrics.json", flatten(scores) | counts)
+    replicates = {name: score.replicates.tolist() for name, score in scores.items()}
+    write_record(folder / "replicates.json", replicates)
     write_record(
         folder / "fit.json",
         {

@@ -42,7 +42,6 @@ _RULES = {
     "trainer.validation_clips": whole(1),
     "split.gap": whole(0),
     "split.count": whole(2),
-    "split.block": whole(1),
     "split.rows": whole(10),
     "split.validation": SHARE,
     "split.test": SHARE,

@@ -62,10 +62,12 @@ class SegmentQuality:
             arguments | {"fitted": fitted, "recipe": recipe._asdict()},
         )
         model = kept.path / MODEL_FILE
+        baselines = self._baselines(measured, paper_groups(len(recipe.classes)))
         predictions = read_table(fitted.path / "predictions.parquet")
         return SegmentOutcome(
             metrics=read_record(fitted.path / "metrics.json") | network["scores"],
-            baselines=self._baselines(measured, paper_groups(len(recipe.classes))),
+            baselines=_records(baselines, "metrics.json"),
+            baseline_replicates=_records(baselines, "replicates.json"),
             checkpoint=str(checkpoint.path) if checkpoint else None,
             classes=network["classes"],
             predictions=predictions,
@@ -90,7 +92,7 @@ class SegmentQuality:
             tracker=config["tracker"],
         )
 
-    def _baselines(self, measured: Artifact, u: Features) -> dict[str, dict[str, float | None]]:
+    def _baselines(self, measured: Artifact, u: Features) -> dict[str, Artifact]:
         boosting, longest = self._config["baseline_meta"], self._config["max_history"]
         entropy = [("E", ["E"])]
         recipes: dict[str, tuple[str, dict[str, Any], Features, int]] = {
@@ -99,13 +101,12 @@ class SegmentQuality:
             "u": ("U", boosting, u, 0),
             "u_history": (f"U, T = {longest}", boosting, u, longest),
         }
-        fits = {
+        return {
             title: self._fit(self._fit_arguments(measured, meta, features, history))
             for title, meta, features, history in map(
                 recipes.__getitem__, self._config["baselines"]
             )
         }
-        return {title: read_record(fit.path / "metrics.json") for title, fit in fits.items()}
 
     def _fit_arguments(
         self, measured: Artifact, meta: dict[str, Any], features: Features, history: int
@@ -127,3 +128,7 @@ class SegmentQuality:
     def _track(self, measured: Artifact) -> Artifact:
         arguments = {"measured": measured, "tracker": self._config["tracker"]}
         return self._cache.get(f"{__package__}.track.track_segments", arguments)
+
+
+def _records(fits: dict[str, Artifact], name: str) -> dict[str, dict[str, Any]]:
+    return {title: read_record(fit.path / name) for title, fit in fits.items()}
