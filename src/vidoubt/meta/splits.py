@@ -1,5 +1,6 @@
 """Which rows train, validate and test a meta model."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from vidoubt.errors import InputError
 Indices = NDArray[np.intp]
 
 _FEWEST_TO_TEST_WHOLE = 3
-_FEWEST_TO_VALIDATE_WHOLE = 4
-"""Of the videos left for fitting: with fewer, one would be too large a share."""
+_SHARE_TOLERANCE = 2
+"""Whole videos validate if they come within this factor of the share of frames asked for."""
+_LARGEST_INNER_GAP = 0.2
+"""The share of the fitted frames that the gap beside a validation stretch may take."""
 
 
 class Split(NamedTuple):
@@ -25,7 +28,7 @@ class Splits(NamedTuple):
     each: list[Split]
     description: str
     units: NDArray[np.integer] | None
-    """Each row's video or stretch, if the test parts are to be pooled and resampled by these."""
+    """Each row's video or stretch, if the test parts are to be pooled. Each lies in one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,55 +41,91 @@ class VideoSplit:
 
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
         """`time` counts frames through all videos, one after the other."""
-        videos, times = np.unique(video), np.unique(time)
-        if len(videos) >= _FEWEST_TO_TEST_WHOLE:
-            parts = np.array_split(videos, min(self.count, len(videos)))
-            each = [self._hold_out_videos(part, video, time) for part in parts]
-            kind, units = "whole videos held out in turn", video
+        times, first_rows, frame = np.unique(time, return_index=True, return_inverse=True)
+        _, videos = np.unique(video[first_rows], return_inverse=True)
+        if len(lengths := np.bincount(videos)) >= _FEWEST_TO_TEST_WHOLE:
+            folds = _balanced_folds(lengths, self.count)[videos]
+            kind, units, gap = "whole videos held out in turn", video, None
         else:
-            parts = np.array_split(times, min(self.count, len(times)))
-            each = [self._hold_out(np.isin(time, part), time, self.gap) for part in parts]
+            folds = np.arange(len(times)) * min(self.count, len(times)) // len(times)
             kind = f"stretches of time held out in turn, with a gap of {self.gap} frames"
-            units = np.searchsorted([part[-1] for part in parts], time)
+            units, gap = folds[frame], self.gap
+        each = [
+            _rows(frame, self._hold_out(np.flatnonzero(folds == fold), videos, times, gap))
+            for fold in np.unique(folds)
+        ]
         return Splits(each, f"split=video: {len(each)} folds, {kind}.", units)
 
     def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
         """With no test part, for the model that is put to use."""
-        videos = np.unique(video)
-        unit = video if len(videos) >= _FEWEST_TO_VALIDATE_WHOLE else time
-        return _split(unit, np.unique(unit), self.validation, np.zeros(len(time), bool))
+        times, first_rows, frame = np.unique(time, return_index=True, return_inverse=True)
+        frames = np.arange(len(times))
+        return _rows(frame, Split(*self._share(frames, video[first_rows], times), frames[:0]))
 
-    def _hold_out_videos(
-        self, tested: NDArray[np.integer], video: NDArray[np.integer], time: NDArray[np.integer]
+    def _hold_out(
+        self,
+        test: Indices,
+        videos: NDArray[np.integer],
+        times: NDArray[np.integer],
+        gap: int | None,
     ) -> Split:
-        is_test = np.isin(video, tested)
-        others = np.unique(video[~is_test])
-        if len(others) < _FEWEST_TO_VALIDATE_WHOLE:
-            return self._hold_out(is_test, time, gap=0)
-        following = np.roll(others, -np.searchsorted(others, tested[0]))
-        return _split(video, following, self.validation, is_test)
-
-    def _hold_out(self, is_test: NDArray[np.bool_], time: NDArray[np.integer], gap: int) -> Split:
-        first, last = time[is_test].min(), time[is_test].max()
-        distance = np.maximum(first - time, time - last)
-        usable = np.unique(time[~is_test & (distance > gap)])
-        if len(usable) < 2:
+        """Split the frames around `test`: a stretch with a `gap`, or else whole videos."""
+        if gap is None:
+            # Starting after the tested video, so that each fold validates on others.
+            fitted = np.roll(np.arange(len(times)), -test[0])
+            return Split(*self._share(fitted[~np.isin(fitted, test)], videos, times), test)
+        before, after = times[test[0]] - times, times - times[test[-1]]
+        if len(fitted := np.flatnonzero(np.maximum(before, after) > gap)) < 2:
             raise InputError(
-                f"{len(np.unique(time))} frames are too few to hold out a stretch with a gap of "
+                f"{len(times)} frames are too few to hold out a stretch with a gap of "
                 f"{gap} frames on each side. Lower max_history, or give more frames."
             )
-        # At an end, the validation stretch borders on training frames on one side only.
-        from_far_end = usable if first - usable[0] > usable[-1] - last else usable[::-1]
-        return _split(time, from_far_end, self.validation, is_test)
+        # At an end, a validation stretch costs one gap and not two.
+        from_far_end = fitted if before[0] > after[-1] else fitted[::-1]
+        return Split(*self._share(from_far_end, videos, times), test)
+
+    def _share(
+        self, frames: Indices, videos: NDArray[np.integer], times: NDArray[np.integer]
+    ) -> tuple[Indices, Indices]:
+        """Share frames among training and validation, which takes the first that suit it."""
+        videos, times = videos[frames], times[frames]
+        wanted = self.validation * len(frames)
+        is_chosen = np.isin(videos, _videos_of_about(wanted, videos))
+        is_near_share = 1 / _SHARE_TOLERANCE <= is_chosen.sum() / wanted <= _SHARE_TOLERANCE
+        if is_near_share and not is_chosen.all():
+            return frames[~is_chosen], frames[is_chosen]
+        count = _first_share(self.validation, len(frames))
+        gap = min(self.gap, int(_LARGEST_INNER_GAP * (len(frames) - count)))
+        is_apart = (videos != videos[count - 1]) | (abs(times - times[count - 1]) > gap)
+        return frames[count:][is_apart[count:]], frames[:count]
 
 
-def _split(
-    unit: NDArray[np.integer], fitted: NDArray[np.integer], share: float, is_test: NDArray[np.bool_]
-) -> Split:
-    """The first `share` of the `fitted` videos or frames validate, and the rest train."""
-    count = np.clip(round(share * len(fitted)), 1, len(fitted) - 1)
-    masks = np.isin(unit, fitted[count:]), np.isin(unit, fitted[:count]), is_test
-    return Split(*map(np.flatnonzero, masks))
+def _balanced_folds(lengths: NDArray[np.integer], count: int) -> Indices:
+    """Each video's fold: the longest goes first, each to the fold with the fewest frames."""
+    folds, filled = np.empty(len(lengths), np.intp), np.zeros(count, int)
+    for video in np.argsort(-lengths, kind="stable"):
+        folds[video] = filled.argmin()
+        filled[folds[video]] += lengths[video]
+    return folds
+
+
+def _videos_of_about(wanted: float, videos: NDArray[np.integer]) -> list[int]:
+    """Take each video, in order, that brings the number of frames nearer to `wanted`."""
+    chosen = []
+    for video, length in Counter(videos.tolist()).items():
+        if length < 2 * wanted:
+            chosen.append(video)
+            wanted -= length
+    return chosen
+
+
+def _first_share(share: float, total: int) -> int:
+    return min(max(round(share * total), 1), total - 1)
+
+
+def _rows(frame: Indices, frames: Split) -> Split:
+    """From a split of frames to one of rows, given each row's frame."""
+    return Split(*(np.flatnonzero(np.isin(frame, part)) for part in frames))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,4 +157,5 @@ class RandomSplit:
 
     def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
         order = np.random.default_rng(self.seed).permutation(len(time))
-        return _split(np.arange(len(time)), order, self.validation, np.zeros(len(time), bool))
+        count = _first_share(self.validation, len(time))
+        return Split(np.sort(order[count:]), np.sort(order[:count]), order[:0])
