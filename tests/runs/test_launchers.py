@@ -196,7 +196,7 @@ def test_jobs_are_composed_as_hydra_would():
         ["meta={depth:2}", "split=paper"],
         ["+meta.l2_leaf_reg=10", "~split.gap"],
     ]
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         master = compose("config", ["hydra.job.chdir=true"], return_hydra_config=True)
         own = GlobalHydra.instance().config_loader()
         loader = SweepLoader(own.get_search_path())
@@ -242,6 +242,6 @@ def test_hydra_interpolations_resolve_in_both_modes(vidoubt, tmp_path, mode):
 
 
 def test_launches_in_one_second_get_their_own_folders():
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         first, second = (compose("config", return_hydra_config=True).hydra.run for _ in range(2))
         assert first.dir != second.dir

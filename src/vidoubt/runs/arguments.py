@@ -3,9 +3,13 @@
 import re
 from collections.abc import Iterable
 
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
+
+Options = dict[str, list[str]]
+"""The values that each overridden key takes."""
 
 _ELEMENT = re.compile(r"[^,\[\]]+")
 _PATH_KEY = re.compile(r"(root|dir|checkpoint|file)$")
@@ -41,6 +45,20 @@ def by_key(overrides: Iterable[str]) -> dict[str, str]:
 
 def is_within(key: str, parents: Iterable[str]) -> bool:
     return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
+
+
+def sweep_options(overrides: Iterable[str], loader: ConfigLoader | None = None) -> Options:
+    """`loader` lists a group's options for `glob`."""
+    parsed = OverridesParser.create(loader).parse_overrides(list(overrides))
+    return {override.get_key_element(): _values(override) for override in parsed}
+
+
+def _values(override: Override) -> list[str]:
+    if isinstance(interval := override.value(), IntervalSweep):
+        return [str(interval.start), str(interval.end)]
+    if override.is_sweep_override():
+        return list(override.sweep_string_iterator())
+    return [override.get_value_element_as_str()]
 
 
 def _parses(override: str) -> bool:

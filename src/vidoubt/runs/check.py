@@ -58,7 +58,7 @@ def _compose(words: Sequence[str]) -> dict[str, Any]:
     """Without an experiment, the data's reader tells the study."""
     overrides = list(_first_job(words))
     keys = [each.partition("=")[0] for each in overrides]
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         if not {"experiment", "study"} & set(keys):
             choice = [each for key, each in zip(keys, overrides, strict=True) if key == "data"]
             overrides.insert(0, f"experiment={_study_of(compose('config', choice).data._target_)}")

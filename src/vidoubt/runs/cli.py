@@ -3,15 +3,19 @@
 import pkgutil
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
 
 import hydra
-from hydra._internal.utils import get_args_parser
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS
 from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cores import limit_spinning
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import quoted, readable
+from vidoubt.runs.arguments import by_key, quoted, readable
 from vidoubt.runs.config import as_typed, launch_folder, list_groups
 from vidoubt.runs.launch import Launch, Refused
 
@@ -21,14 +25,15 @@ _SHARED_KEY = re.compile(
     r"|hydra[/.]launcher|hydra\.searchpath)[=.]"
 )
 
-OmegaConf.register_new_resolver("vidoubt.groups", list_groups, replace=True)
+OmegaConf.register_resolver("vidoubt.groups", list_groups, replace=True)
 
 
-@hydra.main(config_path="pkg://vidoubt.conf", config_name="config", version_base="1.3")
+# No whitelist can list a user's own callbacks, and a config may name any `_target_` as it is.
+@hydra.main("pkg://vidoubt.conf", "config", execution_whitelist=UNSAFE_DISABLE_EXECUTION_CHECKS)
 def _job(config: DictConfig) -> None:
     from vidoubt.runs.job import run_job
 
-    run_job(config)
+    return run_job(config)
 
 
 def main() -> None:
@@ -40,7 +45,7 @@ def main() -> None:
             sys.exit(run(list(map(readable, words)) if command == "check" else words))
         error = _launch(sys.argv[1:])
         if not error and Launch.config and Launch.config.then:
-            error = _launch(_sequel(Launch.config, get_args_parser().parse_args()))
+            error = _launch(_sequel(Launch.config, _flags(sys.argv[1:])))
     except (InputError, OSError) as refusal:
         error = f"Error: {refusal}"
     sys.exit(error)
@@ -49,6 +54,8 @@ def main() -> None:
 def _launch(arguments: list[str]) -> str | None:
     """Returns what went wrong in the jobs, if anything did."""
     sys.argv[1:] = map(readable, arguments)
+    if _asks_for_sweep(sys.argv[1:]):
+        sys.argv.append("hydra.mode=MULTIRUN")
     is_cut_short = False
     with Launch.session():
         try:
@@ -68,6 +75,30 @@ def _launch(arguments: list[str]) -> str | None:
 
     error = summarise(Launch.config)
     return error or ("Error: the sweep was cut short." if is_cut_short else None)
+
+
+def _flags(arguments: list[str]) -> Namespace:
+    """Those of Hydra's flags that say where the config is, and whether to sweep."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--config-dir", "-cd")
+    parser.add_argument("--config-name", "-cn")
+    return parser.parse_known_args(arguments)[0]
+
+
+def _asks_for_sweep(arguments: list[str]) -> bool:
+    """Whether an experiment sets `hydra.mode`, which Hydra reads only from the primary config."""
+    flags, typed = _flags(arguments), by_key(arguments)
+    if flags.multirun or "hydra.mode" in typed or not ("experiment" in typed or flags.config_name):
+        return False
+    choices = [f"{key}={typed[key]}" for key in ("experiment", "hydra.searchpath") if key in typed]
+    if flags.config_dir:
+        choices.insert(0, f"hydra.searchpath=[{quoted(str(Path(flags.config_dir).resolve()))}]")
+    # The launch itself reports a config that cannot be composed.
+    with suppress(HydraException), hydra.initialize_config_module("vidoubt.conf"):
+        config = hydra.compose(flags.config_name or "config", choices, return_hydra_config=True)
+        return config.hydra.mode == RunMode.MULTIRUN
+    return False
 
 
 def _sequel(config: DictConfig, flags: Namespace) -> list[str]:

@@ -1,13 +1,16 @@
 """What happens between Hydra's first reading of the command line and the first job."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
+from hydra.core.plugins import Plugins
 from hydra.experimental.callback import Callback
-from hydra.types import RunMode
 from omegaconf import DictConfig
+
+from vidoubt.runs.arguments import Options
 
 
 class Refused(BaseException):
@@ -21,7 +24,12 @@ class Launch(Callback):
     """Checks a sweep before its first job, and keeps its config for the summary."""
 
     config: ClassVar[DictConfig | None] = None
+    planned: ClassVar[Options] = {}
+    """What is to run of the experiment's own sweep."""
     _held: ClassVar[ExitStack]
+
+    def __init__(self) -> None:
+        self._environment: dict[str, str] = {}
 
     @classmethod
     @contextmanager
@@ -39,17 +47,20 @@ class Launch(Callback):
 
     on_multirun_start = on_run_start
 
+    def on_job_start(self, config: DictConfig, **_: Any) -> None:
+        """Runs in the job's process, to which Hydra sends its callbacks."""
+        os.environ.update(self._environment)
+
     def _prepare(self, config: DictConfig) -> None:
         from vidoubt.runs import launchers, preflight, sweeper
         from vidoubt.store.upkeep import in_use
 
+        # Hydra hands the time on to every job, if it has been read by then.
+        _ = config.launch
         launchers.check_launcher(config.hydra)
         jobs = preflight.sample_jobs(config)
         for cache_dir in {job["cache_dir"] for job in jobs if type(job["cache_dir"]) is str}:
             self._held.enter_context(in_use(Path(cache_dir).expanduser()))
-        count = preflight.check_launch(config, jobs)
-        # Resolved now, the launch's time is handed on to every job.
-        config.launch = config.launch
-        if config.hydra.mode == RunMode.MULTIRUN:
-            launchers.share_cores(config.hydra, count)
-            sweeper.install(config.hydra)
+        Launch.planned, count = preflight.check_launch(config, jobs)
+        self._environment = launchers.job_environment(config.hydra, count)
+        Plugins.instance().register(sweeper.Sweeper)

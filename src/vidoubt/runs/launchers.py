@@ -6,7 +6,6 @@ from omegaconf import DictConfig
 
 from vidoubt.cores import shared_environment
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import quoted
 
 
 def check_launcher(hydra: DictConfig) -> None:
@@ -35,12 +34,13 @@ def jobs_at_once(hydra: DictConfig) -> int:
     return 1
 
 
-def share_cores(hydra: DictConfig, job_count: int) -> None:
-    """A Slurm job has its cores to itself."""
-    if _kind(hydra) in ("JoblibLauncher", "LocalLauncher"):
-        for name, value in shared_environment(min(jobs_at_once(hydra), job_count)).items():
-            if name not in hydra.job.env_set:
-                hydra.overrides.hydra.append(f"+hydra.job.env_set.{name}={quoted(value)}")
+def job_environment(hydra: DictConfig, job_count: int) -> dict[str, str]:
+    """Variables that share this machine's cores among jobs. A Slurm job has its own cores."""
+    sharing = min(jobs_at_once(hydra), job_count)
+    if sharing == 1 or _kind(hydra) == "SlurmLauncher":
+        return {}
+    shared = shared_environment(sharing)
+    return {name: value for name, value in shared.items() if name not in hydra.job.env_set}
 
 
 def _kind(hydra: DictConfig) -> str:

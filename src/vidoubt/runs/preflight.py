@@ -7,18 +7,13 @@ from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import is_within
-from vidoubt.runs.composing import SweepLoader
+from vidoubt.runs.arguments import Options, is_within, sweep_options
 from vidoubt.runs.config import as_typed, launch_folder, plain
-
-Options = dict[str, list[str]]
-"""The values that each overridden key takes."""
 
 _READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
 
@@ -27,7 +22,7 @@ def sample_jobs(config: DictConfig) -> list[dict[str, Any]]:
     """The configs of enough jobs to show each value of each key."""
     planned, typed = _swept(config)
     _refuse_overruled(planned, typed)
-    loader = SweepLoader(GlobalHydra.instance().config_loader().get_search_path())
+    loader = GlobalHydra.instance().config_loader()
     try:
         jobs = [loader.load_sweep_config(config, each) for each in _samples(planned | typed)]
     except HydraException as error:
@@ -35,8 +30,8 @@ def sample_jobs(config: DictConfig) -> list[dict[str, Any]]:
     return [_resolved(job, launch_folder(config.hydra)) for job in jobs]
 
 
-def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
-    """Returns the number of jobs. Only the experiment's own sweep is trimmed, never a typed one."""
+def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> tuple[Options, int]:
+    """Returns the experiment's own sweep, trimmed, and the number of jobs."""
     planned, typed = _swept(config)
     if len({job["study"] for job in jobs}) > 1:
         raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
@@ -58,21 +53,21 @@ def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> int:
     planned = {key: values for key, values in planned.items() if not is_within(key, idle)}
     if "uncertainty" not in typed and _mixes_uncertainties(jobs):
         planned["uncertainty"] = ["model"]
-    # Not every sweeper takes `params`.
-    if config.hydra.mode == RunMode.MULTIRUN and (planned or config.hydra.sweeper.get("params")):
-        with open_dict(config.hydra.sweeper):
-            config.hydra.sweeper.params = {key: ",".join(each) for key, each in planned.items()}
-    return math.prod(map(len, (planned | typed).values()))
+    return planned, math.prod(map(len, (planned | typed).values()))
 
 
 def _resolved(job: DictConfig, folder: Path) -> dict[str, Any]:
     """With `${hydra:...}` as the first job will see it."""
-    job.hydra.job.id = job.hydra.job.num = 0
+    job.hydra.job.id, job.hydra.job.num = "0", 0
     job.hydra.runtime.output_dir = str(folder)
+    outer = HydraConfig.instance().cfg
     HydraConfig.instance().set_config(job)
-    with open_dict(job):
-        del job["hydra"]
-    return plain(job)
+    try:
+        with open_dict(job):
+            del job["hydra"]
+        return plain(job)
+    finally:
+        HydraConfig.instance().cfg = outer
 
 
 def _swept(config: DictConfig) -> tuple[Options, Options]:
@@ -96,13 +91,7 @@ def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
 
 
 def _options(overrides: Iterable[str]) -> Options:
-    parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-    return {
-        override.get_key_element(): list(override.sweep_string_iterator())
-        if override.is_sweep_override()
-        else [override.get_value_element_as_str()]
-        for override in parser.parse_overrides(list(overrides))
-    }
+    return sweep_options(overrides, GlobalHydra.instance().config_loader())
 
 
 def _refuse_overruled(planned: Options, typed: Options) -> None:
