@@ -13,8 +13,6 @@ from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores
 from vidoubt.segments import measure
 
-BLOCK = 10
-
 
 def judged_rows(monitor, video):
     for time, number in enumerate(video.numbers):
@@ -23,7 +21,7 @@ def judged_rows(monitor, video):
         truth = measure(frame.probs, target=frame.target).columns
         answers = ("p_false_positive", "predicted_iou", "iou_low", "iou_high")
         yield pd.DataFrame({name: getattr(verdict, name) for name in answers}).assign(
-            iou=truth["iou"][truth["S_in"] > 0], time=time, block=time // BLOCK
+            iou=truth["iou"][truth["S_in"] > 0], time=time, unit=0
         )
 
 
@@ -34,7 +32,7 @@ def main(model, root, skipped):
     scores = meta_scores(rows) | calibration_scores(rows)
     print(f"{len(rows)} segments in {rows['time'].nunique()} frames")
     for name in ("auroc", "r2", "ece", "interval_coverage", "interval_width"):
-        print(f"{name}: {scores[name].value:.3f} ± {scores[name].deviation:.3f}")
+        print(f"{name}: {scores[name].value:.3f}")
     frames = rows.groupby("time")[["p_calibrated", "is_false"]].sum()
     agreement = frames.corr("spearman").iloc[0, 1]
     print(f"rank correlation of a frame's expected and true false segments: {agreement:.2f}")

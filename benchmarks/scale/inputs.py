@@ -59,7 +59,7 @@ def made_up_rows(count: int, features: int, lags: int = 1) -> tuple[np.ndarray, 
 def frame_table(frames: int) -> pd.DataFrame:
     """One unbroken video, in the bootstrap's default blocks."""
     times = np.arange(frames)
-    return pd.DataFrame({"video": "long", "frame": times, "run": 0, "block": times // 60})
+    return pd.DataFrame({"video": "long", "frame": times, "run": 0, "unit": times // 600})
 
 
 def true_boxes(frames: int, objects: int, classes: int = 2) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def predictions(rows, seed=0):
     guess = 1 / (1 + np.exp(np.random.default_rng(seed).normal(2 - 4 * iou)))
     answers = {"predicted_iou": guess, "p_false_positive": 1 - guess, "p_calibrated": 1 - guess}
     table = pd.DataFrame({"iou": iou, **answers, "iou_low": guess / 2, "iou_high": guess**0.5})
-    return table.astype(np.float32).assign(block=table.index // 200, split=table.index % 10)
+    return table.astype(np.float32).assign(unit=table.index // 200, split=table.index % 10)
 
 
 def tracking(frames, objects):

@@ -9,12 +9,19 @@ from vidoubt.report.feedback.sweep import SCORES
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
 
-LUCK = np.random.default_rng(0).normal(0, 0.1, 1000)
+LUCK = np.random.default_rng(0).normal(0, 0.1, 4)
 
 
 def job(sensor, policy, score, video="v"):
-    """Every job has the same luck in a bootstrap sample, as paired ones do."""
-    timeline = pd.DataFrame({"video": video, "frame": range(4), "unit": range(4), "entropy": 0.5})
+    """Every job has the same luck on a video, as paired ones do."""
+    timeline = pd.DataFrame(
+        {
+            "video": video,
+            "frame": range(4),
+            "unit": [f"{video}{n}" for n in range(4)],
+            "entropy": 0.5,
+        }
+    )
     outcome = FeedbackOutcome(
         metrics=dict.fromkeys(SCORES, score),
         checkpoint=None,
@@ -73,4 +80,25 @@ def test_more_seeds_leave_the_experiments_own_comparison(tmp_path):
     jobs = [varied("none", 0.5 - n, noise=str(n), seed=seed) for n in (0, 0.1) for seed in "01"]
     report = write_report("x", jobs, tmp_path)
     assert "Scores against noise" in report.content.charts
-    assert pd.read_csv(tmp_path / "gains.csv")["mAP %"].tolist() == pytest.approx([-10, -10])
+    assert pd.read_csv(tmp_path / "gains.csv")["mAP %"].tolist() == pytest.approx([-10])
+    assert pd.read_csv(tmp_path / "table.csv")["noise"].tolist() == [0, 0.1]
+
+
+def test_a_change_that_is_clear_alone_is_not_bold_among_many(tmp_path):
+    def lucky(noise):
+        made = varied("none", 0.5 + 0.1 * bool(noise), noise=str(noise))
+        made.outcome.replicates["map"] += np.array([-1, -1, 1, 1]) * 0.014 * bool(noise)
+        only_map = {"map": made.outcome.metrics["map"], "mbps": None}
+        return replace(made, outcome=replace(made.outcome, metrics=only_map))
+
+    for count, is_bold in ((2, True), (6, False)):
+        write_report("x", [lucky(noise) for noise in range(count)], tmp_path)
+        assert (pd.read_csv(tmp_path / "gains.csv")["mAP % low"] > 0).all()
+        assert (r"\mathbf" in (tmp_path / "gains.tex").read_text()) == is_bold
+
+
+def test_two_keys_make_a_grid(tmp_path):
+    scores = {("a", "none"): 0.1, ("a", "hybrid"): 0.2, ("b", "none"): 0.3, ("b", "hybrid"): 0.4}
+    write_report("x", [job(*settings, score) for settings, score in scores.items()], tmp_path)
+    grid = pd.read_csv(tmp_path / "grid.csv", index_col="score").loc["mAP %"]
+    assert grid[["policy=none", "policy=hybrid"]].to_numpy().tolist() == [[10, 20], [30, 40]]

@@ -1,13 +1,16 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
 from vidoubt.report.segments.cases import Case, pick_cases
 from vidoubt.report.segments.outcome import SegmentOutcome
+from vidoubt.report.sweep import Sweep
 from vidoubt.scores.meta import meta_scores
 from vidoubt.scores.resampling import flatten
 from vidoubt.store.maps import MapWriter
@@ -21,6 +24,7 @@ def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
     """A job whose predicted IoU is off by `errors` in its two splits."""
     predictions = pd.DataFrame(
         {
+            "video": np.arange(80) // 8,
             "split": SPLIT,
             "unit": np.arange(80) // 8,
             "iou": IOU,
@@ -40,7 +44,8 @@ def job(overrides, errors=(0.1, 0.1), validation=(1, 1), text="plain"):
         predictions=predictions,
         cases=[Case(text, labels, labels, iou, iou)],
     )
-    return Job(launch="now", overrides=overrides, data="folder", meta="linear", outcome=outcome)
+    meta = overrides.get("meta", "linear")
+    return Job(launch="now", overrides=overrides, data="folder", meta=meta, outcome=outcome)
 
 
 def test_each_split_chooses_on_validation_rows_and_never_on_test_rows(tmp_path):
@@ -68,6 +73,84 @@ def test_the_two_sets_of_features_are_compared_in_pairs(tmp_path):
     assert (cut["linear"], auroc["linear"]) == pytest.approx((75, 30))
     assert r2["linear"] == pytest.approx(100 * (0.2**2 - 0.1**2) / IOU.var(), abs=0.01)
     assert auroc["linear low"] < 30 < auroc["linear high"]
+
+
+def seeded(history, seed, error):
+    """Its videos differ a little, and alike for every seed."""
+    made = job({"history": history, "seed": str(seed)}, validation=(-int(history),) * 2)
+    made.outcome.predictions["predicted_iou"] = IOU + error + np.arange(80) // 8 / 1e4
+    return made
+
+
+def read(folder, name):
+    return pd.read_csv(folder / f"{name}.csv", index_col=0)
+
+
+def test_seeds_are_pooled_and_one_lucky_seed_is_no_finding(tmp_path):
+    errors = [0.1, 0.19, 0.3]
+    jobs = [seeded("0", s, 0.2) for s in range(3)] + [seeded("1", *e) for e in enumerate(errors)]
+    write_report("x", jobs[::3], tmp_path)
+    assert read(tmp_path, "gains").loc["σ", "linear p"] < 0.001
+
+    write_report("x", jobs, tmp_path)
+    table, gains = (read(tmp_path, name).loc["σ"] for name in ("table", "gains"))
+    assert len(read(tmp_path, "results")) == 6
+    assert table[["linear", "linear std"]].tolist() == pytest.approx(
+        [np.mean(errors), stats.sem(errors)], abs=1e-3
+    )
+    interval = stats.ttest_1samp(np.subtract(errors, 0.2), 0).confidence_interval()
+    assert gains[["linear low", "linear high"]].tolist() == pytest.approx(interval, abs=1e-3)
+    assert r"\mathbf" not in (tmp_path / "gains.tex").read_text()
+    assert "means over 3 seeds" in (tmp_path / "table.tex").read_text()
+
+
+def test_a_gain_is_not_measured_from_a_job_that_failed(tmp_path):
+    jobs = [job({"history": t, "meta": "linear"}) for t in "012"]
+    jobs += [job({"history": t, "meta": "mlp"}) for t in "12"]
+    write_report("x", jobs, tmp_path)
+    assert read(tmp_path, "gains")[["linear", "mlp"]].notna().sum().tolist() == [4, 0]
+
+
+def test_rows_and_models_are_compared_with_the_first(tmp_path):
+    errors = {("none", "linear"): 0.3, ("none", "mlp"): 0.2, ("all", "linear"): 0.25}
+    jobs = [job({"dropout": d, "meta": m}, (e, e)) for (d, m), e in errors.items()]
+    write_report("x", jobs, tmp_path)
+    assert read(tmp_path, "changes").loc["σ", ["dropout", "linear"]].tolist() == ["all", -0.05]
+    assert read(tmp_path, "models").loc["σ", "mlp"].dropna().tolist() == [-0.1]
+
+
+def test_one_unit_gets_no_deviation_and_no_bold(tmp_path):
+    jobs = [seeded("0", 0, 0.3), seeded("1", 0, 0.1), seeded("0", 1, 0.3), seeded("1", 1, 0.11)]
+    for each in jobs:
+        each.outcome.predictions[["unit", "video"]] = 0
+    write_report("x", jobs, tmp_path)
+    for name in ("table", "gains"):
+        caption, _, body = (tmp_path / f"{name}.tex").read_text().partition("toprule")
+        assert "One held-out video has no spread" in caption
+        assert not re.search(r"\\pm|\\mathbf|\[", body)
+
+
+def test_two_keys_make_a_grid(tmp_path):
+    errors = {(near, over): near * over / 10 for near in (1, 2, 3) for over in (0.2, 0.5)}
+    jobs = [job({"near": str(n), "over": str(o)}, (e, e)) for (n, o), e in errors.items()]
+    report = write_report("x", jobs[:-1], tmp_path)
+    grid = read(tmp_path, "grid").loc["R² %"].set_index("near")[["over=0.2", "over=0.5"]]
+    expected = [100 * (1 - error**2 / IOU.var()) for error in errors.values()]
+    np.testing.assert_allclose(grid.to_numpy().ravel(), [*expected[:-1], np.nan], atol=1e-3)
+    assert "Heat map: near against over" in report.content.charts
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "caption"),
+    [
+        ("nuscenes", "mine.read", "Data: nuscenes."),
+        ("scenes", "mine.read", "Data: mine.read."),
+        ("my_streets", "vidoubt.data.generated.generate_scenes", "Data: generated scenes."),
+    ],
+)
+def test_only_generated_data_is_captioned_so(name, reader, caption):
+    made = replace(job({}), data=name, provenance={"config": {"data": {"_target_": reader}}})
+    assert Sweep("x", [made]).source == caption
 
 
 def test_users_text_stays_text(tmp_path):

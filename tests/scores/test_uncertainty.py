@@ -20,3 +20,12 @@ def test_true_and_false_detections_are_scored_apart():
         expected = roc_auc_score(judged["hit"] == 0, sign * judged[name])
         assert scores[f"{name}_auroc"].value == pytest.approx(expected)
     assert all(np.isnan(each.value) for each in uncertainty_scores(rows[:0], FRAMES).values())
+
+
+def test_an_uncertainty_that_never_varies_has_no_auroc():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"time": range(40), "score": rng.random(40), "hit": np.arange(40) % 2})
+    rows = rows.assign(entropy=rows["score"], box_sigma=0.0, information=1e-7 * rng.random(40))
+    scores = uncertainty_scores(rows, FRAMES)
+    is_left_out = [np.isnan(scores[f"{name}_auroc"].value) for name in UNCERTAINTIES]
+    assert is_left_out == [False, True, True]

@@ -1,9 +1,9 @@
 """A table as CSV, as LaTeX and in the terminal. Users' text stays text in each."""
 
-import math
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import rich.box
@@ -35,19 +35,22 @@ _FORMULA = re.compile(r"(?!-?[\d.]+(e-?\d+)?$)\s*[=+\-@]")
 
 
 def to_frame(table: Table) -> pd.DataFrame:
-    """Plain numbers, with deviations and choices in columns of their own."""
-    frame = pd.DataFrame([row.labels for row in table.rows], columns=list(table.label_heads))
+    """Plain numbers, with deviations, intervals, p-values and choices in columns of their own."""
+    columns: dict[str, list[Any]] = {}
     for index, head in enumerate(table.number_heads):
-        numbers = [row.numbers[index] for row in table.rows]
-        frame[head] = [round(each.value, each.decimals + 2) for each in numbers]
-        if not all(math.isnan(each.deviation) for each in numbers):
-            frame[f"{head} std"] = [round(each.deviation, each.decimals + 2) for each in numbers]
-        if any(each.interval for each in numbers):
-            ends = [[round(end, each.decimals + 2) for end in each.interval] for each in numbers]
-            frame[[f"{head} low", f"{head} high"]] = pd.DataFrame(ends)
-        if any(each.chosen for each in numbers):
-            frame[f"{head} chosen"] = [each.chosen for each in numbers]
-    return frame
+        cells = pd.DataFrame([_fields(row.numbers[index]) for row in table.rows])
+        for part, values in cells.items():
+            if not part or values.notna().any():
+                columns[f"{head} {part}".strip()] = values.tolist()
+    labels = pd.DataFrame([row.labels for row in table.rows], columns=list(table.label_heads))
+    return pd.concat([labels, pd.DataFrame(columns)], axis=1)
+
+
+def _fields(number: Number) -> dict[str, Any]:
+    numbers = (number.value, number.deviation, *number.interval)
+    parts = dict(zip(("", "std", "low", "high"), numbers, strict=True))
+    rounded = {name: round(value, number.decimals + 2) for name, value in parts.items()}
+    return rounded | {"p": float(f"{number.p_value:.3g}"), "chosen": number.chosen or None}
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

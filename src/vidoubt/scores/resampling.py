@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
         """`reach` deviations to each side."""
         return self.value - reach * self.deviation, self.value + reach * self.deviation
 
-    def minus(self, other: Self) -> Self:
+    def minus(self, other: Estimate) -> Self:
         """The paired difference, for two models that were tested on the same units."""
         return type(self)(self.value - other.value, self.replicates - other.replicates)
 

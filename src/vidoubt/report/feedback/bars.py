@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vidoubt.report.charts import Chart, chart, legend, new_panels
-from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep
+from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, number
 from vidoubt.report.sweep import group_by
 from vidoubt.scores.uncertainty import UNCERTAINTIES
 
@@ -24,11 +24,12 @@ def uncertainty_bars(sweep: FeedbackSweep) -> Iterator[Chart]:
     for panel, key in zip(panels, keys, strict=True):
         for index, (kind, results) in enumerate(kinds.items()):
             places = np.array([groups.index(each.label(others)) for each in results])
+            numbers = [number(each, key) for each in results]
             panel.barh(
                 places + (index + 0.5) * width - _GROUP_WIDTH / 2,
-                [each.estimate(key).value for each in results],
+                [each.value for each in numbers],
                 width,
-                xerr=[each.estimate(key).deviation * each.outcome.reach for each in results],
+                xerr=[each.interval[1] - each.value for each in numbers],
                 error_kw={"elinewidth": 0.8},
                 label=kind,
             )

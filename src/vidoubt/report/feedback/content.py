@@ -7,9 +7,10 @@ from vidoubt.report.charts import Chart
 from vidoubt.report.content import Content
 from vidoubt.report.feedback import figures
 from vidoubt.report.feedback.bars import uncertainty_bars
-from vidoubt.report.feedback.sweep import ActionSweep, FeedbackSweep
+from vidoubt.report.feedback.sweep import SCORES, ActionSweep, FeedbackSweep
 from vidoubt.report.feedback.tables import sweep_tables
 from vidoubt.report.feedback.tubes import tube_charts
+from vidoubt.report.grid import Grid
 from vidoubt.report.job import Job
 
 _MOST_FILMED = 3
@@ -33,10 +34,14 @@ def _content(sweep: FeedbackSweep, charts: Sequence[Chart]) -> Content:
     filmed = [line[-1] for line in sweep.lines(sweep.compared).values() if line[-1].outcome.films]
     filmed = filmed[:_MOST_FILMED]
     key = KEY | (APART_KEY if sweep.has_apart else {})
+    main, *tables = sweep_tables(sweep)
+    if len(sweep.axes) > 1:
+        grid = Grid(sweep.results, sweep.axes, [SCORES[key] for key in sweep.headlines])
+        tables, charts = [grid.table(sweep.provenance), *tables], [grid.chart(), *charts]
     return Content(
         sweep=sweep,
         provenance=sweep.provenance,
-        tables=sweep_tables(sweep),
+        tables=[main, *tables],
         charts={chart.title: chart for chart in charts},
         films={
             f"{video} {result.label(sweep.axes)}".strip(): path

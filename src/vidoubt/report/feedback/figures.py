@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from vidoubt.report.charts import Chart, chart, legend, new_panels
-from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, Result
+from vidoubt.report.feedback.sweep import SCORES, FeedbackSweep, Result, number
 from vidoubt.report.sweep import group_by
 
 _MARKERS = "osD^vP*X"
+_MOST_TIMELINES = 4
 _MOST_VIDEOS = 4
 _SMOOTHING = 15
 
 
 def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
     yield from trade_offs(sweep, sweep.numeric_axes())
-    for label, line in sweep.lines(sweep.compared).items():
+    for label, line in list(sweep.lines(sweep.compared).items())[:_MOST_TIMELINES]:
         yield _over_time(line, sweep.compared, label)
 
 
@@ -41,10 +42,10 @@ def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
     kinds = list(group_by(sweep.results, kind))
     for index, (shared, line) in enumerate(sweep.lines(sweep.compared).items()):
         for name, curve in group_by(line, kind).items():
-            curve.sort(key=lambda each: each.estimate("mbps").value)
+            curve.sort(key=lambda each: each.summary("mbps").value)
             for panel, key in zip(panels, keys, strict=True):
                 panel.plot(
-                    *([each.estimate(axis).value for each in curve] for axis in ("mbps", key)),
+                    *([number(each, axis).value for each in curve] for axis in ("mbps", key)),
                     _MARKERS[index % len(_MARKERS)] + "-" * (len(curve) > 1),
                     color=f"C{kinds.index(name)}",
                     alpha=0.8,
@@ -65,18 +66,16 @@ def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]
             line = sorted(line, key=lambda each: float(each.settings[axis]))
             x = [float(each.settings[axis]) for each in line]
             for key, dashes in zip(keys, ("-", "--"), strict=False):
-                estimates = [each.estimate(key) for each in line]
-                values = [each.value for each in estimates]
+                numbers = [number(each, key) for each in line]
+                values = [each.value for each in numbers]
                 name = label if key == keys[0] else ""
                 panel.plot(x, values, f".{dashes}", color=f"C{colour}", label=name)
-                low, high = np.transpose(
-                    [each.interval(line[0].outcome.reach) for each in estimates]
-                )
+                low, high = np.array(values) + np.outer([-1, 1], [n.deviation for n in numbers])
                 panel.fill_between(x, low, high, color=f"C{colour}", alpha=0.1, linewidth=0)
         dashed = " and FP (dashed)" if len(keys) > 1 else ""
         panel.set(xlabel=axis, title=SCORES[keys[0]].title + dashed)
     legend(figure, panels[0])
-    note = "Bands are 95% intervals of each score alone; those of paired differences are narrower."
+    note = "Bands reach one standard error to each side. That of a paired change is smaller."
     return chart(f"{title} against {axis}", note, figure)
 
 

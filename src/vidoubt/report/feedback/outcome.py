@@ -1,6 +1,7 @@
 """What a feedback job leaves in its folder."""
 
 import shutil
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.report.job import Outcome
-from vidoubt.scores.resampling import Estimate, Jackknife
+from vidoubt.scores.resampling import Estimate
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
 
 
@@ -25,23 +26,25 @@ class LoopOutcome(Outcome):
     films: dict[str, Path]
     """By video."""
     replicates: pd.DataFrame
-    """Each score in each bootstrap sample."""
+    """Each score with each unit left out."""
     timeline: pd.DataFrame
 
     def estimate(self, name: str) -> Estimate:
         """Costs have no replicates."""
-        value, replicates = self.metrics.get(name), self.replicates.get(name, [])
+        value = self.metrics.get(name)
+        replicates = self.replicates.get(name, []) if self.is_jackknifed else []
         return Estimate(np.nan if value is None else value, np.asarray(replicates, np.float64))
 
-    @cached_property
-    def reach(self) -> float:
-        """The deviations to each side that make a 95% interval."""
-        return Jackknife.of(self.timeline).reach
+    @property
+    def is_jackknifed(self) -> bool:
+        """Format 1 has a bootstrap over blocks of frames, whose spread is too small to show."""
+        return "unit" in self.timeline
 
-    def pairs_with(self, other: Self) -> bool:
-        """Whether both met the same bootstrap samples."""
-        places = ["video", "frame", "unit"]
-        return self.timeline.filter(places).equals(other.timeline.filter(places))
+    @cached_property
+    def units(self) -> list[Hashable]:
+        """The frames of each held-out unit."""
+        units = self.timeline.groupby("unit" if self.is_jackknifed else "video", sort=False)
+        return [(name, *frames) for name, frames in units["frame"]]
 
     def save(self, folder: Path) -> None:
         for path in self.films.values():

@@ -1,26 +1,20 @@
 """A feedback sweep's jobs, and what each is compared with."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 import pandas as pd
 
 from vidoubt.report.feedback.outcome import ActionOutcome, LoopOutcome
 from vidoubt.report.job import Job
-from vidoubt.report.sweep import Finished, Sweep, group_by
-from vidoubt.scores.resampling import Estimate
+from vidoubt.report.sweep import Pooled, Sweep, error_note, group_by
+from vidoubt.report.tables import Number, Score
 from vidoubt.scores.uncertainty import UNCERTAINTIES
 
 _SAMPLING_KEYS = {"uncertainty", "dropout", "trials", "merge", "cluster_iou"}
 
 
-class Score(NamedTuple):
-    key: str
-    title: str
-    scale: int = 100
-    decimals: int = 1
-
-
+COUNTS = ("tp", "fp", "fn")
 SCORES = {
     score.key: score
     for score in (
@@ -30,7 +24,7 @@ SCORES = {
         Score("idf1", "IDF1 %"),
         Score("hota", "HOTA %"),
         Score("mbps", "Mbps", 1, 2),
-        *(Score(count, count.upper(), 1, 0) for count in ("tp", "fp", "fn")),
+        *(Score(count, count.upper(), 1, 0) for count in COUNTS),
         Score("sampled_map", "sampled mAP %"),
         Score("entropy", "entropy", 1, 3),
         Score("entropy_tp", "entropy, TP", 1, 3),
@@ -53,18 +47,18 @@ SCORES = {
 }
 
 
-class Result(Finished[LoopOutcome]):
-    def likeness(self, other: Result) -> int:
-        return len(self.settings.items() & other.settings.items())
-
-    def estimate(self, key: str) -> Estimate:
-        """On the scale at which it is shown."""
-        value, replicates = self.outcome.estimate(key)
-        return Estimate(value * SCORES[key].scale, replicates * SCORES[key].scale)
-
+Result = Pooled[LoopOutcome]
 
 Comparison = tuple[Result, Result]
 """A result, and the one that it is measured from."""
+
+
+def number(result: Result, key: str) -> Number:
+    return SCORES[key].number(result.summary(key))
+
+
+def _likeness(one: Result, other: Result) -> int:
+    return len(one.settings.items() & other.settings.items())
 
 
 class FeedbackSweep(Sweep):
@@ -73,15 +67,10 @@ class FeedbackSweep(Sweep):
     ACCURACY_NOTE = "TP, FP, FN and the tracks count detections from the host's threshold up."
     HOST_GAINS: tuple[str, ...] = ("map", "mota", "hota", "mbps")
     SENSOR_GAINS: tuple[str, ...] = ("sampled_map", "entropy_auroc")
-    RESAMPLED = "blocks of time"
 
     def __init__(self, name: str, jobs: Sequence[Job]) -> None:
         super().__init__(name, jobs)
-        self.results = [
-            Result(self.settings(job), job.outcome)
-            for job in jobs
-            if isinstance(job.outcome, LoopOutcome)
-        ]
+        self.results: list[Result] = self.pooled()
         self.sampling_axes = [axis for axis in self.axes if axis in _SAMPLING_KEYS]
         self.has_apart = any(job.overrides.get("dropout") == "apart" for job in jobs)
         policy_axes = [axis for axis in self.axes if axis.partition(".")[0] == "policy"]
@@ -92,7 +81,15 @@ class FeedbackSweep(Sweep):
     @property
     def provenance(self) -> str:
         rules = " or ".join(dict.fromkeys(each.outcome.ap_rule for each in self.results))
-        return f"{self.source} Held-out videos; {rules}."
+        current = [r for r in self.results if all(o.is_jackknifed for o in r.seeds.values())]
+        notes = [
+            self.source,
+            f"Held-out videos; {rules}.",
+            *([error_note(current)] if current else []),
+        ]
+        if len(current) < len(self.results):
+            notes.append("Jobs stored by vidoubt 0.3 or earlier get no ±: run their sweep again.")
+        return " ".join(notes)
 
     @property
     def uncertainties(self) -> list[str]:
@@ -100,9 +97,27 @@ class FeedbackSweep(Sweep):
         by_outcome = self.defined(*(f"{name}_{kind}" for name in names for kind in ("tp", "fp")))
         return [*(by_outcome or names), *(f"{name}_auroc" for name in (*names, "score", "quality"))]
 
+    @property
+    def gain_keys(self) -> list[str]:
+        """The scores that the compared keys can change."""
+        # With no feedback, the way of sampling changes only what the sensor side sees.
+        is_unseen = self._is_open_loop and set(self.compared) <= set(self.sampling_axes)
+        return self.defined(*(self.SENSOR_GAINS if is_unseen else self.HOST_GAINS))
+
+    @property
+    def headlines(self) -> list[str]:
+        """The one or two scores that a grid shows."""
+        if not self._is_open_loop:
+            return self.defined("map", "mbps")
+        return self.defined("sampled_map" if self.sampling_axes else "map", "entropy") or ["mbps"]
+
+    @property
+    def _is_open_loop(self) -> bool:
+        return all(each.outcome.policy == "none" for each in self.results)
+
     def defined(self, *keys: str) -> list[str]:
         """Those scores that some job has. Without labels, most are undefined."""
-        metrics = [each.outcome.metrics for each in self.results]
+        metrics = [each.metrics for result in self.results for each in result.seeds.values()]
         return [key for key in keys if any(each.get(key) is not None for each in metrics)]
 
     def lines(self, along: Sequence[str]) -> dict[str, list[Result]]:
@@ -126,8 +141,8 @@ class FeedbackSweep(Sweep):
                 bases = line[:1]
             for result in line:
                 if bases and result not in bases:
-                    pairs.append((result, max(bases, key=result.likeness)))
-        return [(result, base) for result, base in pairs if result.outcome.pairs_with(base.outcome)]
+                    pairs.append((result, max(bases, key=partial(_likeness, result))))
+        return [(result, base) for result, base in pairs if result.pairs(base)]
 
 
 class ActionSweep(FeedbackSweep):
@@ -135,7 +150,6 @@ class ActionSweep(FeedbackSweep):
     ACCURACY_NOTE = "mAP is frame mAP. TP, FP and FN count boxes from the host's threshold up."
     HOST_GAINS = ("map", "video_map_50", "mbps")
     SENSOR_GAINS = ("sampled_map", *UNCERTAINTIES)
-    RESAMPLED = "clips"
 
     @property
     def provenance(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vidoubt.report.feedback.sweep import SCORES, Comparison, FeedbackSweep, Result
+from vidoubt.report.feedback.sweep import COUNTS, SCORES, Comparison, FeedbackSweep, Result, number
 from vidoubt.report.tables import Number, Row, Table
 
 
@@ -40,16 +40,13 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
         if not any(base is known for _, known in from_confidence)
     ]
     gains = [_gains(sweep, "gains", from_confidence), _gains(sweep, "gains_over_none", from_full)]
-    return [each for each in (main, *gains, uncertainty, cost) if each.rows and each.number_heads]
+    return [each for each in (main, *gains, uncertainty, cost) if each.has_values]
 
 
 def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequence[str]) -> Table:
     keys = sweep.defined(*keys)
     rows = [
-        Row(
-            list(result.settings.values()),
-            [Number(result.estimate(key).value, decimals=SCORES[key].decimals) for key in keys],
-        )
+        Row(list(result.settings.values()), [_cell(result, key) for key in keys])
         for result in sweep.results
     ]
     return Table(
@@ -62,28 +59,27 @@ def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequen
     )
 
 
+def _cell(result: Result, key: str) -> Number:
+    """A count is a fact about these videos, and no estimate for others."""
+    cell = number(result, key)
+    return Number(cell.value, decimals=0) if key in COUNTS else cell
+
+
 def _gains(sweep: FeedbackSweep, name: str, pairs: Sequence[Comparison]) -> Table:
     def gain(key: str, result: Result, base: Result) -> Number:
-        change = result.estimate(key).minus(base.estimate(key))
-        low, high = change.interval(result.outcome.reach)
-        is_clear = low > 0 or high < 0
-        decimals = max(SCORES[key].decimals, 2)
-        return Number(change.value, decimals=decimals, interval=(low, high), is_bold=is_clear)
+        change = SCORES[key].change(result.change(key, base))
+        return change._replace(decimals=max(change.decimals, 2))
 
-    # With no feedback, the way of sampling changes only what the sensor side sees.
-    is_open_loop = all(each.outcome.policy == "none" for each in sweep.results)
-    is_unseen = is_open_loop and set(sweep.compared) <= set(sweep.sampling_axes)
-    keys = sweep.defined(*(sweep.SENSOR_GAINS if is_unseen else sweep.HOST_GAINS))
+    keys = sweep.gain_keys
     bases = " or ".join(dict.fromkeys(base.label(sweep.compared) for _, base in pairs))
     return Table(
         name=name,
         title=f"Change from {bases}",
-        note=f"With 95% intervals from a paired bootstrap over {sweep.RESAMPLED}; bold ones leave "
-        f"out zero. {sweep.provenance}",
+        note=f"Changes are paired by seed and by video. {sweep.provenance}",
         label_heads=sweep.axes,
         number_heads=[SCORES[key].title for key in keys],
         rows=[
             Row(list(result.settings.values()), [gain(key, result, base) for key in keys])
             for result, base in pairs
         ],
-    )
+    ).corrected()

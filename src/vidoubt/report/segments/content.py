@@ -12,11 +12,13 @@ from vidoubt.arrays import Picture
 from vidoubt.meta.model import Task
 from vidoubt.report.charts import Chart
 from vidoubt.report.content import Content
+from vidoubt.report.grid import Grid
 from vidoubt.report.job import Job
 from vidoubt.report.segments import figures
+from vidoubt.report.segments.comparison import change_tables
 from vidoubt.report.segments.overlays import IOU_COLOURS, case_pictures, palette
-from vidoubt.report.segments.sweep import Candidates, Result, SegmentSweep, any_result
-from vidoubt.report.segments.tables import sweep_tables
+from vidoubt.report.segments.sweep import AUROC, R2, Result, SegmentSweep, SweepRow, any_result
+from vidoubt.report.segments.tables import main_table, side_tables
 from vidoubt.report.sweep import group_by
 
 
@@ -31,11 +33,19 @@ class Section(NamedTuple):
 
 def compose(name: str, jobs: Sequence[Job]) -> Content:
     sweep = SegmentSweep(name, jobs)
-    curves, sections = list(figures.curves(sweep)), list(_sections(sweep))
+    grids = [Grid(sweep.results, sweep.axes, [AUROC, R2])] if len(sweep.axes) > 1 else []
+    curves = [*(grid.chart() for grid in grids), *figures.curves(sweep)]
+    sections = list(_sections(sweep))
+    tables = [
+        main_table(sweep),
+        *change_tables(sweep),
+        *(grid.table(sweep.provenance) for grid in grids),
+        *side_tables(sweep),
+    ]
     return Content(
         sweep=sweep,
         provenance=sweep.provenance,
-        tables=sweep_tables(sweep),
+        tables=[table for table in tables if table.has_values],
         charts={chart.title: chart for chart in curves}
         | {f"{c.title} {each.label}".strip(): c for each in sections for c in each.charts},
         template="segments.html.jinja",
@@ -59,7 +69,7 @@ def _sections(sweep: SegmentSweep) -> Iterator[Section]:
         yield Section(any_result(row).label(sweep.row_axes), charts, _best_regressor(row))
 
 
-def _best_regressor(row: dict[str, Candidates]) -> Result:
+def _best_regressor(row: SweepRow) -> Result:
     favourites = (candidates.favourite(Task.REGRESS) for candidates in row.values())
     return min(favourites, key=lambda each: sum(each.outcome.validation_losses[Task.REGRESS]))
 

@@ -10,29 +10,34 @@ from matplotlib.colors import LogNorm
 
 from vidoubt.meta.model import Task
 from vidoubt.report.charts import Chart, chart, new_panels
-from vidoubt.report.segments.sweep import SCORES, Candidates, Result, Score, SegmentSweep
-from vidoubt.report.segments.tables import stored_number
+from vidoubt.report.segments.sweep import SCORES, Result, SegmentSweep, SweepRow, meta_of
 from vidoubt.report.segments.trust import trust_chart
 from vidoubt.report.sweep import group_by
+from vidoubt.report.tables import Score
 from vidoubt.scores.meta import roc_points
 
+_MOST_CURVES = 3
 _MOST_LEVEL_LABELS = 9
 
 
 def curves(sweep: SegmentSweep) -> Iterator[Chart]:
-    """Every score against one swept key, in a row of panels for each setting of the others."""
-    along = next(iter(sweep.choice_axes or [a for a in sweep.axes if a != "strength"]), None)
-    if along is None:
+    """Every score against one swept key, in a row of panels for each setting of the others.
+
+    Where those would be many, the heat map says more.
+    """
+    along = next(iter(sweep.choice_axes or [a for a in sweep.row_axes if a != "strength"]), None)
+    others = [axis for axis in sweep.axes if axis not in (along, "meta")]
+    groups = group_by(sweep.results, lambda each: each.label(others))
+    if along is None or len(groups) > _MOST_CURVES:
         return
-    others = [axis for axis in sweep.axes if axis != along]
     values = list(dict.fromkeys(result.settings[along] for result in sweep.results))
     numbers = pd.to_numeric(pd.Series(values, index=values), errors="coerce")
     is_numeric = bool(numbers.notna().all())
     place = numbers if is_numeric else pd.Series(range(len(values)), index=values)
-    for label, results in group_by(sweep.results, lambda each: each.label(others)).items():
+    for label, results in groups.items():
         figure, panels = new_panels(len(SCORES), height=2.8 if is_numeric else 3.4)
         for panel, score in zip(panels, SCORES, strict=True):
-            for meta, line in group_by(results, lambda each: each.meta).items():
+            for meta, line in group_by(results, meta_of).items():
                 line.sort(key=lambda each: place[each.settings[along]])
                 x = np.array([place[each.settings[along]] for each in line], dtype=float)
                 _series(panel, score, x, line, sweep.metas.index(meta), is_numeric)
@@ -41,14 +46,14 @@ def curves(sweep: SegmentSweep) -> Iterator[Chart]:
             panel.set_xticks(place.to_numpy(), values, **slant)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
         title = f"Scores against {along}" + (f" ({label})" if label else "")
-        yield chart(title, "Test scores, one deviation to each side.", figure)
+        yield chart(title, "Test scores, one standard error to each side.", figure)
 
 
 def _series(
     panel: Axes, score: Score, x: np.ndarray, line: Sequence[Result], colour: int, is_numeric: bool
 ) -> None:
-    y, spread = np.array([stored_number(score, each.outcome.metrics)[:2] for each in line]).T
-    style: dict[str, Any] = {"color": f"C{colour}", "label": line[0].meta, "marker": "."}
+    y, spread = np.array([score.number(each.summary(score.key))[:2] for each in line]).T
+    style: dict[str, Any] = {"color": f"C{colour}", "label": meta_of(line[0]), "marker": "."}
     if is_numeric:
         panel.plot(x, y, **style)
         panel.fill_between(x, y - spread, y + spread, color=f"C{colour}", alpha=0.12, linewidth=0)
@@ -56,12 +61,14 @@ def _series(
         panel.errorbar(x + 0.12 * colour - 0.18, y, spread, linestyle="", linewidth=1, **style)
 
 
-def details(row: dict[str, Candidates], sweep: SegmentSweep) -> Iterator[Chart]:
-    """A closer look at each meta model, in the setting that most splits chose."""
+def details(row: SweepRow, sweep: SegmentSweep) -> Iterator[Chart]:
+    """A closer look at each meta model, in the setting that most splits chose, for one seed."""
 
     def favourites(task: Task) -> dict[str, Result]:
         chosen = [candidates.favourite(task) for candidates in row.values()]
-        return {", ".join(filter(None, [r.meta, r.label(sweep.choice_axes)])): r for r in chosen}
+        return {
+            ", ".join(filter(None, [meta_of(r), r.label(sweep.choice_axes)])): r for r in chosen
+        }
 
     yield _roc(favourites(Task.CLASSIFY))
     yield _scatter(favourites(Task.REGRESS))

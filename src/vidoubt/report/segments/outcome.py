@@ -1,7 +1,10 @@
 """What a segment-quality job leaves in its folder."""
 
+import re
 import shutil
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +13,9 @@ import pandas as pd
 
 from vidoubt.report.job import Metrics, Outcome
 from vidoubt.report.segments.cases import Case
+from vidoubt.scores.calibration import calibration_scores
+from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.resampling import AmongSplits, Estimate
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
 
 MODEL_FILE = "meta_model.npz"
@@ -18,11 +24,37 @@ _DETAILS = (
     *("split", "checkpoint", "classes", "validation_losses", "importance"),
     *("baselines", "baseline_replicates"),
 )
+_FORMER_NOTE = re.compile(r" (Test predictions are pooled|Scores are means); ± .*")
 _MAPS = Case._fields[1:]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentOutcome(Outcome):
+class Predictions:
+    """A meta model's answers for its test rows, and their scores."""
+
+    predictions: pd.DataFrame
+
+    @cached_property
+    def units(self) -> list[Hashable]:
+        """Each held-out unit's first video or, under the paper's split, the splits' numbers."""
+        if "unit" not in self.predictions:
+            return self.predictions["split"].unique().tolist()
+        return self.predictions.drop_duplicates("unit")["video"].tolist()
+
+    def estimate(self, key: str) -> Estimate:
+        return self._scores.get(key) or self._calibration_scores[key]
+
+    @cached_property
+    def _scores(self) -> dict[str, Estimate]:
+        return meta_scores(self.predictions)
+
+    @cached_property
+    def _calibration_scores(self) -> dict[str, Estimate]:
+        return calibration_scores(self.predictions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentOutcome(Outcome, Predictions):
     baselines: dict[str, Metrics]
     baseline_replicates: dict[str, dict[str, list[float | None]]] = field(default_factory=dict)
     """Each baseline's scores with each unit left out. Format 1 has none."""
@@ -31,9 +63,14 @@ class SegmentOutcome(Outcome):
     classes: list[str]
     validation_losses: dict[str, list[float]]
     importance: dict[str, dict[str, float]]
-    predictions: pd.DataFrame
     cases: list[Case]
     meta_model: Path | None = None
+
+    def baseline(self, name: str, key: str) -> Estimate:
+        value = self.baselines.get(name, {}).get(key)
+        replicates = self.baseline_replicates.get(name, {}).get(key, [])
+        kind = Estimate if "unit" in self.predictions else AmongSplits
+        return kind(np.nan if value is None else value, np.array(replicates, np.float64))
 
     def save(self, folder: Path) -> None:
         details = {name: getattr(self, name) for name in _DETAILS}
@@ -54,6 +91,11 @@ class SegmentOutcome(Outcome):
     @classmethod
     def load(cls, folder: Path) -> Self:
         details = read_record(folder / "details.json")
+        predictions = read_table(folder / "predictions.parquet")
+        if "block" in predictions:
+            predictions = _with_units(predictions)
+        # Format 1 went on to describe its own ±.
+        details["split"] = _FORMER_NOTE.sub("", details["split"])
         with np.load(folder / "cases.npz") as maps:
             cases = [
                 Case(caption, *(maps[f"{index}_{name}"] for name in _MAPS))
@@ -61,8 +103,14 @@ class SegmentOutcome(Outcome):
             ]
         return cls(
             metrics=read_record(folder / "metrics.json"),
-            predictions=read_table(folder / "predictions.parquet"),
+            predictions=predictions,
             cases=cases,
             meta_model=folder / MODEL_FILE if (folder / MODEL_FILE).exists() else None,
             **details,
         )
+
+
+def _with_units(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Format 1 has blocks of frames in place of the videos or stretches that were held out."""
+    are_whole = predictions.groupby("video")["split"].nunique().max() == 1
+    return predictions.assign(unit=pd.factorize(predictions["video" if are_whole else "split"])[0])
