@@ -18,7 +18,7 @@ ACTIONS = ["golf", "run", "sit"]
 
 
 def read(preset, root, **settings):
-    with initialize_config_module("vidoubt.conf", version_base=None):
+    with initialize_config_module("vidoubt.conf"):
         config = OmegaConf.to_container(compose(f"data/{preset}").data)
     return open_data(config | {"root": str(root)} | settings, None, None)
 
@@ -68,6 +68,14 @@ def jhmdb(tmp_path):
         if not name.startswith("sit"):
             write_frames(tmp_path / "Frames" / name, name="{:05d}.png")
     return tmp_path
+
+
+def test_clips_name_the_video_that_they_were_cut_from(jhmdb):
+    def sources(**settings):
+        return {clip.cut_from for clip in read("jhmdb", jhmdb, **settings).videos["held_out"]}
+
+    assert sources() == {"D", "E"}
+    assert sources(source=None) == {None}
 
 
 def test_the_cache_is_told_of_every_frame(jhmdb):

@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -53,15 +53,18 @@ def read_act(
             "Add it, or leave its class out of data.classes."
         )
 
+    sources = find_sources(clips, source)
+
     def recording(clip: Clip) -> Recording:
         path, truth = paths[clip.name], partial(clip.truth, names)
         boxes = Boxes(labels, truth, drawn_at=clip.size, is_matched=True)
-        source = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=rate)
-        whole = open_recording(source, ["rgb"], height)
+        found = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=rate)
+        whole = open_recording(found, ["rgb"], height)
         annotated = partial(_annotated, whole.numbers, clip, path, labels)
-        return replace(whole, numbers=LazyNumbers(annotated))
+        cut_from = None if source is None else sources[clip.name]
+        return replace(whole, numbers=LazyNumbers(annotated), cut_from=cut_from)
 
-    roles = _share_out(lists, used, source, validation)
+    roles = _share_out(lists, used, sources, validation)
     return Footage(
         classes=names,
         modalities=["rgb"],
@@ -109,10 +112,8 @@ def _say_once(message: str) -> None:
 
 
 def _share_out(
-    lists: Split, used: Sequence[Clip], pattern: str | None, share: float
+    lists: Split, used: Sequence[Clip], sources: Mapping[str, str], share: float
 ) -> dict[str, list[Clip]]:
-    sources = find_sources([*lists.train, *lists.test], pattern)
-
     def source_of(clip: Clip) -> str:
         return sources[clip.name]
 
