@@ -136,7 +136,7 @@ def test_mot15s_header_names_no_class(tmp_path):
 )
 def test_mot_flags_and_classes(tmp_path, tails, kept):
     path = saved(tmp_path, "\n".join(f"1,{at},2,3,4,5,{tail}" for at, tail in enumerate(tails)))
-    truth = read_mot_truth(path)
+    truth = read_mot_truth(path).query("label == 0")
     assert dict(zip(truth["track"], truth["ignored"], strict=True)) == kept
     assert read_mot_boxes(path)[XYXY].to_numpy().tolist() == [[2, 3, 6, 8]] * len(tails)
 

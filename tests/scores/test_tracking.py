@@ -1,24 +1,26 @@
 import tracemalloc
 
-import motmetrics
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import frame_weights
-from trackeval.metrics import HOTA
+from trackeval.datasets import MotChallenge2DBox
+from trackeval.metrics import CLEAR, HOTA, Identity
 
 from vidoubt.arrays import XYXY
-from vidoubt.boxes import box_iou
+from vidoubt.boxes import Sort, box_iou
+from vidoubt.data.footage.tracks import read_mot_boxes, read_mot_truth
 from vidoubt.scores.tracking import tracking_scores
 
-MOTMETRICS = {
-    "mota": "mota",
-    "idf1": "idf1",
-    "track_fp": "num_false_positives",
-    "track_fn": "num_misses",
-    "switches": "num_switches",
+TRACKEVAL = {
+    "mota": "MOTA",
+    "idf1": "IDF1",
+    "track_fp": "CLR_FP",
+    "track_fn": "CLR_FN",
+    "switches": "IDSW",
+    "hota": "HOTA",
 }
 
 
@@ -42,38 +44,58 @@ def crowd(rng):
     )
 
 
-def read_mot(path):
-    frame, track, x, y, width, height = np.loadtxt(path, delimiter=",", usecols=range(6)).T
-    boxes = pd.DataFrame(np.transpose([x, y, x + width, y + height]), columns=XYXY)
-    return boxes.assign(time=frame.astype(int) - 1, track=track.astype(int), label=0, ignored=False)
-
-
 def values(tracks, truth, frames):
     return {name: each.value for name, each in tracking_scores(tracks, truth, frames).items()}
 
 
-def by_oracles(tracks, truth, frames):
-    accumulators, hotas = [], {}
-    for run, times in frames.groupby("run").indices.items():
+def of_files(tracker, gt, length):
+    tracks, truth = read_mot_boxes(tracker).assign(label=0), read_mot_truth(gt)
+    return values(*(t.assign(time=t.frame - 1) for t in (tracks, truth)), frames_of(length))
+
+
+def pooled(sequences):
+    """TrackEval's scores."""
+    found = {}
+    for metric in (CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False}), HOTA()):
+        found |= metric.combine_sequences(dict(enumerate(map(metric.eval_sequence, sequences))))
+    return {ours: np.mean(found[theirs]) for ours, theirs in TRACKEVAL.items()}
+
+
+def by_trackeval(tracker, gt, length, benchmark):
+    dataset = MotChallenge2DBox(
+        {
+            "BENCHMARK": benchmark,
+            "GT_LOC_FORMAT": str(gt),
+            "SEQ_INFO": {tracker.stem: length},
+            "TRACKERS_FOLDER": str(tracker.parent),
+            "TRACKERS_TO_EVAL": ["."],
+            "TRACKER_SUB_FOLDER": "",
+            "SKIP_SPLIT_FOL": True,
+            "PRINT_CONFIG": False,
+        }
+    )
+    raw = dataset.get_raw_seq_data(".", tracker.stem)
+    return pooled([dataset.get_preprocessed_seq_data(raw, "pedestrian")])
+
+
+def sequences_of(tracks, truth, frames):
+    """Each run and class, as TrackEval's metrics take it."""
+    for times in frames.groupby("run").indices.values():
         for label in truth.label.unique():
-            data, boxes = {}, []
+            data, boxes = {"num_timesteps": len(times)}, []
             for name, rows in {"gt": truth, "tracker": tracks}.items():
-                rows = rows[rows.time.isin(times) & (rows.label == label)].sort_values("track")
+                rows = rows[rows.time.isin(times) & (rows.label == label)]
                 names, ids = np.unique(rows.track, return_inverse=True)
                 data |= {f"num_{name}_ids": len(names), f"num_{name}_dets": len(rows)}
                 data[f"{name}_ids"] = [ids[rows.time == time] for time in times]
                 boxes.append([rows[XYXY].to_numpy()[rows.time == time] for time in times])
-            data["similarity_scores"] = overlaps = list(map(box_iou, *boxes, strict=False))
-            hotas[run, label] = HOTA().eval_sequence(data)
-            accumulators.append(motmetrics.MOTAccumulator(auto_id=True))
-            for *ids, iou in zip(data["gt_ids"], data["tracker_ids"], overlaps, strict=True):
-                accumulators[-1].update(*ids, np.where(iou >= 0.5, 1 - iou, np.nan))
-    summary = motmetrics.metrics.create().compute_many(
-        accumulators, metrics=list(MOTMETRICS.values()), generate_overall=True
-    )
-    return {ours: summary.loc["OVERALL", theirs] for ours, theirs in MOTMETRICS.items()} | {
-        "hota": HOTA().combine_classes_det_averaged(hotas)["HOTA"].mean()
-    }
+            yield data | {"similarity_scores": list(map(box_iou, *boxes, strict=False))}
+
+
+def saved(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path
 
 
 @pytest.mark.parametrize(
@@ -86,20 +108,74 @@ def by_oracles(tracks, truth, frames):
     ],
 )
 def test_real_sequences_get_the_reference_scores(shared, sequence, file, expected):
-    truth = read_mot(shared / "data/mot" / sequence / "gt/gt.txt")
-    tables = read_mot(shared / "expected" / file.format(sequence)), truth
-    frames = frames_of(truth.time.max() + 1)
-    ours = values(*tables, frames)
-    assert [ours[name] for name in MOTMETRICS] == pytest.approx(expected, abs=5e-5)
-    assert ours == pytest.approx(by_oracles(*tables, frames))
+    gt = shared / "data/mot" / sequence / "gt/gt.txt"
+    files = shared / "expected" / file.format(sequence), gt, read_mot_truth(gt).frame.max()
+    ours = of_files(*files)
+    assert [ours[name] for name in TRACKEVAL][:-1] == pytest.approx(expected, abs=5e-5)
+    assert ours == pytest.approx(by_trackeval(*files, "MOT15"))
+
+
+def test_sort_among_real_distractors_gets_trackevals_scores(shared, tmp_path):
+    folder, sort, rows = shared / "data/mot/MOT16-09", Sort(), []
+    detections = read_mot_boxes(folder / "det/det.txt")
+    for frame in range(1, 526):
+        ids, boxes = sort.update(detections.loc[detections.frame == frame, XYXY].to_numpy())
+        boxes = np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]].round(2)
+        rows += [(frame, id_, *box, 1) for id_, box in zip(ids, boxes, strict=True)]
+    files = saved(tmp_path / "sort.txt", rows), folder / "gt/gt.txt", 525
+    ours = of_files(*files)
+    assert (ours["track_fp"], ours["switches"]) == (923, 92)
+    assert ours == pytest.approx(by_trackeval(*files, "MOT16"))
+
+
+@pytest.mark.parametrize("benchmark", ["MOT15", "MOT17", "MOT20"])
+@given(seed=st.integers(0, 10**6), pixel=st.sampled_from([1, 0.1]))
+@settings(max_examples=25)
+def test_files_get_trackevals_scores(tmp_path_factory, benchmark, seed, pixel):
+    """On a coarse grid, overlaps tie and fall on the thresholds, and tenths of a pixel round."""
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("files")
+
+    def boxes(count):
+        for frame in np.flatnonzero(rng.random(14) < 0.85) + 1:
+            for track in rng.permutation(count)[: rng.integers(1, count + 1)]:
+                yield frame, track + 1, *(pixel * rng.integers([-2, 0, 4, 3], [4, 1, 7, 4]))
+
+    def kind(track):
+        mot16 = (1 if track < 4 else rng.choice([1, 2, 3, 6, 7, 8, 9, 12]), 1)
+        return int(rng.random() < 0.8), *((-1, -1, -1) if benchmark == "MOT15" else mot16)
+
+    gt = saved(folder / f"{benchmark}-01/gt/gt.txt", [(*row, *kind(row[1])) for row in boxes(7)])
+    tracker = saved(folder / "tracker.txt", [(*row, 1, -1, -1, -1) for row in boxes(6)])
+    assert of_files(tracker, gt, 14) == pytest.approx(by_trackeval(tracker, gt, 14, benchmark))
 
 
 @given(st.integers(0, 1000))
 @settings(max_examples=15)
-def test_runs_and_classes_are_pooled_as_the_oracles_pool_them(seed):
+def test_runs_and_classes_are_pooled_as_trackeval_pools_them(seed):
     rng, frames = np.random.default_rng(seed), frames_of(12, run=7)
     tracks, truth = (crowd(rng).sample(frac=1, random_state=seed) for _ in range(2))
-    assert values(tracks, truth, frames) == pytest.approx(by_oracles(tracks, truth, frames))
+    expected = pooled(list(sequences_of(tracks, truth, frames)))
+    assert values(tracks, truth, frames) == pytest.approx(expected)
+
+
+def test_after_a_frame_without_its_track_an_object_takes_the_closest():
+    truth = table((time, 1, 0, 0) for time in range(3))
+    tracks = table([(0, 1, 0, 0), (1, 1, 0, 50), (2, 1, 0, 2), (2, 2, 0, 0)])
+    assert values(tracks, truth, frames_of(3))["switches"] == 1
+    assert values(tracks.drop(1), truth, frames_of(3))["switches"] == 0
+
+
+@pytest.mark.parametrize(
+    "ids", [[-1] * 6, [0] * 6, range(6), [1, -1] * 3], ids=["none", "same", "own", "some"]
+)
+def test_videos_without_identities_are_not_scored(ids, caplog):
+    tracks = table((time, track, 0, 50 * track) for time in range(6) for track in range(2))
+    truth = tracks.assign(track=[*ids, *tracks.track[6:]])
+    frames = frames_of(6, run=3).assign(video=list("aaabbb"))
+    assert np.isnan(list(values(tracks[:6], truth[:6], frames).values())).all()
+    assert "No tracks are scored in a: in its labels" in caplog.text
+    assert values(tracks[:-1], truth, frames) == values(tracks[6:-1], truth[6:], frames)
+    assert values(tracks[:-1], truth, frames)["mota"] == pytest.approx(5 / 6)
 
 
 def test_a_new_id_is_a_switch_unless_a_new_run_begins():
@@ -129,8 +205,8 @@ def test_replicates_reweight_frames_and_keep_the_assignments():
 
 def test_memory_grows_with_the_boxes_and_not_with_objects_times_tracks():
     def peak(count):
-        """Every box is another object."""
-        truth = table((at // 20, at, 0, 20 * (at % 20)) for at in range(20 * count))
+        """Every object lives for two frames."""
+        truth = table((t, t // 2 * 20 + at, 0, 20 * at) for t, at in np.ndindex(count, 20))
         tracemalloc.start()
         assert values(truth, truth, frames_of(count, unit=count))["idf1"] == 1
         _, most = tracemalloc.get_traced_memory()
@@ -140,11 +216,13 @@ def test_memory_grows_with_the_boxes_and_not_with_objects_times_tracks():
     assert peak(100) < 6 * peak(20)
 
 
-def test_ignored_boxes_excuse_tracks_of_their_class_that_match_nothing_else():
+def test_an_ignored_box_excuses_one_track_of_its_class():
     truth = table([(0, 1, 0, 0), (0, 2, 0, 2), (0, 3, 0, 50), (1, 3, 0, 50)])
     truth["ignored"] = truth.track > 1
     tracks = table([(0, 1, 0, 0), (0, 2, 0, 2), (0, 3, 0, 50), (0, 4, 0, 51), (0, 5, 1, 50)])
-    assert values(tracks, truth, frames_of(2)) == values(tracks[::4], truth[:1], frames_of(2))
+    assert values(tracks, truth, frames_of(2)) == values(
+        tracks.iloc[[0, 3, 4]], truth[:1], frames_of(2)
+    )
 
 
 @pytest.mark.parametrize(

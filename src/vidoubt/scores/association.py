@@ -11,30 +11,35 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array, eye_array, hstack
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from vidoubt.scores.overlaps import Instant, Pairs, assign, lifetimes
+from vidoubt.scores.overlaps import EPS, Instant, Pairs, assign, lifetimes
 from vidoubt.scores.resampling import Vector, ratio
 
 Counts = Annotated[NDArray[np.float64], "instant ..."]
 
-# TrackEval's thresholds, with its allowance for rounding.
-ALPHAS = np.arange(0.05, 0.99, 0.05) - np.finfo(float).eps
+ALPHAS = np.arange(0.05, 0.99, 0.05) - EPS
+"""HOTA's IoU thresholds."""
+
+_CONTINUITY = 1000  # Outweighs any gain in overlap.
 
 
 def clear_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
-    """As in py-motmetrics, an object keeps its last track while they overlap, even after a gap."""
-    last_track = np.full(len(lifetimes(sequence)[0]), -1)
+    """Matches and switches, by TrackEval's rules.
+
+    An object keeps its track of the previous frame while they overlap; frames that lack objects or
+    tracks are passed over. A switch is a match with another track than its last, however long ago.
+    """
+    last_track, previous_track = np.full((2, len(lifetimes(sequence)[0])), -1)
     matches, switches = np.zeros((2, len(sequence)))
     for at, now in enumerate(sequence):
-        iou = now.iou
-        free, last = iou >= min_iou, last_track[now.objects]
-        for row, column in np.argwhere(free & (last[:, None] == now.tracks)):
-            if free[row, column]:  # Two objects may have last had the same track.
-                free[row], free[:, column] = False, False
-                matches[at] += 1
-        rows, columns = assign(iou, free)
-        matches[at] += len(rows)
-        switches[at] = (last[rows] >= 0).sum()
-        last_track[now.objects[rows]] = now.tracks[columns]
+        if not (len(now.objects) and len(now.tracks)):
+            continue
+        continues = previous_track[now.objects, None] == now.tracks
+        rows, columns = assign(now.iou, min_iou, _CONTINUITY * continues)
+        objects, tracks = now.objects[rows], now.tracks[columns]
+        matches[at] = len(objects)
+        switches[at] = ((last_track[objects] >= 0) & (last_track[objects] != tracks)).sum()
+        previous_track[:] = -1
+        last_track[objects] = previous_track[objects] = tracks
     return {"matches": matches, "switches": switches}
 
 

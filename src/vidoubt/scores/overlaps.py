@@ -15,6 +15,11 @@ from vidoubt.scores.resampling import Vector
 Indices = NDArray[np.intp]
 Overlaps = Annotated[NDArray[np.float64], "object track"]
 
+EPS = np.finfo(float).eps
+"""TrackEval's allowance for rounding."""
+
+_DISTRACTOR_IOU = 0.5  # The benchmark's, whatever IoU the scores ask for.
+
 
 class Instant(NamedTuple):
     """One class in one frame. Ids count from 0 within the sequence."""
@@ -59,18 +64,22 @@ def sequences(
     tracks: pd.DataFrame, truth: pd.DataFrame, frames: pd.DataFrame, min_iou: float
 ) -> Iterator[list[Instant]]:
     """One for each run and class, in time order, without what is ignored."""
+    true, ours = truth[~truth["ignored"].to_numpy(bool)], tracks[~_is_distracted(tracks, truth)]
     columns = ["time", "track", "label", *XYXY]
-    boxes = pd.concat([truth[columns], tracks[columns]], ignore_index=True).astype(np.float64)
-    boxes["role"] = np.append(np.where(truth["ignored"], "ignored", "true"), ["ours"] * len(tracks))
+    boxes = pd.concat([true[columns], ours[columns]], ignore_index=True).astype(np.float64)
+    boxes["is_true"] = boxes.index < len(true)
     boxes["run"] = frames["run"].to_numpy()[boxes["time"].to_numpy(np.intp)]
-    for _, sequence in boxes.sort_values(["time", "track"]).groupby(["run", "label"]):
+    # A frame's rows keep their order, which settles ties as it does in TrackEval.
+    for _, sequence in boxes.sort_values("time", kind="stable").groupby(["run", "label"]):
         yield list(_instants(sequence, min_iou))
 
 
-def assign(iou: Overlaps, allowed: NDArray[np.bool_]) -> tuple[Indices, Indices]:
-    """As many allowed pairs as can be made, and among such choices the one of most overlap."""
-    rows, columns = linear_sum_assignment(np.where(allowed, 1 - iou, len(iou) + 1))
-    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
+def assign(iou: Overlaps, min_iou: float, bonus: Overlaps | float = 0) -> tuple[Indices, Indices]:
+    """Of the pairs that overlap enough, the one-to-one choice with the most overlap and bonus."""
+    worth = np.where(iou >= min_iou - EPS, bonus + iou, 0)
+    rows, columns = linear_sum_assignment(worth, maximize=True)
+    is_match = worth[rows, columns] > EPS
+    return rows[is_match], columns[is_match]
 
 
 def lifetimes(sequence: list[Instant]) -> tuple[Indices, Indices]:
@@ -81,16 +90,28 @@ def lifetimes(sequence: list[Instant]) -> tuple[Indices, Indices]:
     )
 
 
+def _is_distracted(tracks: pd.DataFrame, truth: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which tracked boxes are assigned to an ignored box of their class.
+
+    The class's true boxes compete for them, and so do the boxes of no class, whose label is -1.
+    """
+    boxes, true_boxes = tracks[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
+    labels, ignored = truth["label"].to_numpy(), truth["ignored"].to_numpy(bool)
+    in_frame, ours = truth.groupby("time").indices, tracks.groupby(["time", "label"]).indices
+    is_distracted = np.zeros(len(tracks), bool)
+    for time, label in ours.keys() & truth[ignored].groupby(["time", "label"]).indices.keys():
+        rows, rivals = ours[time, label], in_frame[time]
+        rivals = rivals[(labels[rivals] == label) | (labels[rivals] < 0)]
+        takers, taken = assign(box_iou(true_boxes[rivals], boxes[rows]), _DISTRACTOR_IOU)
+        is_distracted[rows[taken]] = (ignored[rivals] & (labels[rivals] == label))[takers]
+    return is_distracted
+
+
 def _instants(boxes: pd.DataFrame, min_iou: float) -> Iterator[Instant]:
-    xyxy = boxes[XYXY].to_numpy()
-    ids = boxes.groupby("role")["track"].rank(method="dense").to_numpy(np.intp) - 1
-    roles = [(boxes["role"] == role).to_numpy() for role in ("true", "ignored", "ours")]
+    xyxy, is_true = boxes[XYXY].to_numpy(), boxes["is_true"].to_numpy()
+    ids = boxes.groupby("is_true")["track"].rank(method="dense").to_numpy(np.intp) - 1
     for time, rows in boxes.groupby("time").indices.items():
-        true, ignored, ours = (rows[has_role[rows]] for has_role in roles)
+        true, ours = rows[is_true[rows]], rows[~is_true[rows]]
         iou = box_iou(xyxy[true], xyxy[ours])
-        if len(ignored):
-            is_kept = box_iou(xyxy[ignored], xyxy[ours]).max(axis=0) < min_iou
-            is_kept[assign(iou, iou >= min_iou)[1]] = True
-            ours, iou = ours[is_kept], iou[:, is_kept]
         meetings = np.nonzero((iou > 0) | (iou >= min_iou))  # A `min_iou` of 0 admits any pair.
         yield Instant(int(time), ids[true], ids[ours], meetings, iou[meetings])

@@ -13,7 +13,7 @@ from vidoubt.data.footage.boxes import Boxes, fitted, numbered
 from vidoubt.data.footage.frames import frame_files
 from vidoubt.data.footage.lazy import LazyNumbers
 from vidoubt.data.footage.pictures import PictureReader
-from vidoubt.data.footage.records import MODALITIES, Footage, Recording, Shot
+from vidoubt.data.footage.records import MODALITIES, NO_CLASS, Footage, Recording, Shot
 from vidoubt.data.footage.video_file import declared_rate
 from vidoubt.data.limits import MAX_SIDE, check_side
 from vidoubt.data.records import ROLES
@@ -149,7 +149,8 @@ class _Video:
         table = boxes.read()  # First, so that a damaged video does not hide its faults.
         canvas = self._readers.get(boxes.modality or "", self.lead)
         drawn_at = boxes.drawn_at or canvas.size
-        return fitted(boxes, numbered(boxes, table, canvas.frames), drawn_at, self._size)
+        table = numbered(boxes, table, canvas.frames)
+        return fitted(boxes, table[table["label"] != NO_CLASS], drawn_at, self._size)
 
     @cached_property
     def _readers(self) -> dict[str, PictureReader]:

@@ -18,6 +18,9 @@ MODALITIES = ("rgb", "thermal")
 TRUTH = {"frame": int, "track": int, "label": int, **dict.fromkeys(XYXY, float), "ignored": bool}
 """The columns of `Recording.truth`."""
 
+NO_CLASS = -1
+"""The label of a box that is annotated, but of none of the classes."""
+
 Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
 """A frame as its file has it: colour in 8 bits, or grey with more."""
 

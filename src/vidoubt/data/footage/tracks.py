@@ -1,19 +1,23 @@
 """Box tracks in the text layouts of CAMEL, MOTChallenge and single-object trackers."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import MAX_CLASSES, XYXY
 from vidoubt.data.classes import as_names
-from vidoubt.data.footage.records import TRUTH
+from vidoubt.data.footage.records import NO_CLASS, TRUTH
 from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
 
 _MOT_CLASSES = range(1, 14)
 _PEDESTRIAN = 1
 _DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, reflection
+_MOT20_DISTRACTORS = (*_DISTRACTORS, 6)  # and a vehicle without a motor, such as a pram
+_BENCHMARK = re.compile(r"(?:^|/)MOT-?(\d\d)", re.IGNORECASE)
 
 
 def box_classes(classes: Sequence[str]) -> list[str]:
@@ -67,17 +71,26 @@ def read_mot_boxes(path: str | Path) -> pd.DataFrame:
     return _mot_rows(Path(path))[["frame", "track", *XYXY, "score"]].reset_index(drop=True)
 
 
-def read_mot_truth(path: str | Path, ids: ClassIds | None = None) -> pd.DataFrame:
-    """Pedestrians and distractors, as in the benchmark, unless `ids` names the classes."""
-    rows = _mot_rows(Path(path))
+def read_mot_truth(
+    path: str | Path, ids: ClassIds | None = None, *, benchmark: str = ""
+) -> pd.DataFrame:
+    """The boxes as MOT's benchmarks take them, unless `ids` names the classes.
+
+    Pedestrians have label 0, and so have distractors, which are `ignored`. All other rows are
+    ignored with label -1: they are no truth, but may draw a track away from a distractor.
+    `benchmark` is a name such as MOT20 or MOT20-01. Without it, the last one in the path counts.
+    """
+    path = Path(path)
+    rows = _mot_rows(path)
     counts = rows["score"] != 0
     if ids:
-        truth = ids.label(rows[counts], Path(path)).assign(ignored=False)
+        truth = ids.label(rows[counts], path).assign(ignored=False)
     else:
-        refuse(Path(path), ~rows["class"].isin(_MOT_CLASSES), "MOT's classes are 1 to 13")
-        ignored = rows["class"].isin(_DISTRACTORS)
-        truth = rows.assign(label=0, ignored=ignored)
-        truth = truth[ignored | (counts & (rows["class"] == _PEDESTRIAN))]
+        refuse(path, ~rows["class"].isin(_MOT_CLASSES), "MOT's classes are 1 to 13")
+        years = _BENCHMARK.findall(f"{path.absolute().as_posix()}/{benchmark}")
+        distracts = rows["class"].isin(_MOT20_DISTRACTORS if years[-1:] == ["20"] else _DISTRACTORS)
+        counts &= rows["class"] == _PEDESTRIAN
+        truth = rows.assign(label=np.where(counts | distracts, 0, NO_CLASS), ignored=~counts)
     return truth[list(TRUTH)].reset_index(drop=True)
 
 
