@@ -50,7 +50,7 @@ def values(*arguments):
     return {name: estimate.value for name, estimate in score(*arguments).items()}
 
 
-def slow_match(detections, truth):
+def slow_match(detections, truth, matching):
     hits, taken = {}, set()
     for ours in detections.sort_values("score", ascending=False).itertuples():
         real, excused = [(0, -1)], False
@@ -60,7 +60,7 @@ def slow_match(detections, truth):
                 iou = shared / (20 - shared)
                 excused |= theirs.ignored and iou >= 0.5
                 real += [] if theirs.ignored else [(iou, theirs.Index)]
-        iou, box = max(real)
+        iou, box = max(each for each in real if matching == "voc" or each[1] not in taken)
         if iou >= 0.5 and box not in taken:
             hits[ours.Index] = 1
             taken.add(box)
@@ -100,12 +100,14 @@ def test_a_worked_case():
         assert values(detections, truth, rule) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("matching", ["voc", "act"])
 @given(seeds)
-@settings(max_examples=15)
-def test_matches_are_those_of_a_plain_loop(seed):
+@settings(max_examples=10)
+def test_matches_are_those_of_a_plain_loop(matching, seed):
     detections, truth = scene(seed)
     detections = detections.assign(score=np.random.default_rng(seed).random(90)).iloc[::-1]
-    np.testing.assert_equal(match_detections(detections, truth), slow_match(detections, truth))
+    hits = match_detections(detections, truth, matching=matching)
+    np.testing.assert_equal(hits, slow_match(detections, truth, matching))
 
 
 @given(seeds)

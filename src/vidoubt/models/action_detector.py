@@ -28,6 +28,7 @@ class ActionDetector(Detector):
     KIND = "an action detector"
     PLACEMENTS = ACT_PLACEMENTS
     SUPPRESSION = Suppression(nms_iou=0.3)
+    MATCHING = "act"
 
     def __init__(
         self,

@@ -22,7 +22,12 @@ from vidoubt.models.multibox import IGNORED, PADDING, match, multibox_loss
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
 from vidoubt.models.ssd import SSD, Maps
 from vidoubt.models.stored import StoredModel
-from vidoubt.scores.detection import best_threshold, match_detections, mean_average_precision
+from vidoubt.scores.detection import (
+    Matching,
+    best_threshold,
+    match_detections,
+    mean_average_precision,
+)
 
 Batch = tuple[Frames, Annotated[Corners, "batch box"], Annotated[Tensor, "batch box"]]
 
@@ -38,6 +43,7 @@ class Detector(StoredModel):
     KIND = "a detector"
     PLACEMENTS = DETECTOR_PLACEMENTS
     SUPPRESSION = Suppression()
+    MATCHING: Matching = "voc"
 
     threshold: Tensor
 
@@ -120,7 +126,7 @@ class Detector(StoredModel):
             ],
             ignore_index=True,
         )
-        detections["hit"] = match_detections(detections, truth)
+        detections["hit"] = match_detections(detections, truth, matching=self.MATCHING)
         self.threshold.fill_(best_threshold(detections, truth))
         self.log("map", mean_average_precision(detections, truth, "trapezoid"))
 

@@ -6,6 +6,7 @@ box; row i of `frames` is time i. Where `detections` holds the result of `match_
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,38 +17,41 @@ from vidoubt.boxes.geometry import box_iou
 from vidoubt.scores.precision import Rule, mean_precision, sampled_precisions
 from vidoubt.scores.resampling import Estimate, Jackknife
 
+Matching = Literal["voc", "act"]
+"""Which true box of its frame and class a detection may take, when its score's turn comes.
+
+In Pascal VOC, only the one that it overlaps most. In ACT, the best that is still free.
+"""
+
 
 def match_detections(
-    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5, matching: Matching = "voc"
 ) -> NDArray[np.float64]:
     """For each row: 1 if true, 0 if false, NaN if it matches only an ignored box."""
-    return np.sign(matched_iou(detections, truth, min_iou))
+    return np.sign(matched_iou(detections, truth, min_iou, matching))
 
 
 def matched_iou(
-    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float, matching: Matching = "voc"
 ) -> NDArray[np.float64]:
-    """As `match_detections`, with a true row's IoU in place of the 1.
-
-    As in Pascal VOC, a detection claims the box of its frame and class that it overlaps most,
-    and the highest score among the claims wins.
-    """
+    """As `match_detections`, with a true row's IoU in place of the 1."""
     boxes, true_boxes = detections[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
-    ignored = truth["ignored"].to_numpy(bool)
-    hit, overlap, claim = np.zeros(len(boxes)), np.zeros(len(boxes)), np.full(len(boxes), -1)
+    scores, ignored = detections["score"].to_numpy(np.float64), truth["ignored"].to_numpy(bool)
+    hit = np.zeros(len(boxes))
     ours, theirs = (table.groupby(["time", "label"]).indices for table in (detections, truth))
     for key in ours.keys() & theirs.keys():
         rows, targets = ours[key], theirs[key]
-        iou = box_iou(true_boxes[targets], boxes[rows])
-        hit[rows[(iou[ignored[targets]] >= min_iou).any(axis=0)]] = np.nan
-        iou[ignored[targets]] = -1
-        overlap[rows], claim[rows] = iou.max(axis=0), targets[iou.argmax(axis=0)]
-    rows = np.flatnonzero((claim >= 0) & (overlap >= min_iou))
-    # Equal scores are told apart by overlap and then by place, never by the order of rows.
-    scores = detections["score"].to_numpy(np.float64)
-    rows = rows[np.lexsort([*boxes[rows].T, -overlap[rows], -scores[rows]])]
-    winners = rows[np.unique(claim[rows], return_index=True)[1]]
-    hit[winners] = overlap[winners]
+        iou = box_iou(boxes[rows], true_boxes[targets])
+        hit[rows[(iou[:, ignored[targets]] >= min_iou).any(axis=1)]] = np.nan
+        iou[:, ignored[targets]] = -1
+        best = iou.max(axis=1)
+        # Equal scores are told apart by overlap and then by place, never by the order of rows.
+        order = np.lexsort([*boxes[rows].T, -best, -scores[rows]])
+        free = iou.copy()
+        for at in order[best[order] >= min_iou]:
+            target = (free if matching == "act" else iou)[at].argmax()
+            if free[at, target] >= min_iou:
+                hit[rows[at]], free[:, target] = iou[at, target], -1
     return hit
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
+from vidoubt.scores.tracking import lacks_identities
 from vidoubt.scores.tubes import video_map_estimates
 from vidoubt.store.formats import read_table, write_table
 from vidoubt.studies.feedback.judging import Judge
@@ -15,9 +16,8 @@ _KEPT = ["video", "frame", "tube", "class", "score", *XYXY, "entropy", *VARIANCE
 
 
 def score_actions(folder: Path, **judging: Any) -> None:
-    judge = Judge(**judging)
+    judge = Judge(**judging, matching="act")
     frames = judge.frames
-    truth = _true_tubes(judge.truth.join(frames[["video", "run"]], on="time"))
     places = frames.reset_index(names="time")[["video", "frame", "run", "time"]]
     tubes = read_table(judge.loop / "tubes.parquet").merge(places, on=["video", "frame"])
     # Each run of a video counts its tubes from 0.
@@ -26,9 +26,10 @@ def score_actions(folder: Path, **judging: Any) -> None:
 
     scores, _ = judge.detected("host")
     videos, units = frames.drop_duplicates("video")[["video", "unit"]].to_numpy().T.tolist()
-    by_iou = video_map_estimates(
-        judge.judged(tubes), truth, videos, rule=judge.ap_rule, units=units
-    )
+    is_anonymous = lacks_identities(judge.truth, frames)
+    ours, truth = (rows[~is_anonymous[rows["time"]]] for rows in (judge.judged(tubes), judge.truth))
+    theirs = _true_tubes(truth.join(frames[["video", "run"]], on="time"))
+    by_iou = video_map_estimates(ours, theirs, videos, rule=judge.ap_rule, units=units)
     judge.conclude(folder, scores | {f"video_map_{100 * iou:.0f}": by_iou[iou] for iou in by_iou})
     write_table(folder / "tubes.parquet", judge.named(tubes)[_KEPT])
 

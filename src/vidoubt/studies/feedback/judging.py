@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from vidoubt.boxes.detections import VARIANCES
-from vidoubt.scores.detection import detection_scores, match_detections
+from vidoubt.scores.detection import Matching, detection_scores, match_detections
 from vidoubt.scores.precision import Rule
 from vidoubt.scores.resampling import Estimate, flatten, mean_estimate
 from vidoubt.scores.uncertainty import uncertainty_scores
@@ -36,12 +36,13 @@ class Judge:
         threshold: float,
         ap_rule: Rule,
         min_iou: float,
+        matching: Matching,
     ) -> None:
         frames = read_table(held_out / "frames.parquet").join(read_table(loop / "sent.parquet"))
         self.frames = frames.assign(mbps=frames["bits"] * frames["fps"] / 1e6)
         self.truth = read_table(held_out / "truth.parquet")
         self.loop, self.ap_rule, self.min_iou = loop, ap_rule, min_iou
-        self._classes, self._threshold = classes, threshold
+        self._classes, self._threshold, self._matching = classes, threshold, matching
         self._detector_classes = np.array(detector_classes)
         self._own_label = data_labels(detector_classes, classes)
 
@@ -60,7 +61,7 @@ class Judge:
         for rows in read_parts(self.loop / f"{name}.parquet"):
             known = self.judged(rows)
             nearby = truth[truth["time"].between(rows["time"].min(), rows["time"].max())]
-            known = known.assign(hit=match_detections(known, nearby, self.min_iou))
+            known = known.assign(hit=match_detections(known, nearby, self.min_iou, self._matching))
             ranked.append(known[list(_RANKED)].astype(_RANKED))
             sure.append(rows[rows["score"] >= self._threshold].join(known["hit"]))
         scores = detection_scores(

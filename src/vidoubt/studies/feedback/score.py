@@ -16,7 +16,7 @@ from vidoubt.studies.feedback.judging import Judge
 
 
 def score_loop(folder: Path, *, sort: dict[str, Any], **judging: Any) -> None:
-    judge = Judge(**judging)
+    judge = Judge(**judging, matching="voc")
     frames = judge.frames
     scores, host = judge.detected("host")
     tracks = _track(host, frames["run"].tolist(), sort)
