@@ -1,6 +1,8 @@
 """How a machine's cores are shared out."""
 
+import multiprocessing
 import os
+from multiprocessing.context import SpawnContext
 
 TRAINING_THREADS = "VIDOUBT_TRAINING_THREADS"
 
@@ -17,6 +19,14 @@ def limit_spinning() -> None:
     """Before torch is imported. Its threads spin as they wait, which starves those they wait for
     whenever another sweep or job wants the same cores."""
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
+def spawn_context() -> SpawnContext:
+    """Starts processes afresh: the one way that every system has, and that is safe with CUDA."""
+    # In a joblib worker the default is "loky", which a spawned process would inherit but not know.
+    if multiprocessing.get_start_method(allow_none=True) == "loky":
+        multiprocessing.set_start_method("spawn", force=True)
+    return multiprocessing.get_context("spawn")
 
 
 def training_threads() -> int:

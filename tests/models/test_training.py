@@ -1,4 +1,5 @@
 import os
+from multiprocessing import active_children
 from signal import SIGTERM, getsignal
 
 import numpy as np
@@ -103,8 +104,15 @@ def test_a_checkpoint_cut_short_starts_training_afresh(train, tmp_path, damaged)
     assert torch.equal(weights(tmp_path / "cut/weak.ckpt"), weights(tmp_path / "whole/weak.ckpt"))
 
 
-def test_loader_processes_change_no_number(train):
-    assert train("loaded", loaders=1) == train("alone")
+def test_loader_processes_start_once_and_change_no_number_even_on_resuming(train, monkeypatch):
+    alone = train("alone")
+    with pytest.raises(RuntimeError, match="killed"):
+        train("loaded", killed_after=1)
+    others, seen = set(active_children()), set()
+    monkeypatch.setattr(Forecaster, "on_after_backward", lambda _: seen.update(active_children()))
+    assert train("loaded", loaders=2) == alone
+    assert len(seen - others) == 2
+    assert set(active_children()) <= others
 
 
 def test_training_has_its_threads_whatever_share_the_job_has(train, tmp_path, monkeypatch):
@@ -129,7 +137,7 @@ def test_two_ddp_processes_go_on_from_one_and_learn_the_same(train, tmp_path):
     alone = train("one", **exact)
     with pytest.raises(RuntimeError, match="killed"):
         train("two", killed_after=1, **exact)
-    together = train("two", devices=2, **exact)
+    together = train("two", devices=2, loaders=1, **exact)
     assert [epoch["loss"] for epoch in together] == pytest.approx(
         [epoch["loss"] for epoch in alone], rel=1e-3
     )

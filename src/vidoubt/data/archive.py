@@ -11,6 +11,7 @@ import numpy as np
 
 from vidoubt.arrays import UNLABELLED, Labels
 from vidoubt.data.classes import ClassMerge
+from vidoubt.data.hdf5 import StoredArray, open_hdf5
 from vidoubt.data.labels import check_size
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.progress import progress
@@ -60,7 +61,7 @@ def open_archive(
     path: Path, merge: ClassMerge | None = None
 ) -> Iterator[tuple[LabelSet, ClassMerge]]:
     """The labels in the classes of a model's `merge`, or else as the training set suggests."""
-    with h5py.File(path, locking=False) as file:
+    with open_hdf5(path) as file:
         about = json.loads(file["about"][()])
         chosen = merge or ClassMerge(**about["merge"])
         videos: dict[str, list[Video[Labels]]] = {role: [] for role in ROLES}
@@ -73,7 +74,7 @@ def open_archive(
 
 class _StoredFrames:
     def __init__(self, frames: h5py.Dataset, numbers: list[int], merge: ClassMerge) -> None:
-        self._frames, self._merge = frames, merge
+        self._frames, self._merge = StoredArray(frames), merge
         self._position = {number: position for position, number in enumerate(numbers)}
 
     def __call__(self, number: int) -> Labels:

@@ -31,9 +31,7 @@ def pick_loaders(asked: int | None, device: torch.device) -> int:
     """Processes that make training samples. They would only take cores from a CPU's training."""
     if asked is not None:
         return asked
-    if device.type == "cpu" or platform.system() != "Linux":
-        return 0
-    return min(training_threads() - 1, _MOST_LOADERS)
+    return 0 if device.type == "cpu" else min(training_threads() - 1, _MOST_LOADERS)
 
 
 def pick_precision(asked: str, device: torch.device) -> Any:

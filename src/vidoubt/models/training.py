@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from vidoubt.cores import training_threads
 from vidoubt.models.callbacks import Epoch, Journal, Progress, Signals, WholeCheckpoints
 from vidoubt.models.hardware import pick_device, pick_loaders, pick_precision
+from vidoubt.models.loading import TrainingSet, epoch_loader
 from vidoubt.store.formats import write_record
 
 
@@ -22,7 +23,7 @@ def train(
     model: LightningModule,
     *,
     folder: Path,
-    training_set: Callable[[int], Dataset[Any]],
+    training_set: TrainingSet,
     validation_set: Dataset[Any],
     settings: Mapping[str, Any],
     keep: Mapping[str, int],
@@ -38,7 +39,7 @@ def train(
         logging.getLogger(name).setLevel(logging.WARNING)
     device = pick_device(settings["accelerator"])
     journal = Journal(folder, keep, seed, on_epoch)
-    data = _Data(training_set, validation_set, settings, pick_loaders(settings["loaders"], device))
+    data = _Data(training_set, validation_set, settings, journal)
     with warnings.catch_warnings(), _threads(training_threads()), _repeatable():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = Trainer(
@@ -51,7 +52,6 @@ def train(
             precision=pick_precision(settings["precision"], device),
             max_epochs=settings["epochs"],
             gradient_clip_val=1.0,
-            reload_dataloaders_every_n_epochs=1,
             num_sanity_val_steps=0,
             callbacks=[journal, Progress(), Signals()],
             default_root_dir=folder,
@@ -86,29 +86,27 @@ class _Data(LightningDataModule):
 
     def __init__(
         self,
-        training_set: Callable[[int], Dataset[Any]],
+        training_set: TrainingSet,
         validation_set: Dataset[Any],
         settings: Mapping[str, Any],
-        loaders: int,
+        journal: Journal,
     ) -> None:
         super().__init__()
         self._training_set, self._validation_set = training_set, validation_set
-        self._batch_size, self._steps = settings["batch_size"], settings["steps_per_epoch"]
-        self._loaders = loaders
+        self._settings, self._journal = settings, journal
 
     def train_dataloader(self) -> DataLoader[Any]:
         assert self.trainer
         rank, ranks = self.trainer.global_rank, self.trainer.world_size
-        return DataLoader(
-            # Right after resuming, `current_epoch` still names the epoch that was saved.
-            self._training_set(self.trainer.global_step // self._steps),
-            self._batch_size // ranks,
-            sampler=range(rank, self._steps * self._batch_size, ranks),
-            generator=torch.Generator(),
-            num_workers=self._loaders,
-            # The samples come from open HDF5 files, which cannot be pickled.
-            multiprocessing_context="fork" if self._loaders else None,
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+        batch_size, device = self._settings["batch_size"], self.trainer.strategy.root_device
+        return epoch_loader(
+            self._training_set,
+            # On resuming, Lightning begins to load before it has restored its own counts.
+            epoch=lambda: len(self._journal.epochs),
+            indices=range(rank, self._settings["steps_per_epoch"] * batch_size, ranks),
+            batch_size=batch_size // ranks,
+            processes=pick_loaders(self._settings["loaders"], device),
+            pin_memory=device.type == "cuda",
         )
 
     def val_dataloader(self) -> DataLoader[Any]:

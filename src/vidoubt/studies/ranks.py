@@ -17,7 +17,7 @@ from typing import Any
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 from torch.multiprocessing.spawn import start_processes
 
-from vidoubt.cores import TRAINING_THREADS, training_threads
+from vidoubt.cores import TRAINING_THREADS, spawn_context, training_threads
 from vidoubt.errors import InputError
 from vidoubt.models.callbacks import Epoch
 from vidoubt.models.hardware import check_devices
@@ -43,9 +43,7 @@ def on_each_device(stage: Stage) -> Stage:
 def _run_ranks(
     count: int, stage: str, arguments: dict[str, Any], on_epoch: Callable[[Epoch], None]
 ) -> None:
-    # In a joblib worker the default is "loky", which a spawned process would inherit but not know.
-    multiprocessing.set_start_method("spawn", force=True)
-    messages: SimpleQueue[Epoch | InputError] = multiprocessing.SimpleQueue()
+    messages: SimpleQueue[Epoch | InputError] = spawn_context().SimpleQueue()
     environment = {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(find_free_network_port()),

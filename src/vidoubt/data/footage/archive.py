@@ -9,7 +9,9 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from vidoubt.arrays import Picture
 from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.data.hdf5 import StoredArray, open_hdf5
 from vidoubt.progress import progress
 
 
@@ -26,7 +28,7 @@ def write_footage(path: Path, videos: Mapping[str, Sequence[Recording]]) -> None
 
 @contextmanager
 def open_footage(path: Path) -> Iterator[dict[str, list[Recording]]]:
-    with h5py.File(path) as file:
+    with open_hdf5(path) as file:
         yield {role: [_open(video) for video in group.values()] for role, group in file.items()}
 
 
@@ -49,16 +51,30 @@ def _write(group: h5py.Group, video: Recording, truth: pd.DataFrame | None) -> N
 
 
 def _open(group: h5py.Group) -> Recording:
-    places = {number: index for index, number in enumerate(group["numbers"][:].tolist())}
-    frames = dict(group["frames"])
+    stored, truth = _StoredVideo(group), pd.DataFrame(group["truth"][:])
+    return Recording(
+        group.attrs["name"],
+        list(stored.places),
+        stored.shot,
+        fps=group.attrs["fps"],
+        read_truth=truth.copy,
+        read_flow=stored.flow if "flow" in group else None,
+    )
 
-    def read(number: int) -> Shot:
-        stored = {modality: each[places[number]] for modality, each in frames.items()}
+
+class _StoredVideo:
+    def __init__(self, group: h5py.Group) -> None:
+        self.places = {number: index for index, number in enumerate(group["numbers"][:].tolist())}
+        self._frames = {modality: StoredArray(each) for modality, each in group["frames"].items()}
+        if "flow" in group:
+            self._flows = StoredArray(group["flow"])
+
+    def shot(self, number: int) -> Shot:
+        stored = {modality: each[self.places[number]] for modality, each in self._frames.items()}
         return {
             modality: picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
             for modality, picture in stored.items()
         }
 
-    name, fps, truth = group.attrs["name"], group.attrs["fps"], pd.DataFrame(group["truth"][:])
-    read_flow = (lambda number: group["flow"][places[number]]) if "flow" in group else None
-    return Recording(name, list(places), read, fps=fps, read_truth=truth.copy, read_flow=read_flow)
+    def flow(self, number: int) -> Picture:
+        return self._flows[self.places[number]]
