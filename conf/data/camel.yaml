@@ -13,6 +13,7 @@ shares: { train: 0.65, validation: 0.15, held_out: 0.2 } # where sequences is nu
 height: null # scales frames and boxes; null keeps the files' size
 fps: 30 # null reads it from video files
 labels_from: thermal # whose label file counts when both modalities are used
+first_frame: null # the labels' number for the first frame, 0 or 1; null is 1 unless they have a 0
 # Name patterns, in any letter case.
 sequence_names: ["seq*[0-9]*"]
 frame_names: { rgb: ["*vis*", "*rgb*"], thermal: ["ir*", "*[!a-z]ir*", "*thermal*", "*infrared*"] }

@@ -5,6 +5,7 @@ modality: rgb # what a single video is: rgb or thermal
 modalities: null # such as [thermal], to use one half of each pair; null takes those that all have
 labels: null # a file-name pattern, such as "*.txt", looked up beside each video
 label_format: mot # mot, camel, or corners (a line of x1 y1 x2 y2 for each frame)
+first_frame: null # the labels' number for the first frame, 0 or 1; null is 1 unless they have a 0
 classes: [person]
 ids: null # such as {person: 1, car: 3}, each class's id in the label files; null is the format's
 ignore: [] # ids whose boxes are dropped

@@ -10,6 +10,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
 from vidoubt.data.footage.frames import Frames
+from vidoubt.data.footage.records import NO_CLASS
 from vidoubt.errors import InputError
 
 SPARE_FRAMES = 5
@@ -33,6 +34,12 @@ class Boxes:
     """The size of the frames on which they were drawn, where the file gives it."""
     is_matched: bool = False
     """The file names this video and counts from 1, so neither is judged by the frame numbers."""
+    is_mot: bool = False
+    """In MOT's layout, whose benchmark scores tracks against boxes that reach beyond the frame."""
+    first_frame: int | None = None
+    """The file's number for a video's first frame. With None, it is 0 if the file has a frame 0."""
+    find_without_zero: Callable[[], Path | None] = lambda: None
+    """Finds a label file of the data set that has no frame 0."""
 
 
 def numbered(boxes: Boxes, table: pd.DataFrame, frames: Frames) -> pd.DataFrame:
@@ -48,10 +55,11 @@ def numbered(boxes: Boxes, table: pd.DataFrame, frames: Frames) -> pd.DataFrame:
             raise InputError(f"{mismatch}: it has {len(table)} rows for {len(numbers)} frames.")
         return table.iloc[: len(numbers)].assign(frame=list(numbers))
     first, last = table["frame"].min(), table["frame"].max()
-    if first == 0 and numbers[0] == 1:
+    if _counts_from_zero(boxes, first, frames):
         table = table.assign(frame=table["frame"] + 1)
-    elif frames.is_from_zero and last < numbers[-1]:  # Nothing shows how the labels count.
-        log.warning("%s: frame 1 is taken to be image 0 of %s.", boxes.path, frames.path)
+    elif boxes.first_frame is None and frames.is_from_zero and last < numbers[-1]:
+        message = "%s: frame 1 is taken to be image 0 of %s. Set data.first_frame to 0 or 1."
+        log.warning(message, boxes.path, frames.path)
     exists = table["frame"].isin(numbers)
     if last > numbers[-1] + SPARE_FRAMES or not exists.any():
         raise InputError(
@@ -61,10 +69,30 @@ def numbered(boxes: Boxes, table: pd.DataFrame, frames: Frames) -> pd.DataFrame:
     return table[exists]
 
 
+def _counts_from_zero(boxes: Boxes, first: int, frames: Frames) -> bool:
+    if boxes.first_frame == 1 and first == 0:
+        raise InputError(f"{boxes.path} has a frame 0, but data.first_frame is 1. Set it to 0.")
+    if boxes.first_frame is not None:
+        return boxes.first_frame == 0
+    if first > 0 or frames.numbers[0] > 1:
+        return False
+    if other := boxes.find_without_zero():
+        raise InputError(
+            f"{boxes.path} has a frame 0, and {other} has none. "
+            "If all label files count from 0, set data.first_frame=0."
+        )
+    return True
+
+
+def scaled(table: pd.DataFrame, drawn_at: Size, size: Size) -> pd.DataFrame:
+    corners = table[XYXY].to_numpy() * np.tile(np.divide(size, drawn_at)[::-1], 2)
+    return table.assign(**dict(zip(XYXY, corners.T, strict=True)))
+
+
 def fitted(boxes: Boxes, table: pd.DataFrame, drawn_at: Size, size: Size) -> pd.DataFrame:
-    """Scaled and clipped to the frame, in time order."""
-    limits = np.tile(size[::-1], 2)
-    corners = np.clip(table[XYXY].to_numpy() * (limits / np.tile(drawn_at[::-1], 2)), 0, limits)
+    """The boxes of the classes, scaled and clipped to the frame, in time order."""
+    table = table[table["label"] != NO_CLASS]
+    corners = np.clip(scaled(table, drawn_at, size)[XYXY].to_numpy(), 0, np.tile(size[::-1], 2))
     has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
     lost = (table[XYXY].to_numpy().any(axis=1) & ~has_area).sum()  # 0 0 0 0 means "absent".
     if lost > _USUAL_LOSS * len(table):

@@ -34,6 +34,7 @@ def read_camel(
     sequence_names: Patterns,
     frame_names: Mapping[str, Patterns],
     label_names: Mapping[str, Patterns],
+    first_frame: int | None = None,
 ) -> Footage:
     if labels_from not in MODALITIES:
         raise InputError(f"data.labels_from must be rgb or thermal, not {labels_from!r}.")
@@ -59,7 +60,14 @@ def read_camel(
         Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, role=role)
         for name, role in roles.items()
     ]
-    return open_footage(sources, classes=names, modalities=used, shares=shares, height=height)
+    return open_footage(
+        sources,
+        classes=names,
+        modalities=used,
+        shares=shares,
+        height=height,
+        first_frame=first_frame,
+    )
 
 
 def _name(spelling: object) -> str:

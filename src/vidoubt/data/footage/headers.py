@@ -49,8 +49,11 @@ def find_places(cells: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     places = {title: place for place, title in enumerate(titles) if title}
     if all(title in names and names.index(title) == place for title, place in places.items()):
         usual = zip(names, range(len(cells)), strict=False)
-        # Without a class, a tenth column is what tells MOT15 from MOT16.
-        unread = ("seen", "z") if "class" in places else ("seen",)
+        # Without a class or a z, only the last three of ten columns tell MOT15 from VisDrone.
+        if "z" in places:
+            unread = ["class", "seen"]
+        else:
+            unread = ["seen", "z"] if "class" in places or len(cells) < len(names) else []
         places |= {name: place for name, place in usual if name not in unread}
     return {name: places[name] for name in names if name in places}
 

@@ -3,34 +3,50 @@
 import configparser
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
+
+import pandas as pd
 
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
 from vidoubt.data.footage.boxes import Boxes
 from vidoubt.data.footage.recording import Source, open_footage
-from vidoubt.data.footage.records import Footage
+from vidoubt.data.footage.records import NO_CLASS, Footage
 from vidoubt.data.footage.sequences import Listed, pick_sequences
-from vidoubt.data.footage.tracks import read_mot_truth
+from vidoubt.data.footage.tracks import box_classes, class_list, listed_ids, read_mot_truth
 from vidoubt.data.problems import try_all
 from vidoubt.errors import InputError
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
+_MOT_CLASSES = ["person"]
 _RATE = re.compile(r"\d+([.,]\d*)?")
 
 
 def read_mot(
-    *, root: str, sequences: Listed, shares: Mapping[str, float], height: int | None
+    *,
+    root: str,
+    sequences: Listed,
+    shares: Mapping[str, float],
+    height: int | None,
+    first_frame: int | None = None,
 ) -> Footage:
     folders = _find_sequences(existing_folder(root))
     roles = pick_sequences(sequences, folders)
     if sequences is None:
         # MOT17 holds each video once for each detector; the copies would leak between roles.
         roles = dict.fromkeys({_DETECTOR.sub("", name): name for name in roles}.values())
-    sources = list(try_all(lambda name: _source(name, folders[name], roles[name]), roles).values())
+    own_classes = try_all(lambda name: _classes(folders[name]), roles)
+    classes = box_classes([*dict.fromkeys(chain(*own_classes.values()))] or _MOT_CLASSES)
+    sources = try_all(lambda name: _source(name, folders[name], roles[name], classes), roles)
     return open_footage(
-        sources, classes=["person"], modalities=["rgb"], shares=shares, height=height
+        list(sources.values()),
+        classes=classes,
+        modalities=["rgb"],
+        shares=shares,
+        height=height,
+        first_frame=first_frame,
     )
 
 
@@ -55,36 +71,49 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(inner)
 
 
-def _source(name: str, folder: Path, role: str | None) -> Source:
+def _classes(folder: Path) -> list[str]:
+    """Those of a sequence's truth, in the order of its labels."""
+    truth = find_entry(folder, "gt/gt.txt")
+    return list(listed_ids(truth) or _MOT_CLASSES) if truth else []
+
+
+def _source(name: str, folder: Path, role: str | None, classes: Sequence[str]) -> Source:
     info, truth = find_entry(folder, "seqinfo.ini"), find_entry(folder, "gt/gt.txt")
-    images, fps = _read_info(info) if info else ("img1", None)  # MOT15 comes without that file.
+    # MOT15 comes without that file.
+    images, fps, title = _read_info(info) if info else ("img1", None, "")
     frames = find_entry(folder, images)
     if not (frames and frames.is_dir()):
         raise InputError(
             f"{folder} has no {images} folder of frames. "
             "Add it, or pick other sequences with data.sequences=[NAME]."
         )
+    label_of = {at: classes.index(each) for at, each in enumerate(_classes(folder))}
+
+    def read(path: Path) -> pd.DataFrame:
+        rows = read_mot_truth(path, benchmark=title)
+        return rows.assign(label=rows["label"].map(label_of | {NO_CLASS: NO_CLASS}).astype(int))
+
     return Source(
         name=name,
         cameras={"rgb": frames},
-        boxes=Boxes(truth, partial(read_mot_truth, truth)) if truth else None,
+        boxes=Boxes(truth, partial(read, truth), is_mot=True) if truth else None,
         fps=fps,
         role=role,
-        other_files=[info] if info else [],
+        other_files=[path for path in (info, truth and class_list(truth)) if path],
     )
 
 
-def _read_info(path: Path) -> tuple[str, float | None]:
-    """The frames' folder and rate, in whichever section."""
+def _read_info(path: Path) -> tuple[str, float | None, str]:
+    """The frames' folder and rate, and the sequence's name, in whichever section."""
     info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
         info.read_string(read_text(path), path.name)
     except configparser.Error as error:
         raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
     values = {key: text.strip("\"'") for section in info.values() for key, text in section.items()}
-    images, rate = values.get("imdir") or "img1", values.get("framerate")
-    if rate is None:
-        return images, None
+    images, name = values.get("imdir") or "img1", values.get("name", "")
+    if (rate := values.get("framerate")) is None:
+        return images, None, name
     if not (_RATE.fullmatch(rate) and (fps := float(rate.replace(",", ".")))):
         raise InputError(f"{path}: frameRate must be a number above 0, not {rate!r}.")
-    return images, fps
+    return images, fps, name

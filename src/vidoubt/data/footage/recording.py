@@ -1,19 +1,19 @@
 """Join the cameras and the boxes of each video into `Footage`. Files are opened on first use."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import Size
-from vidoubt.data.footage.boxes import Boxes, fitted, numbered
+from vidoubt.data.footage.boxes import Boxes, fitted, numbered, scaled
 from vidoubt.data.footage.frames import frame_files
 from vidoubt.data.footage.lazy import LazyNumbers
 from vidoubt.data.footage.pictures import PictureReader
-from vidoubt.data.footage.records import MODALITIES, NO_CLASS, Footage, Recording, Shot
+from vidoubt.data.footage.records import MODALITIES, Footage, Recording, Shot
 from vidoubt.data.footage.video_file import declared_rate
 from vidoubt.data.limits import MAX_SIDE, check_side
 from vidoubt.data.records import ROLES
@@ -80,19 +80,35 @@ def open_footage(
     modalities: Sequence[str],
     shares: Mapping[str, float],
     height: int | None,
+    first_frame: int | None = None,
 ) -> Footage:
     """Sources without a role are shared out, or held out if they have no labels to learn from."""
     check_height(height)
     _check_shares(shares)
     by_role: dict[str | None, list[Recording]] = {role: [] for role in (*ROLES, None)}
     files: list[Path] = []
-    for source in sources:
+    for source in _counting_from(first_frame, sources):
         recording = open_recording(source, modalities, height)
         by_role[source.role or (None if source.boxes else "held_out")].append(recording)
         files += source.files(modalities)
     shared = share_out(by_role[None], {role: shares.get(role, 0) for role in ROLES})
     videos = {role: by_role[role] + shared[role] for role in ROLES}
     return Footage(classes=classes, modalities=modalities, videos=videos, files=files)
+
+
+def _counting_from(first_frame: int | None, sources: Sequence[Source]) -> list[Source]:
+    if first_frame not in (None, 0, 1) or isinstance(first_frame, bool):
+        raise InputError(f"data.first_frame must be 0, 1 or null, not {first_frame!r}.")
+
+    @cache
+    def find_without_zero() -> Path | None:
+        files = (source.boxes for source in sources if source.boxes)
+        return next((each.path for each in files if each.read()["frame"].min() > 0), None)
+
+    def counted(boxes: Boxes) -> Boxes:
+        return replace(boxes, first_frame=first_frame, find_without_zero=find_without_zero)
+
+    return [replace(source, boxes=source.boxes and counted(source.boxes)) for source in sources]
 
 
 def check_height(height: int | None) -> None:
@@ -124,6 +140,7 @@ def open_recording(source: Source, modalities: Sequence[str], height: int | None
         video.read,
         fps=check_fps(fps),
         read_truth=(lambda: video.truth.copy()) if source.boxes else None,
+        read_uncut=video.uncut if source.boxes and source.boxes.is_mot else None,
     )
 
 
@@ -144,13 +161,19 @@ class _Video:
 
     @cached_property
     def truth(self) -> pd.DataFrame:
+        assert self.source.boxes is not None
+        return fitted(self.source.boxes, *self._labels(), self._size)
+
+    def uncut(self) -> pd.DataFrame:
+        return scaled(*self._labels(), self._size)
+
+    def _labels(self) -> tuple[pd.DataFrame, Size]:
+        """The file's rows under the video's frame numbers, and the size that they were drawn at."""
         boxes = self.source.boxes
         assert boxes is not None
         table = boxes.read()  # First, so that a damaged video does not hide its faults.
         canvas = self._readers.get(boxes.modality or "", self.lead)
-        drawn_at = boxes.drawn_at or canvas.size
-        table = numbered(boxes, table, canvas.frames)
-        return fitted(boxes, table[table["label"] != NO_CLASS], drawn_at, self._size)
+        return numbered(boxes, table, canvas.frames), boxes.drawn_at or canvas.size
 
     @cached_property
     def _readers(self) -> dict[str, PictureReader]:

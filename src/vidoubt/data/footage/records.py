@@ -37,6 +37,8 @@ class Recording(Video[Shot]):
     """None where the video has no labels."""
     read_flow: Callable[[int], Picture] | None = None
     """The data set's own picture of the motion from a frame to the next, where it has any."""
+    read_uncut: Callable[[], pd.DataFrame] | None = None
+    """`truth` as MOT's benchmark has it: not clipped to the frame, and with boxes of `NO_CLASS`."""
 
     @cached_property
     def truth(self) -> pd.DataFrame | None:
@@ -46,6 +48,11 @@ class Recording(Video[Shot]):
         `y2` (pixel edges, within the frame) and `ignored` (neither a hit nor a miss).
         """
         return self.read_truth() if self.read_truth else None
+
+    @cached_property
+    def track_truth(self) -> pd.DataFrame | None:
+        """What tracks are scored against."""
+        return self.read_uncut() if self.read_uncut else self.truth
 
     def flows(self, numbers: Sequence[int]) -> Iterator[Picture | None]:
         """The stored motion that led to each of a run's frames, where there is any."""

@@ -55,7 +55,8 @@ def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
     if not len(columns) <= values.shape[1] <= len(names):
         raise InputError(
             f"{path}, line {min(lines)}: expected {' '.join(columns)}, "
-            f"but found {values.shape[1]} values."
+            f"but found {values.shape[1]} values. "
+            "With data=video, data.label_format sets the layout."
         )
     return _checked(path, pd.DataFrame(values, index=list(lines), columns=names[: values.shape[1]]))
 

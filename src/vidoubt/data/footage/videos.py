@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,9 @@ from vidoubt.data.footage.records import MODALITIES, Footage
 from vidoubt.data.footage.tracks import (
     ClassIds,
     box_classes,
+    check_ignore,
+    class_list,
+    listed_ids,
     read_camel_truth,
     read_corner_truth,
     read_mot_truth,
@@ -38,6 +42,7 @@ def read_videos(
     height: int | None,
     fps: float | None,
     names: Mapping[str, Sequence[str]],
+    first_frame: int | None = None,
 ) -> Footage:
     top = Path(os.path.normpath(Path(str(root)).expanduser().absolute()))
     if not top.exists():
@@ -47,36 +52,57 @@ def read_videos(
     class_names, namer = box_classes(classes), Namer(names)
     videos = find_footage(top, namer, modality)
     used = choose_modalities(modalities, {name: video.cameras for name, video in videos.items()})
-    boxes = {}
-    if labels is not None:
-        parse = _parser(label_format, class_names, ids, ignore)
-        by_place = label_format == "corners"
-        boxes = {
-            name: Boxes(path, partial(parse, path), namer.split(path)[0], by_place=by_place)
-            for name, path in _label_files(videos, str(labels), namer, used[-1]).items()
-        }
-    sources = [
-        Source(name=name, cameras=video.cameras, boxes=boxes.get(name), fps=fps)
-        for name, video in videos.items()
-    ]
-    return open_footage(sources, classes=class_names, modalities=used, shares=shares, height=height)
+    check_ignore(ignore)
+    if label_format not in ("mot", "camel", "corners"):
+        raise InputError(f"data.label_format must be mot, camel or corners, not {label_format!r}.")
+    is_mot, by_place = label_format == "mot", label_format == "corners"
+    if labels is None or by_place:
+        given = {"ids": ids, "ignore": ignore or None, "first_frame": first_frame}
+        if unused := [key for key, value in given.items() if value is not None]:
+            cause = "data.labels=null" if labels is None else "data.label_format=corners"
+            raise InputError(f"data.{unused[0]} has no effect with {cause}.")
+    files = {} if labels is None else _label_files(videos, str(labels), namer, used[-1])
+
+    def source(name: str, video: Found) -> Source:
+        if not (path := files.get(name)):
+            return Source(name=name, cameras=video.cameras, fps=fps)
+        read = _reader(path, label_format, class_names, ids, ignore)
+        boxes = Boxes(path, read, namer.split(path)[0], by_place=by_place, is_mot=is_mot)
+        others = [listing] if (listing := class_list(path)) else []
+        return Source(name=name, cameras=video.cameras, boxes=boxes, fps=fps, other_files=others)
+
+    return open_footage(
+        list(starmap(source, videos.items())),
+        classes=class_names,
+        modalities=used,
+        shares=shares,
+        height=height,
+        first_frame=first_frame,
+    )
 
 
-def _parser(
-    label_format: str, classes: list[str], ids: Mapping[str, int] | None, ignore: Collection[int]
-) -> Callable[[Path], pd.DataFrame]:
-    match label_format:
-        case "corners":
-            return read_corner_truth
-        case "mot" if ids is None and len(classes) == 1:
-            return read_mot_truth
-        case "mot":
-            ids = ids or {name: id_ for id_, name in enumerate(classes, start=1)}
-            return partial(read_mot_truth, ids=ClassIds(classes=classes, ids=ids, ignore=ignore))
-        case "camel":
-            ids = ids or _CAMEL_IDS
-            return partial(read_camel_truth, ids=ClassIds(classes=classes, ids=ids, ignore=ignore))
-    raise InputError(f"data.label_format must be mot, camel or corners, not {label_format!r}.")
+def _reader(
+    path: Path,
+    label_format: str,
+    classes: list[str],
+    ids: Mapping[str, int] | None,
+    ignore: Collection[int],
+) -> Callable[[], pd.DataFrame]:
+    if label_format == "corners":
+        return partial(read_corner_truth, path)
+    if label_format == "camel":
+        class_ids = ClassIds(classes=classes, ids=ids or _CAMEL_IDS, ignore=ignore)
+        return partial(read_camel_truth, path, class_ids)
+    listed = listed_ids(path) or {}
+    if not ids and len(classes) == 1 and len(listed) <= 1:
+        return partial(read_mot_truth, path, ignore=ignore)
+    if not ids and listed and (unlisted := [name for name in classes if name not in listed]):
+        raise InputError(
+            f"data.classes: {unlisted[0]} is not in {class_list(path)}, "
+            f"which lists {', '.join(listed)}."
+        )
+    ids = ids or listed or {name: id_ for id_, name in enumerate(classes, start=1)}
+    return partial(read_mot_truth, path, ClassIds(classes=classes, ids=ids, ignore=ignore))
 
 
 def _label_files(
