@@ -57,7 +57,7 @@ def made_up_rows(count: int, features: int, lags: int = 1) -> tuple[np.ndarray, 
 
 
 def frame_table(frames: int) -> pd.DataFrame:
-    """One unbroken video, in the bootstrap's default blocks."""
+    """One unbroken video, in units of 600 frames."""
     times = np.arange(frames)
     return pd.DataFrame({"video": "long", "frame": times, "run": 0, "unit": times // 600})
 

@@ -32,7 +32,7 @@ def segment_job(index, axis):
         classes=list(map(str, range(len(probs)))),
         validation_losses={task.value: rng.random(10).tolist() for task in Task},
         importance={task.value: {"E": 1.0} for task in Task},
-        predictions=predictions(38_000, seed=index),
+        predictions=predictions(38_000, seed=index).assign(video=lambda rows: rows["unit"]),
         cases=[Case("A frame", truth, truth, *[np.float16(truth / len(probs))] * 2)] * 6,
     )
     value, meta = divmod(index, len(METAS))
@@ -48,7 +48,7 @@ def feedback_job(index):
         policy=POLICIES[policy],
         ap_rule="voc",
         films={},
-        replicates=pd.DataFrame({key: rng.random(1000) for key in SCORES}),
+        replicates=pd.DataFrame({key: rng.random(5) for key in SCORES}),
         timeline=frame_table(3000).assign(entropy=rng.random(3000)),
         tracks=pd.DataFrame(),
     )

@@ -81,6 +81,6 @@ def meta(rows):
     return lambda: (meta_scores(table), calibration_scores(table))
 
 
-@case("Bootstrap a mean", 10_000, "frames")
-def bootstrap(frames):
+@case("Jackknife a mean", 10_000, "frames")
+def jackknife(frames):
     return partial(mean_estimate, np.arange(frames), frame_table(frames))
