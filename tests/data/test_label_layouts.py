@@ -60,6 +60,13 @@ def test_cvats_list_of_mots_own_classes_keeps_the_benchmarks_rules(tmp_path):
     assert only_video(tmp_path, "mot", shares=HELD_OUT).truth["ignored"].tolist() == [False, True]
 
 
+@pytest.mark.parametrize(("names", "fault"), [([], "is empty"), (["a", "a"], "lists a twice")])
+def test_a_faulty_list_of_classes_is_refused(tmp_path, names, fault):
+    cvat_export(tmp_path, *names)
+    with pytest.raises(InputError, match=rf"labels\.txt {fault}"):
+        read("mot", tmp_path)
+
+
 def test_cvats_list_gives_the_ids_of_a_video(tmp_path):
     listing = write_rows(tmp_path / "labels.txt", ["car"], ["person"])
     rows = [(1, at, *BOX, 1, at, 1.0) for at in (1, 2)]

@@ -74,9 +74,12 @@ def class_list(truth: Path) -> Path | None:
 
 def listed_ids(truth: Path) -> dict[str, int] | None:
     """The ids that its `class_list` gives. None without one, or if it lists MOT's own classes."""
-    lines = read_text(listing).splitlines() if (listing := class_list(truth)) else []
-    names = [line.strip() for line in lines if line.strip()]
-    if not names or [name.lower().replace("_", " ") for name in names[:2]] == _MOT_NAMES:
+    if not (listing := class_list(truth)):
+        return None
+    names = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
+    if not names:
+        raise InputError(f"{listing} is empty. List a class on each line, or remove the file.")
+    if [name.lower().replace("_", " ") for name in names[:2]] == _MOT_NAMES:
         return None
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{listing} lists {twice[0]} twice.")

@@ -93,15 +93,16 @@ def _reader(
     if label_format == "camel":
         class_ids = ClassIds(classes=classes, ids=ids or _CAMEL_IDS, ignore=ignore)
         return partial(read_camel_truth, path, class_ids)
-    listed = listed_ids(path) or {}
-    if not ids and len(classes) == 1 and len(listed) <= 1:
-        return partial(read_mot_truth, path, ignore=ignore)
-    if not ids and listed and (unlisted := [name for name in classes if name not in listed]):
-        raise InputError(
-            f"data.classes: {unlisted[0]} is not in {class_list(path)}, "
-            f"which lists {', '.join(listed)}."
-        )
-    ids = ids or listed or {name: id_ for id_, name in enumerate(classes, start=1)}
+    if not ids:
+        listed = listed_ids(path) or {}
+        if len(classes) == 1 and len(listed) <= 1:
+            return partial(read_mot_truth, path, ignore=ignore)
+        if listed and (unlisted := [name for name in classes if name not in listed]):
+            raise InputError(
+                f"data.classes: {unlisted[0]} is not in {class_list(path)}, "
+                f"which lists {', '.join(listed)}."
+            )
+        ids = listed or {name: id_ for id_, name in enumerate(classes, start=1)}
     return partial(read_mot_truth, path, ClassIds(classes=classes, ids=ids, ignore=ignore))
 
 
