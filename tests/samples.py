@@ -5,14 +5,25 @@ from importlib.resources import files
 
 import h5py
 import numpy as np
+import yaml
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from vidoubt.scores.resampling import Jackknife
+from vidoubt.studies.building import build
 
 CLASSES = 4
 SIZE = (24, 32)
+
+
+def preset(name):
+    return yaml.safe_load((files("vidoubt.conf") / "data" / f"{name}.yaml").read_text())
+
+
+def read(name, root, **settings):
+    """The data set that `data=<name>` gives."""
+    return build(preset(name) | {"root": str(root)} | settings)
 
 
 def save_png(path, ids):
@@ -45,12 +56,12 @@ def softmax_video(frames, seed=0):
     return softmax(truth + noise, axis=1).astype(np.float32), truth.argmax(axis=1).astype(np.uint8)
 
 
-def write_metaseg_frame(path, probs, truth, picture=None):
+def write_metaseg_frame(path, probs, truth, picture=None, key="file_names"):
     path.parent.mkdir(parents=True, exist_ok=True)
     with h5py.File(path, "w") as file:
         file["probabilities"], file["ground_truths"] = probs, truth[None]
         if picture:
-            file["file_names"] = [picture.encode()]
+            file[key] = [picture.encode()]
 
 
 def write_metaseg(root, frames=45):

@@ -1,30 +1,21 @@
-from importlib.resources import files
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from samples import CLASSES, label_video, save_png, write_label_folder
+from samples import CLASSES, label_video, preset, read, save_png, write_label_folder
 
 from vidoubt.data.archive import open_archive, write_archive
 from vidoubt.data.files import number_frames
+from vidoubt.data.footage.lazy import LazyNumbers
 from vidoubt.data.records import Video
 from vidoubt.data.roles import share_out
 from vidoubt.errors import InputError
-from vidoubt.studies.building import build
 
 ALL_HELD_OUT = {"train": 0, "validation": 0, "held_out": 1}
-
-
-def preset(name):
-    return yaml.safe_load((files("vidoubt.conf") / "data" / f"{name}.yaml").read_text())
-
-
-def read(name, root, **settings):
-    return build(preset(name) | {"root": str(root)} | settings)
 
 
 def only_video(root, **settings):
@@ -111,10 +102,83 @@ def test_two_files_for_one_frame_are_refused(tmp_path):
         ([10, 20, 30, 50], [[10, 20, 30], [50]]),
         ([0, 33, 67, 100, 167], [[0, 33, 67, 100], [167]]),
         ([4], [[4]]),
+        ([7959, 7961, 7963, 7967], [[7959, 7961, 7963], [7967]]),
+        ([1, 2, 3, 100, 200, 300, 400], [[1, 2, 3], [100, 200, 300, 400]]),
+        ([100, 200, 300, 400, 500, 501, 502], [[100, 200, 300, 400], [500, 501, 502]]),
+        ([1, 2, 3, 100, 250, 300], [[1, 2, 3], [100], [250], [300]]),
+        ([1, 2, 50, 120, 121, 300], [[1, 2], [50], [120, 121], [300]]),
+        ([1, 2, 3, 5, 7, 8, 9], [[1, 2, 3], [5], [7, 8, 9]]),
     ],
 )
 def test_a_gap_ends_a_run(numbers, runs):
     assert Video("v", numbers, print).runs() == runs
+
+
+@given(
+    st.lists(st.tuples(st.integers(3, 12), st.integers(3, 40)), min_size=1, max_size=4),
+    st.sampled_from([1, 2, 10, 33]),
+    st.lists(st.integers(2, 20), max_size=60),
+)
+def test_bursts_stay_whole_among_any_sparser_frames(bursts, step, sparse):
+    numbers, expected = [0], []
+    for length, gap in bursts:
+        expected.append([numbers[-1] + step * (gap + at) for at in range(length)])
+        numbers += expected[-1]
+    numbers += [numbers[-1] + 3 * step * at for at in accumulate(sparse)]
+    runs = Video("v", numbers, print).runs()
+    assert [number for run in runs for number in run] == numbers
+    assert [run for run in runs if run in expected] == expected
+
+
+@given(st.sets(st.integers(0, 300), min_size=1).map(sorted))
+def test_no_run_mixes_frame_rates(numbers):
+    runs = Video("v", numbers, print).runs()
+    assert [number for run in runs for number in run] == numbers
+    for steps in ([b - a for a, b in pairwise(run)] for run in runs if len(run) > 1):
+        assert max(steps) < 3 * min(steps)
+
+
+@given(st.lists(st.integers(27, 39), max_size=50))
+def test_jittering_timestamps_make_one_run(steps):
+    numbers = [0, *accumulate(steps)]
+    assert Video("v", numbers, print).runs() == [numbers]
+
+
+def dealt(lengths, shares=None):
+    videos = [Video(str(index), range(length), print) for index, length in enumerate(lengths)]
+    roles = share_out(videos, shares or preset("folder")["shares"])
+    return [[int(video.name) for video in each] for each in roles.values()]
+
+
+@pytest.mark.parametrize(
+    ("lengths", "roles"),
+    [
+        ([100, 99, 101], [[0], [1], [2]]),
+        ([50] * 10, [[0, 1, 2, 3, 4], [5, 6], [7, 8, 9]]),
+        ([250, 40, 35, 60, 60, 55], [[0], [1, 2], [3, 4, 5]]),
+        ([50, 50, 50, 50, 300], [[4], [2], [0, 1, 3]]),
+        ([175, 250, 75], [[1], [2], [0]]),
+    ],
+)
+def test_shares_count_frames(lengths, roles):
+    assert dealt(lengths) == roles
+
+
+def test_vipers_even_videos_are_shared_8_to_5():
+    assert [*map(len, dealt([90] * 13, preset("viper")["shares"]))] == [0, 8, 5]
+
+
+@given(st.lists(st.integers(1, 500), min_size=3, max_size=40))
+def test_no_role_is_off_its_share_by_more_than_about_a_video(lengths):
+    for videos, share in zip(dealt(lengths), [0.5, 0.15, 0.35], strict=True):
+        frames = sum(lengths[video] for video in videos)
+        assert frames
+        assert abs(frames - share * sum(lengths)) <= max(lengths) + 0.05 * sum(lengths)
+
+
+def test_frames_are_not_counted_for_a_single_role():
+    video = Video("v", LazyNumbers(lambda: pytest.fail("opened")), print)
+    assert share_out([video, video], ALL_HELD_OUT)["held_out"] == [video, video]
 
 
 @given(st.lists(st.integers(10, 40), min_size=1, max_size=8))

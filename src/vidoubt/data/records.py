@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import median_low
 from typing import Self
 
 from vidoubt.arrays import Heatmap, Labels, Probs
+from vidoubt.data.gaps import find_joined
 from vidoubt.errors import InputError
 
 ROLES = ("train", "validation", "held_out")
@@ -32,12 +32,10 @@ class Video[Frame]:
             raise InputError(f"The name of video {self.name!a} is not UTF-8. Rename it.")
 
     def runs(self) -> list[Sequence[int]]:
-        """The frame numbers, cut at each gap. A step may jitter, as timestamps do."""
+        """The frame numbers, cut into stretches at one frame rate. Each still stands alone."""
         steps = [later - earlier for earlier, later in pairwise(self.numbers)]
-        usual = median_low(steps or [1])
-        cuts = [
-            index for index, step in enumerate(steps, start=1) if abs(step - usual) >= usual / 2
-        ]
+        joined = [False] * len(steps) if self.is_stills else find_joined(steps)
+        cuts = [index for index, is_joined in enumerate(joined, start=1) if not is_joined]
         return [self.numbers[start:stop] for start, stop in pairwise([0, *cuts, None])]
 
     def part(self, start: int, stop: int | None) -> Self:
