@@ -1,103 +1,145 @@
 """KITTI MOTS: `instances_txt/0000.txt`, with a run-length mask for each object in each frame."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as rle
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
-from vidoubt.data.labels import check_size, resize, smooth
-from vidoubt.data.limits import check_side
-from vidoubt.data.records import LabelSet, Video
+from vidoubt.data.labels import check_size, nearest_places, smooth
+from vidoubt.data.limits import check_side, check_stored_size
+from vidoubt.data.problems import try_all
+from vidoubt.data.records import ROLES, LabelSet, Video
+from vidoubt.data.rle import is_inside, run_lengths
 from vidoubt.errors import InputError
 
 CLASSES = ("background", "car", "pedestrian")
 
 _FOLDER = "instances_txt"
 _LABELS = {1: 1, 2: 2, 10: UNLABELLED}
+_MOST_FRAMES = 100_000
+# The mask may begin with a semicolon, so only one can stand before it.
+_NUMBERS = re.compile(r"(\d+)[\s,;]+" * 4 + r"(\d+)(?:;\s*|[\s,]+)")
 
 
 class _Mask(NamedTuple):
+    frame: int
     label: int
     size: Size
-    counts: bytes
+    text: str
     source: str
 
-    def pixels(self) -> NDArray[np.bool_]:
+    def covers(self, pixels: NDArray[np.intp]) -> NDArray[np.bool_]:
         try:
-            decoded = rle.decode({"size": self.size, "counts": self.counts})
-        except ValueError:
-            decoded = None
-        # The decoder pads runs that are cut short, and says nothing.
-        if decoded is None or rle.encode(decoded)["counts"] != self.counts:
-            raise InputError(f"{self.source}: the mask does not fill its height and width.")
-        return decoded.view(np.bool_)
+            lengths = run_lengths(self.text)
+        except ValueError as error:
+            raise InputError(f"{self.source}: the mask {error}.") from error
+        if (area := lengths.sum()) != self.size[0] * self.size[1]:
+            size = "{}x{}".format(*self.size)
+            raise InputError(f"{self.source}: the mask's {area} pixels do not make up {size}.")
+        return is_inside(lengths, pixels)
 
 
 def read_kitti_mots(
-    *, root: str, sequences: Mapping[str, Sequence[int]], size: Size, smoothing: int
+    *, root: str, sequences: Mapping[str, Sequence[int] | None], size: Size, smoothing: int
 ) -> LabelSet:
-    """Read the masks as label videos. Those in neither list of `sequences` are held out."""
+    """Read the masks as label videos. `sequences` lists the videos of each role by number."""
     check_side(size, "data.size")
     files = _find_files(existing_folder(root))
-    train, validation = sequences["train"], sequences["validation"]
-    if both := set(train) & set(validation):
-        raise InputError(f"data.sequences has video {min(both)} in both train and validation.")
-    if missing := {*train, *validation} - set(files):
-        raise InputError(f"data.sequences names video {min(missing)}, which {root} lacks.")
-    held_out = [number for number in files if number not in (*train, *validation)]
-    roles = {"train": train, "validation": validation, "held_out": held_out}
-    videos = {
-        role: [_video(files[number], size, smoothing) for number in numbers]
-        for role, numbers in roles.items()
-    }
-    return LabelSet(classes=CLASSES, videos=videos, files=list(files.values()))
+    roles = _assign_roles(sequences, files)
+    used = [files[number] for numbers in roles.values() for number in numbers]
+    video_of = try_all(partial(_video, size=size, smoothing=smoothing), used)
+    videos = {role: [video_of[files[number]] for number in roles[role]] for role in ROLES}
+    return LabelSet(classes=CLASSES, videos=videos, files=sorted(used))
 
 
 def _find_files(root: Path) -> dict[int, Path]:
-    folder = find_entry(root, _FOLDER) or root
-    texts = (path for path in entries(folder) if path.suffix.lower() == ".txt")
-    if not (files := {int(path.stem): path for path in texts if path.stem.isdecimal()}):
+    files: dict[int, Path] = {}
+    for path in entries(find_entry(root, _FOLDER) or root):
+        is_video = path.suffix.lower() == ".txt" and path.stem.isdecimal()
+        if is_video and (twin := files.setdefault(int(path.stem), path)) != path:
+            raise InputError(f"{twin} and {path} are both video {int(path.stem)}.")
+    if not files:
         raise InputError(f"data.root: {root} holds no {_FOLDER}/0000.txt, nor any like it.")
     return files
 
 
+def _assign_roles(
+    sequences: Mapping[str, Sequence[int] | None], found: Collection[int]
+) -> dict[str, list[int]]:
+    """Without a list of its own, `held_out` takes the videos that are left."""
+    if not isinstance(sequences, Mapping) or not all(
+        role in ROLES
+        and isinstance(numbers, list | None)
+        and all(str(number).isdecimal() for number in numbers or [])
+        for role, numbers in sequences.items()
+    ):
+        raise InputError(
+            f"data.sequences must give lists of numbers for {', '.join(ROLES)}, not {sequences}."
+        )
+    roles = {role: [int(number) for number in sequences.get(role) or []] for role in ROLES}
+    listed = [number for numbers in roles.values() for number in numbers]
+    for number in listed:
+        if listed.count(number) > 1:
+            raise InputError(f"data.sequences names video {number} twice.")
+        if number not in found:
+            raise InputError(f"data.sequences names video {number}, which data.root lacks.")
+    if sequences.get("held_out") is None:
+        roles["held_out"] = sorted(set(found) - set(listed))
+    return roles
+
+
 def _video(path: Path, size: Size, smoothing: int) -> Video[Labels]:
-    frames = _read_masks(path)
-    stored_size = next(iter(frames.values()))[0].size
+    if not (masks := list(_read_masks(path))):
+        raise InputError(f"{path} has no row of: frame id class height width mask.")
+    first = masks[0]
+    check_stored_size(first.size, first.source)
+    frames = defaultdict(list)
+    # An object counts where it overlaps an ignored region, whatever the order of rows.
+    for mask in sorted(masks, key=lambda each: each.label != UNLABELLED):
+        check_size(mask.size, mask.source, first.size, first.source)
+        frames[mask.frame].append(mask)
 
     def read(number: int) -> Labels:
-        labels = np.zeros(stored_size, np.uint8, order="F")  # As the masks are.
-        # An object counts where it overlaps an ignored region, whatever the order of rows.
-        for mask in sorted(frames.get(number, []), key=lambda each: each.label != UNLABELLED):
-            labels[mask.pixels()] = mask.label
-        return smooth(resize(labels, size), smoothing)
+        pixels, layout = _kept_pixels(first.size, (size[0], size[1]))
+        labels = np.zeros(len(pixels), np.uint8)
+        for mask in frames.get(number, []):
+            labels[mask.covers(pixels)] = mask.label
+        return smooth(labels.take(layout), smoothing)
 
     return Video(path.stem, range(max(frames) + 1), read)
 
 
-def _read_masks(path: Path) -> dict[int, list[_Mask]]:
-    """The masks of each frame. A frame with no row is empty."""
-    frames, first = defaultdict(list), None
-    for line_number, line in enumerate(read_text(path).splitlines(), start=1):
-        if not (fields := line.split()):
+@cache
+def _kept_pixels(stored: Size, size: Size) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The stored pixels that resizing keeps, counted down the columns, and where each goes."""
+    rows, columns = map(nearest_places, stored, size, strict=True)
+    pixels, layout = np.unique(rows[:, None] + stored[0] * columns, return_inverse=True)
+    return pixels, layout
+
+
+def _read_masks(path: Path) -> Iterator[_Mask]:
+    """Comments are passed over, and so are titles above the first row."""
+    has_begun = False
+    for line_number, line in enumerate(map(str.strip, read_text(path).splitlines()), start=1):
+        has_begun = has_begun or line.lstrip('"-')[:1].isdecimal()
+        if not has_begun or not line.strip(",;") or line.startswith("#"):
             continue
         source = f"{path}, line {line_number}"
-        if len(fields) != 6 or not all(map(str.isdecimal, fields[:5])):
+        if not (row := _NUMBERS.match(line)):
             raise InputError(f"{source} is not a row of: frame id class height width mask.")
-        frame, _, class_id, rows, columns = map(int, fields[:5])
+        frame, _, class_id, rows, columns = map(int, row.groups())
         if class_id not in _LABELS:
             raise InputError(f"{source}: class {class_id} is none of 1, 2 and 10.")
-        mask = _Mask(_LABELS[class_id], (rows, columns), fields[5].encode(), source)
-        if first is None:
-            check_side((first := mask).size, source)
-        check_size(mask.size, source, first.size, first.source)
-        frames[frame].append(mask)
-    if not frames:
-        raise InputError(f"{path} is empty, so it tells neither its frames nor their size.")
-    return frames
+        if frame >= _MOST_FRAMES:
+            raise InputError(f"{source}: frame {frame} is beyond the limit of {_MOST_FRAMES:,}.")
+        if not rows * columns:
+            raise InputError(f"{source}: a frame of {rows}x{columns} has no pixels.")
+        text = line[row.end() :].strip('",')
+        yield _Mask(frame, _LABELS[class_id], (rows, columns), text, source)

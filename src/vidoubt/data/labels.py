@@ -4,6 +4,7 @@ import zlib
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.errors import InputError
@@ -25,6 +26,13 @@ def resize(labels: Labels, size: Size) -> Labels:
     """Take the label nearest to each new pixel's centre."""
     resized = cv2.resize(labels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     return np.asarray(resized, dtype=np.uint8)
+
+
+def nearest_places(length: int, new_length: int) -> NDArray[np.intp]:
+    """The rows or columns that `resize` takes. OpenCV's fixed point differs from exact rounding."""
+    places = np.arange(length, dtype=np.int32)[None]
+    taken = cv2.resize(places, (new_length, 1), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(taken[0], dtype=np.intp)
 
 
 def smooth(labels: Labels, kernel: int) -> Labels:
