@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from samples import save_png, softmax_video, write_metaseg, write_metaseg_frame, write_npy
 
-from vidoubt.data.softmax import read_metaseg, read_npy
+from vidoubt.data.softmax import read_metaseg, read_npy, read_unlabelled
 from vidoubt.errors import InputError
 
 
@@ -32,6 +32,18 @@ def test_picture_names_reveal_videos_and_gaps(tmp_path):
     for index, picture in enumerate(pictures):
         write_metaseg_frame(tmp_path / f"probs_{index}.hdf5", probs.T, truth.T, picture)
     assert [video.runs() for video in metaseg(tmp_path).videos] == [[[1, 2, 3], [9]], [[1]]]
+
+
+@pytest.mark.parametrize("key", ["file_names", "image_path"])
+@pytest.mark.parametrize("form", ["/data/{}_{:06}.png", "/data/{}/{}.jpg", r"D:\data\{}_{}.PNG"])
+def test_every_version_of_metaseg_names_its_pictures(tmp_path, key, form):
+    (probs,), (truth,) = softmax_video(1)
+    for index, place in enumerate([("north", 0), ("south", 0), ("north", 1), ("south", 1)]):
+        path = tmp_path / f"input{index}.hdf5"
+        write_metaseg_frame(path, probs.T, truth.T, form.format(*place), key)
+    for videos in (metaseg(tmp_path).videos, read_unlabelled(tmp_path, [])):
+        found = [(video.name[-5:], video.runs()) for video in videos]
+        assert found == [("north", [[0, 1]]), ("south", [[0, 1]])]
 
 
 def test_labels_may_lie_in_a_folder_of_their_own(tmp_path):

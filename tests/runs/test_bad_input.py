@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from samples import save_png, softmax_video, write_label_folder, write_metaseg, write_metaseg_frame
 
+from vidoubt.data.png import read_ids
+
 FOLDER = "data=folder data.root=labels data.classes=4"
 SOFTMAX = "data=metaseg data.root=softmax"
 
@@ -72,6 +74,20 @@ def test_bad_settings(refusal, command, message):
 def test_label_sizes_that_differ(refusal, tmp_path):
     save_png(tmp_path / "labels/clip2/frame_13.png", np.zeros((5, 5)))
     assert "frame_13.png is 5x5" in refusal(f"{FOLDER} max_history=0")
+
+
+def test_masks_of_0_and_255(refusal, tmp_path):
+    for path in tmp_path.glob("labels/*/*.png"):
+        save_png(path, (read_ids(path) == 1) * 255)
+    command = "data=folder data.root=labels data.classes=2 max_history=0"
+    assert "data.mapping={0:0,1:1,255:1}" in refusal(command)
+
+
+def test_shifted_labels(refusal, tmp_path):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(8), strict=True)):
+        path = tmp_path / f"softmax/probs_{number}.hdf5"
+        write_metaseg_frame(path, probs.transpose(1, 2, 0), truth - 1)
+    assert "shifted by -1" in refusal(f"{SOFTMAX} max_history=0")
 
 
 def test_videos_of_different_sizes(refusal, tmp_path):

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from footage_samples import write_frames, write_rows, write_video
-from samples import save_png, softmax_video, write_label_folder, write_npy
+from samples import label_video, save_png, softmax_video, write_label_folder, write_npy
 
 from vidoubt.runs.check import run_check
 
@@ -68,6 +68,37 @@ def test_labels_give_their_share_of_pixels(check, tmp_path):
     assert error is None
     for line in ["road 75.00% 25.00% 0", "[b] 25.00% 50.00% 100.00%", "(unlabelled) 0 25.00% 0"]:
         assert line in printed
+
+
+def test_masks_of_0_and_255_are_one_problem_with_its_remedy(check, tmp_path):
+    for video in "abc":
+        save_png(tmp_path / video / "0.png", [[0, 0, 0, 255]])
+    command = "data=folder data.root=. data.classes=2"
+    error, _ = check(command)
+    assert error.startswith("Error: 1 problem")
+    error, printed = check(f"{command} {re.search("'(data.mapping=.*)'", error)[1]}")
+    assert error is None
+    assert "class 1 25.00% 25.00% 25.00%" in printed
+
+
+def test_shifted_labels_are_one_problem_with_its_remedy(check, tmp_path):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(8), strict=True)):
+        save_png(tmp_path / f"{number % 2}/{number // 2}.png", truth + 1)
+        np.save(f"{number % 2}/{number // 2}.npy", probs)
+    error, _ = check("data=npy data.root=.")
+    assert error.startswith("Error: 1 problem in the data.\n  The label ids are shifted by +1")
+    assert check(f"data=npy data.root=. {re.search("'(data.mapping=.*)'", error)[1]}")[0] is None
+
+
+def test_stills_are_counted_as_such(check, tmp_path):
+    for number, labels in enumerate(label_video(4)):
+        for city in ("train/ulm/ulm", "val/bonn/bonn"):
+            save_png(tmp_path / f"{city}_{number:06}_000019_gtFine_labelTrainIds.png", labels)
+    error, printed = check("data=folder data.root=. data.classes=4")
+    assert error is None
+    assert "train train/ulm 24x32 0 4 stills" in printed
+    assert "Held-out stills, which cannot be forecast and have no history: val/bonn." in printed
+    assert "gaps," not in printed
 
 
 def test_faults_of_labels_are_listed_within_reason(check, tmp_path):

@@ -13,6 +13,7 @@ from vidoubt.arrays import UNLABELLED, Labels
 from vidoubt.data.classes import ClassMerge
 from vidoubt.data.hdf5 import StoredArray, open_hdf5
 from vidoubt.data.labels import check_size
+from vidoubt.data.plausibility import Tally, check_classes, labels_in
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.progress import progress
 
@@ -28,14 +29,15 @@ def write_archive(path: Path, labels: LabelSet) -> None:
         for position, frame in enumerate(_read_ahead(video))
     )
     total = sum(len(video.numbers) for _, video in videos)
-    first = None
+    tallies = [Tally(role, video.name, set()) for role, video in videos]
+    firsts: dict[bool, tuple[tuple[int, ...], str]] = {}
     with h5py.File(path, "w") as file:
         for index, position, frame in progress(frames, "Preparing labels", total):
             role, video = videos[index]
             if position == 0:
-                if not video.is_stills:
-                    first = first or (frame.shape, f"without data.size, {video.name}")
-                    check_size(frame.shape, f"video {video.name}", *first)
+                first = frame.shape, f"without data.size, {video.name}"
+                expected = firsts.setdefault(video.is_stills, first)
+                check_size(frame.shape, f"video {video.name}", *expected)
                 stored = file.create_dataset(
                     f"frames/{index}",
                     shape=(len(video.numbers), *frame.shape),
@@ -44,8 +46,10 @@ def write_archive(path: Path, labels: LabelSet) -> None:
                     compression="lzf",
                 )
             stored[position] = frame
+            tallies[index].labels.update(labels_in(frame))
             if role == "train":
                 pixels += np.bincount(frame.ravel(), minlength=len(pixels))
+        check_classes(tallies, labels.classes)
         merge = ClassMerge.of_rarest(labels.classes, pixels.tolist(), labels.merge_to)
         file["about"] = json.dumps(
             {

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from vidoubt.arrays import Size
 from vidoubt.data.classes import IdTable, class_names
-from vidoubt.data.files import all_files, existing_folder, find_videos
+from vidoubt.data.files import StillFiles, all_files, existing_folder, find_videos
 from vidoubt.data.png import PngReader
 from vidoubt.data.records import LabelSet
-from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
 
 _VALIDATION_SHARE = 0.1
@@ -52,16 +51,11 @@ def read_camvid(
     if len(stills) < 2:
         raise InputError(f"{root} has under 2 stills beyond data.margin={margin} of its video.")
     cut = len(stills) - max(1, round(_VALIDATION_SHARE * len(stills)))
-    plain = PngReader(table=table, size=size, smoothing=smoothing)
-    fine = PngReader(
-        table=table,
-        size=(size[0] * OVERSAMPLING, size[1] * OVERSAMPLING),
-        smoothing=(smoothing - 1) * OVERSAMPLING + 1,
-    )
+    reader = PngReader(table=table, size=size, smoothing=smoothing)
     videos = {
-        "train": [fine.video("stills", dict(enumerate(stills[:cut])), is_stills=True)],
-        "validation": [fine.video("stills", dict(enumerate(stills[cut:])), is_stills=True)],
-        "held_out": [plain.video(name, frames) for name, frames in video_files.items()],
+        "train": [reader.video("stills", StillFiles(enumerate(stills[:cut])))],
+        "validation": [reader.video("stills", StillFiles(enumerate(stills[cut:])))],
+        "held_out": [reader.video(name, frames) for name, frames in video_files.items()],
     }
     files = all_files(video_files, *still_files)
     return LabelSet(classes=names, videos=videos, files=files, things=things)

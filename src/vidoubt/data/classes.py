@@ -55,10 +55,11 @@ class IdTable:
         for id_, to in class_of.items():
             if to not in range(classes) and to != UNLABELLED:
                 raise InputError(f"data.mapping sends {id_} to {to}, beyond {classes} classes.")
-        class_of |= dict.fromkeys(ignore, UNLABELLED)
+        # 255 is ignored by default, so a mapping that names it is the deliberate setting.
+        class_of |= {id_: UNLABELLED for id_ in ignore if id_ != UNLABELLED or id_ not in class_of}
         if abs(largest := max(class_of, key=abs)) > _LARGEST_ID:
             raise InputError(f"data.mapping, data.ignore: id {largest} is beyond {_LARGEST_ID}.")
-        self._classes = classes
+        self.classes, self.mapping = classes, class_of
         # One spare entry at each end catches the ids that lie beyond it.
         self._lowest = min(0, *class_of) - 1
         self._table = np.full(max(class_of) - self._lowest + 2, _UNKNOWN, dtype=np.int16)
@@ -71,9 +72,16 @@ class IdTable:
             row, col = np.argwhere(unknown)[0]
             raise InputError(
                 f"{source}: label {ids[row, col]} at row {row}, column {col} is out of range for "
-                f"{self._classes} classes. Check data.classes and data.ignore."
+                f"{self.classes} classes. Check data.classes and data.ignore. {self._advise(ids)}"
             )
         return labels.astype(np.uint8)
+
+    def _advise(self, ids: NDArray[np.generic]) -> str:
+        """A frame with as many ids as there are classes, such as 0, 128 and 255, shows them all."""
+        if len(found := np.unique(ids).tolist()) != self.classes or not all(map(_is_whole, found)):
+            return "For other ids, set data.mapping."
+        guess = ",".join(f"{id_}:{to}" for to, id_ in enumerate(found))
+        return f"If each of its ids is a class, set 'data.mapping={{{guess}}}'."
 
 
 @dataclass(frozen=True)

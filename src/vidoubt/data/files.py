@@ -4,15 +4,29 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 from vidoubt.errors import InputError
 
 FrameFiles = dict[int, Path]
 """One video's files by frame number, in time order."""
 
+Names = Mapping[Path, str]
+"""For each file of a folder, the name that tells its video and frame."""
+
+Stills = bool | list[str] | None
+"""Whether files are unrelated pictures, or the folders where they are. None goes by the names."""
+
+_CITYSCAPES = re.compile(r"(.*[^\d_]_\d{6})_(\d{6})(?:_.*)?")
+_CITYSCAPES_SNIPPET = 30  # frames
 _NUMBER = re.compile(r"(\d+)")
 _HIDDEN = (".", "__MACOSX", "@eaDir")  # Left by macOS's zip files and by Synology's disks.
+
+
+class StillFiles(FrameFiles):
+    """Unrelated pictures, numbered in the order of their names."""
 
 
 def existing_folder(path: str | Path, key: str = "data.root") -> Path:
@@ -48,7 +62,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error
 
 
-def number_frames(names: Mapping[Path, str]) -> dict[str, FrameFiles]:
+def number_frames(names: Names) -> dict[str, FrameFiles]:
     """Group files by what comes before the frame number in the name given for each.
 
     That is the last number to vary among the names, so the 8 of "leftImg8bit" is not.
@@ -68,21 +82,68 @@ def number_frames(names: Mapping[Path, str]) -> dict[str, FrameFiles]:
     return {prefix: dict(sorted(frames.items())) for prefix, frames in videos.items()}
 
 
-def find_videos(root: Path, suffixes: Collection[str]) -> dict[str, FrameFiles]:
-    """Each folder is a video, or several if its files' names differ before the frame number."""
+def find_folders(root: Path, suffixes: Collection[str]) -> dict[Path, Names]:
+    """The files with their stems, by their folder's path from `root`."""
     folders: dict[Path, dict[Path, str]] = defaultdict(dict)
     for path in _visible_files(root):
         if path.suffix.lower() in suffixes:
             folders[path.parent][path] = path.stem
     if not folders:
         raise InputError(f"{root} holds no {' or '.join(suffixes)} files.")
-    videos = {}
+    return {folder.relative_to(root): names for folder, names in folders.items()}
+
+
+def find_videos(
+    root: Path, suffixes: Collection[str], stills: Stills = False
+) -> dict[str, FrameFiles]:
+    return group_videos(root, find_folders(root, suffixes), stills)
+
+
+def group_videos(
+    root: Path, folders: Mapping[Path, Names], stills: Stills
+) -> dict[str, FrameFiles]:
+    """Each folder is stills, a video, or several if its names differ before the frame number."""
+    videos, of_stills = {}, _folders_of_stills(folders, stills)
     for folder, names in folders.items():
-        by_prefix = number_frames(names)
+        if folder in of_stills:
+            in_order = sorted(names, key=lambda path: _natural(names[path]))
+            by_prefix: dict[str, FrameFiles] = {"": StillFiles(enumerate(in_order))}
+        else:
+            by_prefix = number_frames(names)
         for prefix, frames in by_prefix.items():
-            name = folder.relative_to(root) / (prefix if len(by_prefix) > 1 else "")
+            name = folder / (prefix if len(by_prefix) > 1 else "")
             videos[name.as_posix() if name.parts else root.resolve().name] = frames
     return dict(sorted(videos.items()))
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if at % 2 else part for at, part in enumerate(_NUMBER.split(name))]
+
+
+def _folders_of_stills(folders: Mapping[Path, Names], stills: Stills) -> set[Path]:
+    if stills is None:
+        return {folder for folder, names in folders.items() if _are_cityscapes_stills(names)}
+    if isinstance(stills, bool):
+        return set(folders) if stills else set()
+    if not isinstance(stills, list):
+        raise InputError(f"data.stills must be true, false, null or a list, not {stills!r}.")
+    chosen = set()
+    for top in map(str, stills):
+        if not (inside := {folder for folder in folders if folder.is_relative_to(top)}):
+            raise InputError(f"data.stills: data.root has no folder {top} with frames in it.")
+        chosen |= inside
+    return chosen
+
+
+def _are_cityscapes_stills(names: Names) -> bool:
+    """In `<city>_<sequence>_<frame>`, stills have a sequence each, or lie far apart in one."""
+    places = []
+    for name in names.values():
+        if not (match := _CITYSCAPES.fullmatch(name)):
+            return False
+        places.append((match[1], int(match[2])))
+    steps = [b - a for (one, a), (other, b) in pairwise(sorted(places)) if one == other]
+    return not steps or median_low(steps) > _CITYSCAPES_SNIPPET
 
 
 def all_files(*found: dict[str, FrameFiles]) -> list[Path]:

@@ -1,10 +1,12 @@
 """Any folder of label PNG sequences."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from vidoubt.arrays import Labels, Size
 from vidoubt.data.classes import IdTable, class_names
-from vidoubt.data.files import all_files, existing_folder, find_videos
+from vidoubt.data.files import Stills, all_files, existing_folder, find_videos
+from vidoubt.data.plausibility import DeferredCheck, check_is_video
 from vidoubt.data.png import PngReader
 from vidoubt.data.records import ROLES, LabelSet, Video
 from vidoubt.data.roles import share_out
@@ -26,12 +28,15 @@ def read_folder(
     size: Size | None,
     smoothing: int,
     shares: Mapping[str, float],
+    stills: Stills = None,
 ) -> LabelSet:
     names = class_names(classes)
     table = IdTable(classes=len(names), ignore=ignore, mapping=mapping)
     reader = PngReader(table=table, size=size, smoothing=smoothing)
-    found = find_videos(existing_folder(root), [".png"])
+    found = find_videos(existing_folder(root), [".png"], stills)
     videos = [reader.video(name, frames) for name, frames in found.items()]
+    if stills is None:
+        videos = [DeferredCheck(partial(check_is_video, video)).guard(video) for video in videos]
     return LabelSet(classes=names, videos=assign_roles(videos, shares), files=all_files(found))
 
 

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import Labels, Size
 from vidoubt.data.classes import IdTable
-from vidoubt.data.files import FrameFiles
+from vidoubt.data.files import FrameFiles, StillFiles
 from vidoubt.data.images import image_size, is_deep_colour, is_grey, open_image, read_deep_colour
 from vidoubt.data.labels import check_size, resize, smooth
 from vidoubt.data.limits import check_side
 from vidoubt.data.records import Video
+from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
 
 
@@ -44,7 +45,10 @@ class PngReader:
         if self.size:
             check_side(self.size, "data.size")
 
-    def video(self, name: str, frames: FrameFiles, *, is_stills: bool = False) -> Video[Labels]:
+    def video(self, name: str, frames: FrameFiles) -> Video[Labels]:
+        """Stills come `OVERSAMPLING` times finer, and may differ in size if they are resized."""
+        is_stills = isinstance(frames, StillFiles)
+        scale = OVERSAMPLING if is_stills else 1
         first = next(iter(frames.values()))
         first_size = cache(lambda: image_size(first))
 
@@ -52,9 +56,11 @@ class PngReader:
             size = image_size(frames[number])
             if not self.size:
                 check_side(size, frames[number], "Scale them down with data.size.")
-            if not is_stills:
+            if not (is_stills and self.size):
                 check_size(size, frames[number], first_size(), first)
             labels = self.table.apply(read_ids(frames[number]), frames[number])
-            return smooth(resize(labels, self.size) if self.size else labels, self.smoothing)
+            rows, columns = self.size or size
+            resized = resize(labels, (rows * scale, columns * scale))
+            return smooth(resized, (self.smoothing - 1) * scale + 1)
 
         return Video(name, list(frames), read, is_stills)

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +13,40 @@ import numpy as np
 
 from vidoubt.arrays import MAX_CLASSES, Probs
 from vidoubt.data.classes import IdTable, class_names
-from vidoubt.data.files import FrameFiles, all_files, existing_folder, find_videos, number_frames
+from vidoubt.data.files import (
+    FrameFiles,
+    Names,
+    StillFiles,
+    Stills,
+    all_files,
+    existing_folder,
+    find_folders,
+    find_videos,
+    group_videos,
+)
 from vidoubt.data.images import image_size
 from vidoubt.data.labels import check_size
 from vidoubt.data.limits import MAX_SIDE, check_side
+from vidoubt.data.plausibility import (
+    DeferredCheck,
+    Tally,
+    check_classes,
+    labels_in,
+    look_twice,
+    spread_out,
+)
 from vidoubt.data.png import read_ids
 from vidoubt.data.problems import try_all
 from vidoubt.data.records import Prediction, SoftmaxSet, Video
+from vidoubt.data.renumbering import check_numbering
 from vidoubt.errors import InputError
 
 _EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")
+_DIGIT = re.compile(r"\d")
 _HDF5 = (".hdf5", ".h5")
+_PICTURE_KEYS = ("file_names", "image_path")  # Versions of MetaSeg differ.
+_FIRST_LOOK, _SECOND_LOOK = 8, 48  # frames
+_SAMPLES_A_SIDE = 64
 
 Unlabelled = tuple[Probs, Path]
 Shape = tuple[int, ...]
@@ -31,7 +55,14 @@ Truth = tuple[np.ndarray, Path]
 
 
 def read_metaseg(
-    *, root: str, classes: int | Sequence[str] | None, ignore: Collection[int], class_axis: int
+    *,
+    root: str,
+    classes: int | Sequence[str] | None,
+    ignore: Collection[int],
+    class_axis: int,
+    mapping: Mapping[int, int] | None = None,
+    check_ids: bool = True,
+    stills: Stills = None,
 ) -> SoftmaxSet:
     def truth(path: Path) -> Truth:
         with _reading(path), h5py.File(path) as file:
@@ -43,8 +74,10 @@ def read_metaseg(
             check_side(stored.shape[-2:], path)
             return stored[()].reshape(stored.shape[-2:]), path
 
-    found = _metaseg_videos(find_videos(existing_folder(root), _HDF5))
-    return _softmax_set(found, truth, classes, ignore, class_axis, all_files(found))
+    folder = existing_folder(root)
+    found = group_videos(folder, _by_picture(find_folders(folder, _HDF5)), stills)
+    frames = _Frames(found, truth, classes, ignore, mapping, class_axis)
+    return SoftmaxSet(classes=frames.names, videos=frames.videos(check_ids), files=all_files(found))
 
 
 def read_npy(
@@ -54,14 +87,19 @@ def read_npy(
     classes: int | Sequence[str] | None,
     ignore: Collection[int],
     class_axis: int,
+    mapping: Mapping[int, int] | None = None,
+    check_ids: bool = True,
+    stills: Stills = None,
 ) -> SoftmaxSet:
     """Label PNGs lie beside the arrays, or in the same subfolders of `labels`."""
     folder = existing_folder(root)
     label_folder = existing_folder(labels, "data.labels") if labels else folder
-    found, label_files = find_videos(folder, [".npy"]), find_videos(label_folder, [".png"])
-    if len(found) == len(label_files) == 1:
-        label_files = dict(zip(found, label_files.values(), strict=True))
-    places = {path: (name, n) for name, frames in found.items() for n, path in frames.items()}
+    arrays = find_folders(folder, [".npy"])
+    # Stills too are paired by their numbers: pairing by order would hide a missing file.
+    numbered, label_files = group_videos(folder, arrays, False), find_videos(label_folder, [".png"])
+    if len(numbered) == len(label_files) == 1:
+        label_files = dict(zip(numbered, label_files.values(), strict=True))
+    places = {path: (name, n) for name, frames in numbered.items() for n, path in frames.items()}
 
     def find_label(path: Path) -> Path:
         name, number = places[path]
@@ -75,7 +113,9 @@ def read_npy(
         check_side(image_size(label := label_of[path]), label)
         return read_ids(label), label
 
-    return _softmax_set(found, truth, classes, ignore, class_axis, [*label_of, *label_of.values()])
+    found, files = group_videos(folder, arrays, stills), [*label_of, *label_of.values()]
+    frames = _Frames(found, truth, classes, ignore, mapping, class_axis)
+    return SoftmaxSet(classes=frames.names, videos=frames.videos(check_ids), files=files)
 
 
 def read_unlabelled(root: Path, shapes: Collection[tuple[int, ...]]) -> list[Video[Unlabelled]]:
@@ -87,13 +127,16 @@ def read_unlabelled(root: Path, shapes: Collection[tuple[int, ...]]) -> list[Vid
         is_last = turned.shape in shapes and (probs.shape not in shapes or _is_hdf5(path))
         return turned if is_last else probs, path
 
-    def video(name: str, frames: FrameFiles) -> Video[Unlabelled]:
-        return Video(name, list(frames), lambda number: load(frames[number]))
+    folder = existing_folder(root, "The softmax folder")
+    folders = find_folders(folder, [".npy", *_HDF5])
+    if all(_is_hdf5(path) for names in folders.values() for path in names):
+        folders = _by_picture(folders)
+    return [_video(*each, load) for each in group_videos(folder, folders, None).items()]
 
-    found = find_videos(existing_folder(root, "The softmax folder"), [".npy", *_HDF5])
-    if all(map(_is_hdf5, all_files(found))):
-        found = _metaseg_videos(found)
-    return [video(*each) for each in found.items()]
+
+def _video[Frame](name: str, frames: FrameFiles, load: Callable[[Path], Frame]) -> Video[Frame]:
+    is_stills = isinstance(frames, StillFiles)
+    return Video(name, list(frames), lambda number: load(frames[number]), is_stills)
 
 
 def _is_hdf5(path: Path) -> bool:
@@ -129,38 +172,78 @@ def _read_probs(path: Path) -> np.ndarray:
         return np.array(stored).reshape(shape)
 
 
-def _softmax_set(
-    found: dict[str, FrameFiles],
-    truth: Callable[[Path], Truth],
-    classes: int | Sequence[str] | None,
-    ignore: Collection[int],
-    class_axis: int,
-    files: Sequence[Path],
-) -> SoftmaxSet:
-    first = all_files(found)[0]
-    with _open_probs(first) as stored:
-        shape = _frame_shape(stored.shape, first)
-    _check_axes(shape, class_axis, first, truth(first))
-    if (count := shape[class_axis]) > MAX_CLASSES:
-        raise InputError(f"{first} has {count} classes, above the limit of {MAX_CLASSES}.")
-    names = class_names(count if classes is None else classes)
-    table = IdTable(classes=len(names), ignore=ignore)
+class _Frames:
+    """Softmax files with their truth."""
 
-    def video(name: str, frames: FrameFiles) -> Video[Prediction]:
-        def read(number: int) -> Prediction:
-            probs, true = _read_probs(frames[number]), truth(frames[number])
-            _check_axes(probs.shape, class_axis, frames[number], true)
-            probs = np.moveaxis(probs, class_axis, 0)
-            if len(probs) != len(names):
-                raise InputError(
-                    f"{frames[number]} has {len(probs)} classes, not the {len(names)} of "
-                    f"{'the first file' if classes is None else 'data.classes'}."
-                )
-            return Prediction(probs, table.apply(*true), str(frames[number]))
+    def __init__(
+        self,
+        found: dict[str, FrameFiles],
+        truth: Callable[[Path], Truth],
+        classes: int | Sequence[str] | None,
+        ignore: Collection[int],
+        mapping: Mapping[int, int] | None,
+        class_axis: int,
+    ) -> None:
+        first = all_files(found)[0]
+        with _open_probs(first) as stored:
+            shape = _frame_shape(stored.shape, first)
+        _check_axes(shape, class_axis, first, truth(first))
+        if (count := shape[class_axis]) > MAX_CLASSES:
+            raise InputError(f"{first} has {count} classes, above the limit of {MAX_CLASSES}.")
+        self.names = class_names(count if classes is None else classes)
+        self._counted_by = "the first file" if classes is None else "data.classes"
+        self._table = IdTable(classes=len(self.names), ignore=ignore, mapping=mapping)
+        self._found, self._truth, self._class_axis = found, truth, class_axis
 
-        return Video(name, list(frames), read)
+    def videos(self, check_ids: bool) -> list[Video[Prediction]]:
+        if not isinstance(check_ids, bool):
+            raise InputError(f"data.check_ids must be true or false, not {check_ids!r}.")
 
-    return SoftmaxSet(classes=names, videos=[video(*each) for each in found.items()], files=files)
+        def check() -> None:
+            if check_ids:
+                look_twice(self._check_ids, _FIRST_LOOK, _SECOND_LOOK)
+            look_twice(self._check_classes, 1, max(map(len, self._found.values())))
+
+        deferred = DeferredCheck(check)
+        return [deferred.guard(_video(*each, self._prediction)) for each in self._found.items()]
+
+    def _prediction(self, path: Path) -> Prediction:
+        probs, truth = self._read(path)
+        return Prediction(probs, self._table.apply(*truth), str(path))
+
+    def _read(self, path: Path) -> tuple[Probs, Truth]:
+        probs, truth = _read_probs(path), self._truth(path)
+        _check_axes(probs.shape, self._class_axis, path, truth)
+        probs = np.moveaxis(probs, self._class_axis, 0)
+        if len(probs) != len(self.names):
+            raise InputError(
+                f"{path} has {len(probs)} classes, not the {len(self.names)} of {self._counted_by}."
+            )
+        return probs, truth
+
+    def _check_classes(self, count: int) -> None:
+        """On `count` frames of each video."""
+        tallies = []
+        for name, frames in self._found.items():
+            seen: set[int] = set()
+            for path in spread_out(list(frames.values()), count):
+                try:
+                    seen |= labels_in(self._table.apply(*self._truth(path)))
+                except InputError:
+                    return  # A faulty file is reported when its turn comes.
+            tallies.append(Tally("held_out", name, seen))
+        check_classes(tallies, self.names)
+
+    def _check_ids(self, count: int) -> None:
+        """On a grid of pixels in `count` frames."""
+        pixels: Counter[tuple[int, int]] = Counter()
+        for path in spread_out(all_files(self._found), count):
+            with suppress(InputError):  # A faulty file is reported when its turn comes.
+                probs, (ids, _) = self._read(path)
+                grid = slice(None, None, max(1, min(ids.shape) // _SAMPLES_A_SIDE))
+                true, predicted = ids[grid, grid].astype(int), probs[:, grid, grid].argmax(0)
+                pixels.update(zip(true.ravel().tolist(), predicted.ravel().tolist(), strict=True))
+        check_numbering(pixels, self._table)
 
 
 def _check_axes(shape: Shape, class_axis: int, path: Path, truth: Truth) -> None:
@@ -175,23 +258,18 @@ def _check_axes(shape: Shape, class_axis: int, path: Path, truth: Truth) -> None
     check_size(sizes[class_axis], path, ids.shape, f"its ground truth in {label_path}")
 
 
-def _metaseg_videos(folders: dict[str, FrameFiles]) -> dict[str, FrameFiles]:
-    pictures = try_all(_picture_name, all_files(folders))
-    return {
-        video: numbered
-        for name, frames in folders.items()
-        for video, numbered in _by_picture(name, frames, pictures).items()
-    }
-
-
-def _by_picture(name: str, frames: FrameFiles, known: dict[Path, str]) -> dict[str, FrameFiles]:
+def _by_picture(folders: Mapping[Path, Names]) -> dict[Path, Names]:
     """MetaSeg numbers a whole data set through; only the pictures' names show videos and gaps."""
-    pictures = {path: known[path] for path in frames.values()}
-    names = set(pictures.values())
-    if len(names) == 1 or not any(char.isdigit() for each in names for char in each):
-        return {name: frames}
-    videos = number_frames(pictures)
-    return {f"{name}/{prefix}" if len(videos) > 1 else name: videos[prefix] for prefix in videos}
+    known = try_all(_picture_name, [path for stems in folders.values() for path in stems])
+
+    def best_names(stems: Names) -> Names:
+        pictures = {known[path] for path in stems}
+        # A folder that all lie in is left out of the videos' names.
+        is_flat = len({each.rpartition("/")[0] for each in pictures}) == 1
+        names = {path: known[path].rpartition("/")[2] if is_flat else known[path] for path in stems}
+        return names if len(pictures) > 1 and any(map(_DIGIT.search, names.values())) else stems
+
+    return {folder: best_names(stems) for folder, stems in folders.items()}
 
 
 def _picture_name(path: Path) -> str:
@@ -203,8 +281,9 @@ def _picture_name(path: Path) -> str:
 @cache
 def _stored_name(path: Path, version: tuple[int, ...]) -> str:
     with _reading(path), h5py.File(path) as file:
-        stored = np.ravel(file["file_names"][()])[0] if "file_names" in file else ""
-    return _EXTENSION.sub("", os.fsdecode(stored))
+        keys = [key for key in _PICTURE_KEYS if key in file]
+        stored = np.ravel(file[keys[0]][()])[0] if keys else ""
+    return _EXTENSION.sub("", os.fsdecode(stored)).replace("\\", "/")
 
 
 @contextmanager

@@ -48,8 +48,10 @@ def _check(config: dict[str, Any]) -> str | None:
         data = open_data(**data_arguments(config))
         videos = survey(data)
     print_summary(config["study"], data, videos, [record.getMessage() for record in records])
-    if count := sum(len(video.problems) for video in videos):
-        return _listed(count, [each for v in videos for each in [*v.problems][:_OF_EACH_VIDEO]])
+    # A fault of the whole data set shows in each of its videos.
+    if count := len({each for video in videos for each in video.problems}):
+        shown = dict.fromkeys(each for v in videos for each in [*v.problems][:_OF_EACH_VIDEO])
+        return _listed(count, list(shown))
     print("No problems found.")
     return None
 

@@ -41,12 +41,20 @@ def _kind(data: DataSet, videos: Sequence[Findings]) -> str:
 
 def _roles(by_role: dict[str, list[Findings]]) -> Table:
     table = _table(["role", "names", "rows x columns"], ["videos", "frames", "shortest", "gaps"])
-    for role, videos in by_role.items():
-        sizes = _some("{}x{}".format(*video.size) for video in videos if video.size)
-        frames = [video.frames for video in videos]
-        numbers = len(videos), sum(frames), min(frames), sum(video.gaps for video in videos)
-        table.add_row(role, _names(videos), sizes, *(f"{number:,}" for number in numbers))
+    for role, found in by_role.items():
+        if videos := [each for each in found if not each.is_stills]:
+            frames = [video.frames for video in videos]
+            numbers = len(videos), sum(frames), min(frames), sum(video.gaps for video in videos)
+            table.add_row(role, _names(videos), _sizes(videos), *(f"{n:,}" for n in numbers))
+        if stills := [each for each in found if each.is_stills]:
+            count = sum(each.frames for each in stills)
+            cell = f"{count:,} still{'s' * (count != 1)}"
+            table.add_row(role, _names(stills), _sizes(stills), "0", cell)
     return table
+
+
+def _sizes(videos: Iterable[Findings]) -> str:
+    return _some("{}x{}".format(*video.size) for video in videos if video.size)
 
 
 def _classes(data: DataSet, counts: dict[str, Counter[int]]) -> Table:
@@ -73,7 +81,8 @@ def _notes(
     untrained = set(seen) - set(counts.get("train", seen))
     sound = [video for video in videos if not video.problems]
     roles = ["held_out"] if isinstance(data, SoftmaxSet) else ROLES
-    classes = list(enumerate(data.classes))
+    # Classes are not missed in frames that could not be read.
+    classes = list(enumerate(data.classes)) if sound else []
     findings = {
         "Roles without a video": _some(role for role in roles if role not in counts),
         "Classes never seen": _some(name for label, name in classes if label not in seen),
@@ -81,6 +90,9 @@ def _notes(
         "Videos without a label file": _names(v for v in sound if not v.is_labelled),
         "Videos whose labels mark nothing": _names(
             v for v in sound if v.is_labelled and not v.counts.keys() - {UNLABELLED}
+        ),
+        "Held-out stills, which cannot be forecast and have no history": _names(
+            v for v in videos if v.is_stills and v.role == "held_out"
         ),
         "Videos with gaps, which no clip or track crosses": _names(v for v in videos if v.gaps),
     }

@@ -11,7 +11,9 @@ import numpy as np
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.data.footage.records import Footage, Recording
 from vidoubt.data.labels import check_size
+from vidoubt.data.plausibility import Tally, check_classes
 from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video
+from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
 from vidoubt.segments.checks import SUM_TOLERANCE, check_probs, explain_bad_probs
@@ -49,7 +51,7 @@ def survey(data: DataSet) -> list[Findings]:
     videos = [(role, video) for role, each in by_role.items() for video in each]
     found = [_survey_video(*each) for each in progress(videos, "Checking", len(videos))]
     if isinstance(data, LabelSet):
-        _compare_sizes([each for each in found if not each.is_stills])
+        _check_labels(found, data.classes)
     return found
 
 
@@ -59,7 +61,8 @@ def _survey_video(role: str, video: Video[Any]) -> Findings:
         with found.noting_problems():
             _count_boxes(video, found)
     with found.noting_problems():
-        found.frames, found.gaps = len(video.numbers), len(video.runs()) - 1
+        found.frames = len(video.numbers)
+        found.gaps = 0 if video.is_stills else len(video.runs()) - 1
         _read_frames(video.read, video.numbers, found)
     return found
 
@@ -84,10 +87,11 @@ def _read_frames(read: Callable[[int], Any], numbers: Sequence[int], found: Find
 
 def _take(frame: Any, found: Findings) -> None:
     if isinstance(frame, Prediction):
-        _check_softmax(frame, found.size or frame.target.shape)
+        _check_softmax(frame, (not found.is_stills and found.size) or frame.target.shape)
         _count_pixels(frame.target, found)
     elif isinstance(frame, np.ndarray):
-        _count_pixels(frame, found)
+        step = OVERSAMPLING if found.is_stills else 1
+        _count_pixels(frame[::step, ::step], found)
     else:
         found.size = next(iter(frame.values())).shape[:2]
 
@@ -107,6 +111,17 @@ def _check_softmax(frame: Prediction, size: tuple[int, ...]) -> None:
             raise explain_bad_probs(probs)
     except InputError as error:
         raise InputError(f"{frame.source}: {error}") from error
+
+
+def _check_labels(videos: Sequence[Findings], classes: Sequence[str]) -> None:
+    """What the making of a label archive refuses."""
+    for is_stills in (False, True):
+        _compare_sizes([each for each in videos if each.is_stills == is_stills])
+    if videos and not any(each.problems for each in videos):
+        with videos[0].noting_problems():
+            check_classes(
+                [Tally(each.role, each.name, set(each.counts)) for each in videos], classes
+            )
 
 
 def _compare_sizes(videos: Sequence[Findings]) -> None:
