@@ -3,20 +3,21 @@ import os
 import subprocess
 import sys
 import threading
+from typing import ClassVar
 
 import joblib
 import pandas as pd
 import pytest
 from hydra import compose, initialize_config_module
-from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from hydra.plugins.sweeper import Sweeper
 from joblib.externals.loky import get_reusable_executor
-from omegaconf import OmegaConf
 from samples import write_label_folder, write_metaseg
 
 from vidoubt import cores
 from vidoubt.runs.arguments import readable
-from vidoubt.runs.composing import SweepLoader
 from vidoubt.runs.feeding import feed_queue
+from vidoubt.runs.job import run_job
 
 SOFTMAX = "-m data=metaseg data.root=d debug=smoke meta=linear"
 SPY = """
@@ -187,22 +188,47 @@ def test_launches_that_cannot_work_say_what_would(vidoubt, arguments, message):
     assert message in vidoubt(arguments).error
 
 
-def test_jobs_are_composed_as_hydra_would():
-    sweeps = [
-        ["history=3", "meta=linear", "meta.penalties=[0.1]"],
-        ["history=5", "meta=linear", "tracker={c_near:3}"],
-        ["data.root='a/b é'", "data=camel", "experiment=feedback", "policy.th_high=0.5"],
-        ["meta@baseline_meta=linear", "study=segment_quality", "debug=smoke", "trainer.epochs=7"],
-        ["meta={depth:2}", "split=paper"],
-        ["+meta.l2_leaf_reg=10", "~split.gap"],
-    ]
-    with initialize_config_module("vidoubt.conf"):
-        master = compose("config", ["hydra.job.chdir=true"], return_hydra_config=True)
-        own = GlobalHydra.instance().config_loader()
-        loader = SweepLoader(own.get_search_path())
-        for overrides in sweeps * 2:
-            ours, hydras = (each.load_sweep_config(master, overrides) for each in (loader, own))
-            assert OmegaConf.to_container(ours) == OmegaConf.to_container(hydras)
+def test_an_experiment_sweeps_without_the_flag(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    (tmp_path / "own/experiment").mkdir(parents=True)
+    (tmp_path / "own/experiment/mine.yaml").write_text(
+        "# @package _global_\nhydra: {mode: MULTIRUN, sweeper: {params: {seed: '3,4,5'}}}"
+    )
+    command = f"{SOFTMAX[3:]} experiment=mine --config-dir=own hydra.sweeper.max_batch_size=1"
+    run = vidoubt(command)
+    assert run.results["seed"].tolist() == [3, 4]
+    assert [path.parent.name for path in sorted(run.folder.glob("*/job.json"))] == ["0", "1"]
+
+
+class Midpoint(Sweeper):
+    """Another's sweeper, which runs the middle of an interval."""
+
+    returns: ClassVar[list] = []
+
+    def __init__(self, **settings): ...
+
+    def setup(self, **context):
+        self.launcher = Plugins.instance().instantiate_launcher(**context)
+
+    def sweep(self, arguments):
+        job = [each.replace("interval(0.2,0.6)", "0.4") for each in arguments]
+        self.returns[:] = self.launcher.launch([job], 0)
+
+
+def test_another_sweeper_gets_its_intervals_and_its_jobs_returns(vidoubt, tmp_path, monkeypatch):
+    write_metaseg(tmp_path / "d")
+    monkeypatch.setattr("vidoubt.runs.job.run_job", lambda config: run_job(config) or "a score")
+    Plugins.instance().register(Midpoint)
+    search = f"{SOFTMAX} history=1 tracker.c_over=interval(0.2,0.6)"
+    assert "needs a sweeper that draws values" in vidoubt(search).error
+
+    another = f"hydra.sweeper._target_={__name__}.Midpoint"
+    assert len(vidoubt(f"{search} {another}").results) == 1
+    (returned,) = Midpoint.returns
+    assert returned.cfg.tracker.c_over == 0.4
+    assert returned.return_value is not None
+    untrimmed = vidoubt(f"{SOFTMAX} experiment=history {another}")
+    assert "other values of strength, history" in untrimmed.error
 
 
 @pytest.mark.parametrize(

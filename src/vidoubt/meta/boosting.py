@@ -1,12 +1,14 @@
 """Gradient boosting with CatBoost."""
 
+import inspect
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from catboost import CatBoost, FeaturesData, Pool
+from catboost import CatBoost, CatBoostClassifier, FeaturesData, Pool
 from scipy.special import expit
 
 from vidoubt.errors import InputError
@@ -42,6 +44,10 @@ class Boosting:
     def __init__(self, **settings: Any) -> None:
         if given := settings.keys() & {"loss_function", "objective"}:
             raise InputError(f"{given.pop()} cannot be set: each of the two tasks has its own.")
+        known = inspect.signature(CatBoostClassifier).parameters
+        for name in settings.keys() - known:
+            hint = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
+            raise InputError(f"{name} is not a setting of CatBoost.{hint}")
         self._settings = settings
 
     def fit(self, task: Task, train: Rows, validation: Rows, seed: int) -> Predictor:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 Options = dict[str, list[str]]
-"""The values that each overridden key takes."""
+"""For each overridden key, a `key=value` for each value that it takes."""
 
 _ELEMENT = re.compile(r"[^,\[\]]+")
 _PATH_KEY = re.compile(r"(root|dir|checkpoint|file)$")
@@ -47,18 +46,21 @@ def is_within(key: str, parents: Iterable[str]) -> bool:
     return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
 
 
-def sweep_options(overrides: Iterable[str], loader: ConfigLoader | None = None) -> Options:
-    """`loader` lists a group's options for `glob`."""
-    parsed = OverridesParser.create(loader).parse_overrides(list(overrides))
-    return {override.get_key_element(): _values(override) for override in parsed}
+def sweep_options(overrides: Iterable[Override]) -> Options:
+    """An interval counts as its two ends."""
+    return {override.get_key_element(): _options(override) for override in overrides}
 
 
-def _values(override: Override) -> list[str]:
+def _options(override: Override) -> list[str]:
+    if override.is_delete():
+        return [str(override.input_line)]
     if isinstance(interval := override.value(), IntervalSweep):
-        return [str(interval.start), str(interval.end)]
-    if override.is_sweep_override():
-        return list(override.sweep_string_iterator())
-    return [override.get_value_element_as_str()]
+        values = [str(interval.start), str(interval.end)]
+    elif override.is_sweep_override():
+        values = list(override.sweep_string_iterator())
+    else:
+        values = [override.get_value_element_as_str()]
+    return [f"{override.get_key_element()}={value}" for value in values]
 
 
 def _parses(override: str) -> bool:

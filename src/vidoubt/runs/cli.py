@@ -91,9 +91,10 @@ def _asks_for_sweep(arguments: list[str]) -> bool:
     flags, typed = _flags(arguments), by_key(arguments)
     if flags.multirun or "hydra.mode" in typed or not ("experiment" in typed or flags.config_name):
         return False
-    choices = [f"{key}={typed[key]}" for key in ("experiment", "hydra.searchpath") if key in typed]
-    if flags.config_dir:
-        choices.insert(0, f"hydra.searchpath=[{quoted(str(Path(flags.config_dir).resolve()))}]")
+    folders = [quoted(str(Path(flags.config_dir).resolve()))] if flags.config_dir else []
+    folders += filter(None, [typed.get("hydra.searchpath", "").strip("[]")])
+    choices = [f"hydra.searchpath=[{','.join(folders)}]"] if folders else []
+    choices += [f"experiment={typed['experiment']}"] if "experiment" in typed else []
     # The launch itself reports a config that cannot be composed.
     with suppress(HydraException), hydra.initialize_config_module("vidoubt.conf"):
         config = hydra.compose(flags.config_name or "config", choices, return_hydra_config=True)

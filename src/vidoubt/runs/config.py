@@ -18,13 +18,18 @@ _CHOOSABLE = (
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
+    """A job's config or a part of it. Of a whole one, every key must be read by something."""
     try:
-        resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from error
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    return cast(dict[str, Any], resolved)
+    if "study" not in resolved:
+        return resolved
+    from vidoubt.runs.keys import interpolated_keys, without_helpers
+
+    return without_helpers(resolved, interpolated_keys(config))
 
 
 def as_typed(overrides: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """What happens between Hydra's first reading of the command line and the first job."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,10 @@ from hydra.core.plugins import Plugins
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from vidoubt.errors import InputError
 from vidoubt.runs.arguments import Options
+
+_SWEEPER = "vidoubt.runs.sweeper.Sweeper"
 
 
 class Refused(BaseException):
@@ -58,9 +62,24 @@ class Launch(Callback):
         # Hydra hands the time on to every job, if it has been read by then.
         _ = config.launch
         launchers.check_launcher(config.hydra)
-        jobs = preflight.sample_jobs(config)
-        for cache_dir in {job["cache_dir"] for job in jobs if type(job["cache_dir"]) is str}:
+        sweep = preflight.Preflight(config)
+        for cache_dir in {job["cache_dir"] for job in sweep.jobs if type(job["cache_dir"]) is str}:
             self._held.enter_context(in_use(Path(cache_dir).expanduser()))
-        Launch.planned, count = preflight.check_launch(config, jobs)
+        is_own = config.hydra.sweeper._target_ == _SWEEPER
+        if is_own and sweep.intervals:
+            raise InputError(
+                f"{sweep.intervals[0].input_line} needs a sweeper that draws values, such as "
+                "Optuna's. For a grid, list the values or give a range."
+            )
+        Launch.planned = planned = sweep.check()
+        if is_own:
+            Plugins.instance().register(sweeper.Sweeper)
+        elif trimmed := [
+            k for k in sweep.planned | planned if planned.get(k) != sweep.planned.get(k)
+        ]:
+            raise InputError(
+                f"This launch needs other values of {', '.join(trimmed)} than the experiment's, "
+                "and this sweeper would run those. Give the values on the command line."
+            )
+        count = math.prod(map(len, (planned | sweep.typed).values())) if is_own else None
         self._environment = launchers.job_environment(config.hydra, count)
-        Plugins.instance().register(sweeper.Sweeper)

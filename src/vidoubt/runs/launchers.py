@@ -34,12 +34,12 @@ def jobs_at_once(hydra: DictConfig) -> int:
     return 1
 
 
-def job_environment(hydra: DictConfig, job_count: int) -> dict[str, str]:
+def job_environment(hydra: DictConfig, job_count: int | None) -> dict[str, str]:
     """Variables that share this machine's cores among jobs. A Slurm job has its own cores."""
-    sharing = min(jobs_at_once(hydra), job_count)
-    if sharing == 1 or _kind(hydra) == "SlurmLauncher":
+    at_once = jobs_at_once(hydra)
+    if at_once == 1 or _kind(hydra) == "SlurmLauncher":
         return {}
-    shared = shared_environment(sharing)
+    shared = shared_environment(min(at_once, job_count or at_once))
     return {name: value for name, value in shared.items() if name not in hydra.job.env_set}
 
 

@@ -1,83 +1,128 @@
 """Find a launch's bad input before its first job starts, and trim its sweep."""
 
-import math
+import logging
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import Options, is_within, sweep_options
+from vidoubt.runs.arguments import Options, sweep_options
 from vidoubt.runs.config import as_typed, launch_folder, plain
+from vidoubt.runs.idle import idle_in_all, refuse_in_vain, why_idle
+from vidoubt.runs.keys import interpolated_keys, is_interpolated, study_settings
+from vidoubt.studies.rules import Idle, flat_items
+
+if TYPE_CHECKING:
+    from vidoubt.studies.study import Study
+
+log = logging.getLogger(__name__)
 
 _READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
 
 
-def sample_jobs(config: DictConfig) -> list[dict[str, Any]]:
-    """The configs of enough jobs to show each value of each key."""
-    planned, typed = _swept(config)
-    _refuse_overruled(planned, typed)
-    loader = GlobalHydra.instance().config_loader()
-    try:
-        jobs = [loader.load_sweep_config(config, each) for each in _samples(planned | typed)]
-    except HydraException as error:
-        raise InputError(str(error)) from error
-    return [_resolved(job, launch_folder(config.hydra)) for job in jobs]
+class Preflight:
+    """Composes the first job, it with each other value of each key, and the last job.
 
+    That shows every value at the cost of a sum, where the sweep has a product.
+    """
 
-def check_launch(config: DictConfig, jobs: list[dict[str, Any]]) -> tuple[Options, int]:
-    """Returns the experiment's own sweep, trimmed, and the number of jobs."""
-    planned, typed = _swept(config)
-    if len({job["study"] for job in jobs}) > 1:
-        raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
+    def __init__(self, config: DictConfig) -> None:
+        self._config, self._loader = config, GlobalHydra.instance().config_loader()
+        self._interpolated: set[str] = set()
+        is_sweep = config.hydra.mode == RunMode.MULTIRUN
+        params = (is_sweep and config.hydra.sweeper.get("params")) or {}
+        parse = OverridesParser.create(self._loader).parse_overrides
+        own = parse([f"{key}={values}" for key, values in params.items()])
+        self._given = parse(as_typed(config.hydra.overrides.task))
+        self._own_keys = {each.key_or_group for each in own}
+        replaced = {each.key_or_group for each in self._given}
+        own = [each for each in own if each.key_or_group not in replaced]
 
-    from vidoubt.studies.study import open_study
+        self.intervals = [each for each in own + self._given if each.is_interval_sweep()]
+        self.typed = sweep_options(self._given)
+        self.planned = sweep_options(own)
+        """The experiment's own keys that the command line leaves alone."""
+        _refuse_overruled(self.planned, self.typed)
 
-    studies = [open_study(job) for job in jobs]
-    idle = set.intersection(*(set(study.idle_keys) for study in studies))
-    for key, values in typed.items():
-        if len(values) > 1 and is_within(key, idle):
-            raise InputError(
-                f"{key} is swept, but changes nothing with this data, checkpoint or policy."
-            )
-    reads = (str([job.get(key) for key in _READ_FILES]) for job in jobs)
-    for study in dict(zip(reads, studies, strict=True)).values():
-        study.check_files()
+        first = {key: values[0] for key, values in (self.planned | self.typed).items()}
+        self._first = self._compose(first)
+        study_settings(self._first["study"]).check_settings(self._first)
+        most = self._first["limit"]["values"]
+        self._limited = {key: values[:most] for key, values in self.planned.items()}
+        axes = {key: each for key, each in (self._limited | self.typed).items() if len(each) > 1}
+        self._varied = {
+            key: [self._compose(first | {key: value}) for value in values[1:]]
+            for key, values in axes.items()
+        }
+        self.jobs = [self._first, *(job for jobs in self._varied.values() for job in jobs)]
+        if len(axes) > 1:
+            self.jobs.append(self._compose(first | {key: each[-1] for key, each in axes.items()}))
 
-    planned = {key: values[: jobs[0]["limit"]["values"]] for key, values in planned.items()}
-    planned = {key: values for key, values in planned.items() if not is_within(key, idle)}
-    if "uncertainty" not in typed and _mixes_uncertainties(jobs):
-        planned["uncertainty"] = ["model"]
-    return planned, math.prod(map(len, (planned | typed).values()))
+    def check(self) -> Options:
+        """Returns what is to run of the experiment's own sweep. A typed one is never trimmed."""
+        if len({job["study"] for job in self.jobs}) > 1:
+            raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
 
+        from vidoubt.studies.study import open_study
 
-def _resolved(job: DictConfig, folder: Path) -> dict[str, Any]:
-    """With `${hydra:...}` as the first job will see it."""
-    job.hydra.job.id, job.hydra.job.num = "0", 0
-    job.hydra.runtime.output_dir = str(folder)
-    outer = HydraConfig.instance().cfg
-    HydraConfig.instance().set_config(job)
-    try:
-        with open_dict(job):
-            del job["hydra"]
-        return plain(job)
-    finally:
-        HydraConfig.instance().cfg = outer
+        studies = [open_study(job) for job in self.jobs]
+        idle = idle_in_all(map(self._idle, self.jobs, studies, strict=True))
+        planned = dict(self._limited)
+        for key, jobs in self._varied.items():
+            if reason := why_idle([self._first, *jobs], idle):
+                if key in self.typed:
+                    raise InputError(f"{key} is swept, but changes nothing {reason}.")
+                log.info("%s is left out of the sweep: it changes nothing %s.", key, reason)
+                del planned[key]
+        refuse_in_vain(self._set_keys(), [each.key_or_group for each in self._given], idle)
 
+        reads = (str([job.get(key) for key in _READ_FILES]) for job in self.jobs)
+        for study in dict(zip(reads, studies, strict=True)).values():
+            study.check_files()
+        if "uncertainty" not in self.typed and _mixes_uncertainties(self.jobs):
+            planned["uncertainty"] = ["uncertainty=model"]
+        return planned
 
-def _swept(config: DictConfig) -> tuple[Options, Options]:
-    """The experiment's own keys that the command line leaves alone, and the command line's."""
-    is_sweep = config.hydra.mode == RunMode.MULTIRUN
-    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
-    typed = _options(as_typed(config.hydra.overrides.task))
-    replaced = {key.lstrip("+") for key in typed}
-    planned = _options(f"{key}={values}" for key, values in params.items() if key not in replaced)
-    return planned, typed
+    def _compose(self, overrides: dict[str, str]) -> dict[str, Any]:
+        """With `${hydra:...}` as the first job will see it."""
+        try:
+            job = self._loader.load_sweep_config(self._config, list(overrides.values()))
+        except HydraException as error:
+            raise InputError(str(error)) from error
+        job.hydra.job.id, job.hydra.job.num = "0", 0
+        job.hydra.runtime.output_dir = str(launch_folder(self._config.hydra))
+        outer = HydraConfig.instance().cfg
+        HydraConfig.instance().set_config(job)
+        try:
+            with open_dict(job):
+                del job["hydra"]
+            self._interpolated |= interpolated_keys(job)
+            return plain(job)
+        finally:
+            HydraConfig.instance().cfg = outer
+
+    def _idle(self, job: dict[str, Any], study: Study) -> list[Idle]:
+        """The config tells most. The study adds those that depend on what it has opened."""
+        return [
+            *study_settings(job["study"]).idle_keys(job),
+            Idle(True, " ".join(study.idle_keys), "with this data, checkpoint or policy", "policy"),
+            Idle(not self._own_keys, "limit.values", "as the experiment sweeps no key"),
+        ]
+
+    def _set_keys(self) -> Iterator[str]:
+        """Those given a single value, which neither narrows the experiment nor goes elsewhere."""
+        for each in self._given:
+            if each.is_sweep_override() or each.key_or_group in self._own_keys:
+                continue
+            for leaf, value in flat_items({each.package or each.key_or_group: each.value()}):
+                if value is not None and not is_interpolated(leaf, self._interpolated):
+                    yield leaf
 
 
 def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
@@ -90,10 +135,6 @@ def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
     return len({settled(job)["uncertainty"] for job in automatic}) > 1
 
 
-def _options(overrides: Iterable[str]) -> Options:
-    return sweep_options(overrides, GlobalHydra.instance().config_loader())
-
-
 def _refuse_overruled(planned: Options, typed: Options) -> None:
     """`tracker.c_near=3` would beat a swept `tracker={c_near:5}`, and leave its row mislabelled."""
     for key in typed:
@@ -102,11 +143,3 @@ def _refuse_overruled(planned: Options, typed: Options) -> None:
             raise InputError(
                 f"This experiment sweeps {key} itself. To set it, use experiment=segment_quality."
             )
-
-
-def _samples(options: Options) -> Iterator[list[str]]:
-    """The first job, it with each other value of each key, and the last: a sum, not a product."""
-    first, last = ({key: values[end] for key, values in options.items()} for end in (0, -1))
-    changes = [{key: value} for key, values in options.items() for value in values[1:]]
-    for change in [{}, *changes, *([last] if len(changes) > 1 else [])]:
-        yield [f"{key}={value}" for key, value in (first | change).items()]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import batched, product
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, configure_log
 from hydra.plugins import sweeper
@@ -34,9 +35,8 @@ class Sweeper(sweeper.Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> list[Sequence[JobReturn]]:
-        options = Launch.planned | sweep_options(arguments, self._context.config_loader)
-        axes = ([f"{key}={value}" for value in values] for key, values in options.items())
-        jobs = list(product(*axes))
+        typed = OverridesParser.create(self._context.config_loader).parse_overrides(arguments)
+        jobs = list(product(*(Launch.planned | sweep_options(typed)).values()))
         self._folder.mkdir(parents=True, exist_ok=True)
         OmegaConf.save(self._config, self._folder / "multirun.yaml")
         write_plan(self._folder, self._config.launch, list(map(by_key, jobs)))

@@ -1,5 +1,6 @@
 """wandb: a run for each job and one for the summary, grouped by sweep."""
 
+import inspect
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,9 @@ from vidoubt.studies.rules import flat_items
 
 if TYPE_CHECKING:
     from vidoubt.report.page import Report
+
+INIT_ARGUMENTS = inspect.signature(wandb.init).parameters.keys() - {"config", "reinit"}
+"""Those that `logger` may set."""
 
 _NETWORKS = {"segment_quality": "forecaster", "feedback": "detector", "action_feedback": "detector"}
 

@@ -6,15 +6,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from vidoubt.errors import InputError
+from vidoubt.studies.rules import check_names
 
 
-def build(config: Mapping[str, Any]) -> Any:
-    """Call `_target_` with the other keys. Hydra's `instantiate` would bury our error messages."""
+def build(config: Mapping[str, Any], key: str = "") -> Any:
+    """Call `_target_` with the other keys. Hydra's `instantiate` would bury our error messages.
+
+    `key` is where the config has them, for messages.
+    """
     arguments = dict(config)
     name = arguments.pop("_target_")
     try:
         target = pkgutil.resolve_name(name)
-        inspect.signature(target).bind(**arguments)
+        signature = inspect.signature(target)
+        if all(each.kind != each.VAR_KEYWORD for each in signature.parameters.values()):
+            check_names(key, arguments, signature.parameters, name)
+        signature.bind(**arguments)
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(f"_target_: {name} cannot be used: {error}") from error
     return target(**arguments)

@@ -4,27 +4,37 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vidoubt.data.footage.records import MODALITIES
 from vidoubt.data.records import ROLES
 from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact
 from vidoubt.studies.rules import (
+    ANYTHING,
+    PASSED_ON,
     POSITIVE,
     SHARE,
     SIZE,
+    TARGET,
     TEXT,
+    Idle,
     Rule,
     at_least,
+    check_names,
     one_of,
     optional,
     whole,
 )
 
 COMMON_RULES = {
+    **dict.fromkeys(("study", "name", "launch"), ANYTHING),
+    "then": optional(TEXT),
+    "workers": Rule("-1 or at least 1", lambda value: value == -1 or whole(1).holds(value)),
     "seed": Rule("a whole number from 0 to 2³¹", lambda v: whole(0).holds(v) and v <= 2**31),
     "cache_dir": TEXT,
     "checkpoint": optional(TEXT),
     "trials": whole(1),
     **{f"limit.{key}": optional(whole(1)) for key in ("videos", "frames", "values")},
+    "data": TARGET,
     "data.seed": whole(0),
     "data.frames": whole(1),
     **{f"data.videos.{role}": whole(0) for role in ROLES},
@@ -39,8 +49,44 @@ COMMON_RULES = {
     "trainer.steps_per_epoch": whole(1),
     "trainer.batch_size": whole(1),
     "trainer.crop": optional(SIZE),
+    "logger": PASSED_ON,
     "logger.mode": one_of("offline", "online", "disabled"),
 }
+
+_DATA_TABLES = {
+    **dict.fromkeys(("videos", "shares", "sequences"), ROLES),
+    **dict.fromkeys(("names", "frame_names", "label_names"), MODALITIES),
+}
+
+
+def common_idle_keys(config: Mapping[str, Any], *, is_trained: bool) -> list[Idle]:
+    """`is_trained` says whether the job trains its network."""
+    data, has_dropout = config["data"], config["model"]["train_dropout"] != "none"
+    inference = ("accelerator", "precision")
+    training = " ".join(f"trainer.{key}" for key in config["trainer"] if key not in inference)
+    return [
+        Idle(True, "name launch then limit.values", "as a launch has one value", only_swept=True),
+        Idle(True, "workers trainer.loaders", "but the speed", only_swept=True),
+        Idle(not is_trained, f"model backbone aggregator {training}", "as no network is trained"),
+        Idle(
+            not has_dropout,
+            "model.dropout_rate model.dropout_channels",
+            "with model.train_dropout=none",
+            "model.train_dropout",
+        ),
+        Idle(
+            data["_target_"].endswith(".read_camel") and data.get("sequences") is not None,
+            "data.shares",
+            "unless data.sequences=null",
+        ),
+    ]
+
+
+def check_data(data: Mapping[str, Any]) -> None:
+    """A reader's signature tells its keys, but not those of its tables by role or modality."""
+    for key, names in _DATA_TABLES.items():
+        if data["_target_"].startswith("vidoubt.") and isinstance(table := data.get(key), dict):
+            check_names(f"data.{key}", table, names, "this data")
 
 
 def check_groups(config: Mapping[str, Any], telltales: Mapping[str, str]) -> None:

@@ -2,18 +2,21 @@
 
 from typing import Any
 
-from vidoubt.camera.policies import THRESHOLDS
+from vidoubt.camera.policies import PER_BIT, THRESHOLDS
 from vidoubt.data.footage.records import MODALITIES
 from vidoubt.errors import InputError
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
+from vidoubt.studies.building import build
 from vidoubt.studies.rules import (
     FLAG,
+    PASSED_ON,
     POSITIVE,
     SHARE,
     SIZE,
+    TARGET,
     TEXT,
     UNIT,
-    Rule,
+    Idle,
     at_least,
     check_rules,
     list_of,
@@ -21,15 +24,13 @@ from vidoubt.studies.rules import (
     optional,
     whole,
 )
-from vidoubt.studies.settings import COMMON_RULES, check_groups
+from vidoubt.studies.settings import COMMON_RULES, check_data, check_groups, common_idle_keys
 
 LOOP_RULES = {
     **COMMON_RULES,
     "uncertainty": one_of("auto", "model", "moments", "data", "none"),
     "trials": optional(whole(1)),
     "dropout": one_of(*DETECTOR_PLACEMENTS),
-    "merge": one_of("anchor", "cluster"),
-    "cluster_iou": UNIT,
     "noise": UNIT,
     "suppression.score_floor": SHARE,
     "suppression.nms_iou": UNIT,
@@ -43,17 +44,11 @@ LOOP_RULES = {
     "policy.th_worth": POSITIVE,
     "policy.thrift": at_least(0),
     "policy.mbps": optional(POSITIVE),
-    "quality.file": optional(TEXT),
-    "quality.frames": whole(4),
-    "detector": Rule("null, or settings with a _target_", lambda value: value is None),
     "policy.scale": one_of("frame", "classes"),
     "regions.margin": at_least(0),
     "regions.max_misses": whole(0),
     "regions.min_iou": SHARE,
     "host.threshold": optional(UNIT),
-    "host.sort.min_iou": SHARE,
-    "host.sort.min_hits": whole(0),
-    "host.sort.max_misses": whole(0),
     "host.ap_rule": one_of("trapezoid", "voc"),
     "host.min_iou": SHARE,
     "film.videos": whole(0),
@@ -63,6 +58,7 @@ LOOP_RULES = {
     "data.fps": optional(POSITIVE),
     "backbone.architecture": TEXT,
     "backbone.weights": optional(TEXT),
+    "backbone.options": PASSED_ON,
     "backbone.s1l0": FLAG,
     "backbone.frozen": list_of(TEXT),
     "model.top_down": optional(whole(2)),
@@ -78,10 +74,21 @@ LOOP_RULES = {
     # Batch norm needs two values, and the coarsest map of a crop has one.
     "trainer.batch_size": whole(2),
     "trainer.zoom": list_of(POSITIVE, least=2, most=2),
-    "trainer.frame_step": whole(1),
     "trainer.validation_frames": whole(1),
 }
-
+RULES = {
+    **LOOP_RULES,
+    "detector": optional(TARGET),
+    "merge": one_of("anchor", "cluster"),
+    "cluster_iou": UNIT,
+    "quality.file": optional(TEXT),
+    "quality.frames": whole(4),
+    "quality.meta": TARGET,
+    "host.sort.min_iou": SHARE,
+    "host.sort.min_hits": whole(0),
+    "host.sort.max_misses": whole(0),
+    "trainer.frame_step": whole(1),
+}
 
 _USUAL_TRIALS = 40
 
@@ -98,6 +105,64 @@ def settled(config: dict[str, Any]) -> dict[str, Any]:
     return config | {"uncertainty": uncertainty, "trials": config["trials"] or _USUAL_TRIALS}
 
 
+def loop_idle_keys(config: dict[str, Any], *, is_trained: bool) -> list[Idle]:
+    uncertainty, sensor, policy = settled(config)["uncertainty"], config["sensor"], config["policy"]
+    reads = set(THRESHOLDS[policy["name"]])
+    sampling = "trials merge cluster_iou"
+    controls = " ".join(f"sensor.{key}" for key in sensor if key != "modality")
+    by_policy = "with this policy", "policy policy.name"
+    return [
+        *common_idle_keys(config, is_trained=is_trained),
+        Idle(uncertainty in ("moments", "none"), sampling, "as one pass is made", "uncertainty"),
+        Idle(
+            config["dropout"] == "none" and uncertainty != "data",
+            sampling,
+            "with dropout=none",
+            "dropout",
+        ),
+        Idle(uncertainty in ("data", "none"), "dropout", "with this uncertainty", "uncertainty"),
+        Idle(policy["name"] == "none", controls, *by_policy),
+        Idle(not reads, "regions policy.mbps", *by_policy),
+        Idle(not reads & {"th_low", "th_high"}, "policy.scale", *by_policy),
+        Idle(policy["name"] not in PER_BIT, "policy.thrift", *by_policy),
+        *(
+            Idle(
+                not sensor[kind],
+                f"sensor.n_{kind}",
+                f"without {kind} control",
+                f"sensor sensor.{kind}",
+            )
+            for kind in ("spatial", "temporal")
+        ),
+        Idle(
+            bool(policy["modality"]),
+            "sensor.modality",
+            "as the policy names the modality",
+            "policy",
+        ),
+        Idle(
+            not config["backbone"]["weights"],
+            "backbone.frozen model.backbone_rate",
+            "without pretrained weights",
+            "backbone backbone.weights",
+        ),
+        Idle(not config["film"]["videos"], "film.frames", "with film.videos=0", "film.videos"),
+    ]
+
+
+def idle_keys(config: dict[str, Any]) -> list[Idle]:
+    is_own, learning = bool(config["detector"]), "quality.frames quality.meta"
+    return [
+        Idle(
+            is_own, "uncertainty dropout trials merge cluster_iou trainer", "with your own detector"
+        ),
+        *loop_idle_keys(config, is_trained=not (is_own or config["checkpoint"])),
+        Idle(config["merge"] == "anchor", "cluster_iou", "with merge=anchor", "merge"),
+        Idle(config["policy"]["name"] != "learned", learning, "without policy=learned"),
+        Idle(bool(config["quality"]["file"]), learning, "as quality.file is given"),
+    ]
+
+
 def check_settings(config: dict[str, Any]) -> None:
     check_groups(
         config, {"model": "anchor_sizes", "trainer": "frame_step", "backbone": "architecture"}
@@ -108,4 +173,7 @@ def check_settings(config: dict[str, Any]) -> None:
         "_target_" not in own or config["checkpoint"]
     ):
         raise InputError("detector needs a _target_, and takes the place of checkpoint.")
-    check_rules(config, LOOP_RULES)
+    check_rules(config, RULES)
+    check_data(config["data"])
+    if config["policy"]["name"] == "learned":  # Or a wrong key would show only after training.
+        build(config["quality"]["meta"], "quality.meta")

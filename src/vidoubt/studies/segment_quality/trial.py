@@ -1,6 +1,6 @@
 """Stages that try a part's settings in an instant, rather than after hours of training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,13 @@ def try_meta(folder: Path, *, key: str, meta: dict[str, Any]) -> None:
     with _blaming(key):
         for task in Task:  # CatBoost takes some settings, such as class weights, for one only.
             build(meta).fit(task, train, validation, 0)(windows)
+
+
+def try_metas(config: Mapping[str, Any]) -> None:
+    """Each meta model of a job's config, for a command that keeps no cache."""
+    for key in ("meta", "baseline_meta"):
+        if key in config:
+            try_meta(Path(), key=key, meta=config[key])
 
 
 def try_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:

@@ -1,0 +1,61 @@
+"""Refuse the keys of a job's config that nothing reads."""
+
+import importlib
+import re
+from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
+from types import ModuleType
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from vidoubt.runs.arguments import is_within
+from vidoubt.runs.dashboard import check_logger
+from vidoubt.studies.rules import flat_items, unknown_key, unknown_keys
+
+_INTERPOLATION = re.compile(r"\$\{\s*(?:oc\.(?:select|dict\.\w+):\s*)?(\.*)(\w[\w.]*)")
+
+
+def study_settings(study: str) -> ModuleType:
+    """The module with its `RULES`, `check_settings` and `idle_keys`."""
+    return importlib.import_module(f"vidoubt.studies.{study}.settings")
+
+
+def without_helpers(job: dict[str, Any], interpolated: set[str]) -> dict[str, Any]:
+    """Refuses a key that the study does not know, unless it is a helper that another interpolates.
+
+    A helper inside one of the study's groups is removed, as those are passed on whole.
+    """
+    settings = study_settings(job["study"])
+    for key in list(unknown_keys(job, settings.RULES)):
+        if not is_interpolated(key, interpolated):
+            settings.check_settings(job)  # It can tell a group that is another study's.
+            raise unknown_key(key, settings.RULES, f"the {job['study']} study")
+        *parents, name = key.split(".")
+        if parents and any(is_within(known, parents[:1]) for known in settings.RULES):
+            del reduce(getitem, parents, job)[name]
+    check_logger(job["logger"])
+    return job
+
+
+def interpolated_keys(config: DictConfig) -> set[str]:
+    """Those that a `${...}` names, in a job's config or in Hydra's own."""
+    written: Any = OmegaConf.to_container(config)
+    if HydraConfig.initialized():
+        written["hydra"] = OmegaConf.to_container(HydraConfig.get())
+    return set(_named_in(written))
+
+
+def is_interpolated(key: str, interpolated: set[str]) -> bool:
+    return is_within(key, interpolated) or any(is_within(each, [key]) for each in interpolated)
+
+
+def _named_in(written: Mapping[str, Any]) -> list[str]:
+    # Each leading dot goes up one level from the key that holds the interpolation.
+    return [
+        ".".join([*key.split(".")[: -len(dots)], name.rstrip(".")])
+        for key, value in flat_items(written)
+        for dots, name in _INTERPOLATION.findall(str(value))
+    ]
