@@ -10,7 +10,7 @@ from samples import write_metaseg
 CHECKOUT = Path(__file__).parents[1]
 
 
-def test_a_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
+def test_a_wheel_holds_every_file_and_sweeps_outside_the_checkout_with_no_warning(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     clutter = shutil.ignore_patterns("__pycache__", "*.egg-info")
     for folder in ("src", "conf"):
@@ -29,7 +29,9 @@ def test_a_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
         wheel.extractall(site)
 
     write_metaseg(tmp_path / "d")
-    command = "-m vidoubt data=metaseg data.root=d debug=smoke meta=linear logger=none"
+    strict = " ".join(f"-W error::{kind}Warning" for kind in ("Deprecation", "Future", "User"))
+    sweep = "-m data=metaseg data.root=d debug=smoke meta=linear logger=none"
+    command = f"{strict} -m vidoubt {sweep}"
     environment = os.environ | {"PYTHONPATH": str(site)}
     subprocess.run([sys.executable, *command.split()], cwd=tmp_path, env=environment, check=True)
     assert len(list(tmp_path.glob("outputs/segment_quality/*/report.html"))) == 1
