@@ -1,5 +1,6 @@
 """What our LightningModules share: safe, versioned checkpoints and one schedule."""
 
+import math
 import pickle
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,6 +14,7 @@ from vidoubt.store.formats import FORMAT_VERSION, VERSION_KEY, check_version
 
 _WARM_UP_SHARE = 0.03
 _DECAY_SHARE = 0.7
+_OPEN_ENDED_WARM_UP_STEPS = 100
 
 
 class StoredModel(LightningModule):
@@ -38,10 +40,12 @@ class StoredModel(LightningModule):
         checkpoint[VERSION_KEY] = FORMAT_VERSION
 
     def scheduled(self, optimizer: torch.optim.Optimizer) -> OptimizerLRScheduler:
-        """Warm up, hold, then fall to zero."""
+        """Warm up, hold, then fall to zero. A run with no known last step holds to its end."""
         steps = self.trainer.estimated_stepping_batches
 
         def share_of_rate(step: int) -> float:
+            if not 0 < steps < math.inf:  # Lightning gives -1 for a loader without a length.
+                return min((step + 1) / _OPEN_ENDED_WARM_UP_STEPS, 1)
             return min((step + 1) / steps / _WARM_UP_SHARE, 1, (1 - step / steps) / _DECAY_SHARE)
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_rate)
