@@ -14,8 +14,11 @@ from samples import label_video
 from vidoubt.boxes.merging import Suppression
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.cost import Meter
+from vidoubt.models.hardware import pick_device
 from vidoubt.models.multibox import IGNORED, PADDING
 from vidoubt.models.observer import Observer
+from vidoubt.models.training import train
+from vidoubt.store.formats import read_record
 
 LABELS = torch.from_numpy(label_video(11, size=(45, 61)))[None]
 VIDEO = [np.roll(texture((75, 101)), 2 * time, axis=1) for time in range(2)]
@@ -134,6 +137,71 @@ def test_training_and_validation_on_a_gpu(gpu, name):
         # DDP counts on a gradient for every parameter that learns.
         assert all(each.grad.isfinite().all() for each in module.parameters() if each.requires_grad)
     assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_moments_and_flops_on_a_gpu_are_the_cpus(gpu):
+    settings = {"uncertainty": "moments", "suppression": Suppression(score_floor=1e-3)}
+    meters = [
+        Meter(ActionObserver(model("rgb"), accelerator=each, precision="32-true", **settings), 1)
+        for each in ("auto", "cpu")
+    ]
+    ours, expected = (list(map(meter, VIDEO))[-1].window for meter in meters)
+    best = [each.scores.max(axis=1).argmax() for each in (ours, expected)]
+    np.testing.assert_allclose(ours.variance[best[0]], expected.variance[best[1]], rtol=1e-2)
+    assert meters[0].costs()["gflops_once"] == pytest.approx(meters[1].costs()["gflops_once"])
+
+
+@pytest.mark.parametrize("name", ["forecaster", "ssd", "rgb"])
+def test_the_loss_and_its_gradients_on_a_gpu_are_the_cpus(gpu, name):
+    results = []
+    for device in (CPU, GPU):
+        module, samples, _ = moved(name, device)
+        # The two devices draw different random numbers.
+        module.train_dropout, module.network.variance_heads = "none", None
+        loss = module.training_step(samples)
+        loss.backward()
+        learning = [each for each in module.parameters() if each.requires_grad]
+        results.append((loss.item(), torch.cat([each.grad.cpu().flatten() for each in learning])))
+    (expected_loss, expected), (loss, gradients) = results
+    assert loss == pytest.approx(expected_loss, rel=1e-3)
+    assert (gradients - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize("name", ["forecaster", "ssd", "rgb"])
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
+def test_killed_training_on_cuda_resumes_to_the_same_weights(name, precision, tmp_path):
+    samples = list(zip(*batch(name), strict=True))
+    settings = {"epochs": 2, "steps_per_epoch": 12, "batch_size": 2, "devices": 1, "loaders": 0}
+
+    def weights(folder, on_epoch=lambda _: None):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        train(
+            module := deepcopy(model(name)).train(),
+            folder=tmp_path / folder,
+            training_set=lambda _: samples * 24,
+            validation_set=samples,
+            settings=settings | {"accelerator": "auto", "precision": precision},
+            keep={},
+            seed=0,
+            on_epoch=on_epoch,
+        )
+        return module.state_dict()
+
+    whole = weights("whole")
+    with pytest.raises(ZeroDivisionError):
+        weights("cut", on_epoch=lambda _: 1 / 0)
+    torch.testing.assert_close(weights("cut"), whole, rtol=0, atol=0)
+    assert not all(torch.equal(whole[key], each) for key, each in model(name).named_parameters())
+    assert read_record(tmp_path / "whole/training.json")["device"] == "cuda"
+
+
+def test_a_gpu_that_torch_cannot_use_is_announced_once(monkeypatch, caplog):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert (pick_device("cpu"), caplog.text) == (CPU, "")
+    assert pick_device("auto") == pick_device("auto") == CPU
+    assert caplog.text.count("the driver is too old") == 1
 
 
 def on_one_and_two_threads(compute):

@@ -125,6 +125,16 @@ def test_training_has_its_threads_whatever_share_the_job_has(train, tmp_path, mo
     assert (seen, torch.get_num_threads()) == ({3}, before)
 
 
+def test_training_makes_cudnn_repeatable_and_leaves_its_other_flags(train, monkeypatch):
+    cudnn, seen = torch.backends.cudnn, set()
+    monkeypatch.setattr(cudnn, "allow_tf32", False)
+    monkeypatch.setattr(
+        Forecaster, "on_after_backward", lambda _: seen.add((cudnn.deterministic, cudnn.allow_tf32))
+    )
+    train("run", epochs=1)
+    assert (seen, cudnn.deterministic) == ({(True, False)}, False)
+
+
 def test_sigterm_keeps_its_handler_during_training(train, monkeypatch):
     seen = set()
     monkeypatch.setattr(Forecaster, "on_after_backward", lambda _: seen.add(getsignal(SIGTERM)))

@@ -7,6 +7,7 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 _STARTS = 2**20
 
@@ -21,6 +22,8 @@ class Dropout(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         if not self.is_on:
             return features
+        if not (features.is_cpu or self.whole_channels) and self.spared is None:
+            return functional.dropout(features, self.rate)  # A GPU draws and drops in one pass.
         mask = self.mask(features.shape, like=features)
         return features * (mask if self.spared is None else mask.index_fill_(0, self.spared, 1))
 

@@ -32,10 +32,10 @@ class State(NamedTuple):
 def open_gates(gates: Features, cell: Features) -> State:
     """In inference the cell state is float32, or rounding would swamp its small changes."""
     if torch.is_grad_enabled():
-        return _by_torch(gates, cell)
+        return _by_torch(gates, cell, gates.dtype)
     if gates.is_cpu and gates.dtype in (torch.float32, torch.bfloat16):
         return _by_kernel(channels_last(gates), channels_last(cell.float()))
-    hidden, cell = _by_torch(gates.float(), cell)
+    hidden, cell = _by_torch(gates, cell, torch.float32)
     return State(hidden.to(gates.dtype), cell)
 
 
@@ -44,8 +44,8 @@ def channels_last(features: Features) -> Features:
     return features.contiguous(memory_format=torch.channels_last)
 
 
-def _by_torch(gates: Features, cell: Features) -> State:
-    write, keep, show, candidate = map(channels_last, gates.chunk(4, dim=1))
+def _by_torch(gates: Features, cell: Features, dtype: torch.dtype) -> State:
+    write, keep, show, candidate = (channels_last(each.to(dtype)) for each in gates.chunk(4, dim=1))
     # The offset makes an untrained cell remember rather than forget.
     cell = (keep + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
     return State(show.sigmoid() * cell.tanh(), cell)

@@ -1,13 +1,17 @@
 """What depends on the machine: the device, the precision and the allocator."""
 
 import ctypes
+import logging
 import platform
+from functools import cache
 from typing import Any
 
 import torch
 
 from vidoubt.cores import training_threads
 from vidoubt.errors import InputError
+
+log = logging.getLogger(__name__)
 
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
@@ -16,9 +20,21 @@ _MOST_LOADERS = 8
 
 def pick_device(accelerator: str) -> torch.device:
     best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    # The driver's own tools count a GPU even where CUDA cannot start.
+    if accelerator != "cpu" and best.type == "cpu" and torch.cuda.device_count():
+        _warn_of_idle_gpu()
     if accelerator not in ("auto", "cpu", best.type):
-        raise InputError(f"trainer.accelerator={accelerator}, but this machine has none.")
+        raise InputError(f"trainer.accelerator={accelerator}, but this machine has none to use.")
     return best if accelerator == "auto" else torch.device(accelerator)
+
+
+@cache
+def _warn_of_idle_gpu() -> None:
+    log.warning(
+        "This machine has a GPU, but torch can use only its CPU. Most likely the driver is too old "
+        "for CUDA %s: update it, or install a build of torch for the CUDA that nvidia-smi names.",
+        torch.version.cuda,
+    )
 
 
 def check_devices(accelerator: str, count: int) -> None:

@@ -4,7 +4,9 @@ The heads are linear in the mask. So the variance of a class's margin over the b
 more convolution, and all trials of an anchor are one matrix product with the masks.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated
 
 import torch
@@ -16,11 +18,11 @@ from vidoubt.models.packing import convolve
 from vidoubt.models.ssd import SSD, Maps, Outputs
 
 _KERNEL = 3
-_AT_ONCE = 64
+_ANCHORS_AT_ONCE = defaultdict(lambda: 64, cuda=512)
 
 
 class HeadTrials:
-    """Takes the maps of one frame, or of one window."""
+    """Takes the maps of one frame, or of one window, and `chosen` anchors that ascend."""
 
     def __init__(self, network: SSD) -> None:
         self.offsets, self._width, self._dropout = network.offsets, network.width, network.dropout
@@ -54,16 +56,16 @@ class HeadTrials:
 
     def _by_level(self, maps: Maps, chosen: Tensor) -> Iterator[tuple[_Level, FeatureMap, Tensor]]:
         """The levels that have `chosen` anchors, with their indices there."""
-        first = 0
-        for level, features in zip(self._levels, maps, strict=True):
-            stop = first + features.shape[2:].numel() * self._per_cell
-            if len(anchors := chosen[(first <= chosen) & (chosen < stop)]):
+        firsts = [0, *accumulate(each.shape[2:].numel() * self._per_cell for each in maps[:-1])]
+        cuts = torch.searchsorted(chosen, chosen.new_tensor(firsts[1:])).tolist()
+        parts = chosen.tensor_split(cuts)
+        for level, features, anchors, first in zip(self._levels, maps, parts, firsts, strict=True):
+            if len(anchors):
                 yield level, features, anchors - first
-            first = stop
 
 
 def _masked_sums(terms: Tensor, masks: Tensor) -> Annotated[Tensor, "anchor output trial"]:
-    if terms.dtype != torch.float32:
+    if terms.dtype != torch.float32 or not terms.is_cpu:
         return (terms @ masks.T).float()
     # As a convolution, it is twice as fast on a CPU, and rounds alike on any number of threads.
     return convolve(terms[None].permute(0, 3, 1, 2), masks[..., None, None])[0].permute(1, 2, 0)
@@ -84,7 +86,8 @@ class _Level:
         ]
         self._turned = torch.cat(turned)
         # Reused, since fresh memory of this size costs more than the arithmetic done in it.
-        self._scratch = self._turned.new_empty(_AT_ONCE, *self._turned.shape[1:])
+        at_once = _ANCHORS_AT_ONCE[weights.device.type]
+        self._scratch = self._turned.new_empty(at_once, *self._turned.shape[1:])
 
     def margin_spread(self, features: FeatureMap, is_by_channel: bool) -> Tensor:
         """(anchor, class): the sum of squared terms, or for whole channels a bound on it."""
@@ -101,6 +104,7 @@ class _Level:
         padded = functional.pad(features[0].permute(1, 2, 0), (0, 0, 1, 1, 1, 1))
         patches = padded[rows[:, :, None], columns[:, None]].flatten(1)[:, None]
         kernels = ((row % _KERNEL) * _KERNEL + column % _KERNEL) * self._per_cell + shape
-        for which, patch in zip(kernels.split(_AT_ONCE), patches.split(_AT_ONCE), strict=True):
+        at_once = len(self._scratch)
+        for which, patch in zip(kernels.split(at_once), patches.split(at_once), strict=True):
             terms = torch.index_select(self._turned, 0, which, out=self._scratch[: len(which)])
             yield terms.mul_(patch)

@@ -44,4 +44,7 @@ def moved_logits(
     weights = softmax((offset_logits * _SHARPNESS).float(), dim=1)
     batch, _, rows, cols = weights.shape
     floor = weights.new_full((batch, classes, rows, cols), _FLOOR)
+    if not weights.is_cpu:
+        # A GPU adds in any order. Rounded to the spacing of floats near 1, the terms add exactly.
+        floor, weights = floor + 1 - 1, weights + 1 - 1
     return floor.scatter_add(1, latest.long(), weights).log()

@@ -34,19 +34,19 @@ def match(
 
     A tubelet's overlap is the mean over its frames.
     """
-    corners = decode(torch.zeros_like(anchors), anchors)
-    classes = labels.new_zeros(len(labels), len(anchors))
-    matched = boxes.new_zeros(*classes.shape, boxes.shape[2])
-    for sample, is_box in enumerate(labels != PADDING):
-        if is_box.any():
-            overlap = box_iou(boxes[sample, is_box].view(-1, 4), corners)
-            overlap = overlap.unflatten(0, (-1, boxes.shape[2] // 4)).mean(dim=1)
-            claims = overlap == overlap.amax(dim=1, keepdim=True)
-            best, box = (overlap + (claims & (overlap > 0))).max(dim=0)
-            label = labels[sample, is_box][box]
-            classes[sample] = torch.where(label == IGNORED, IGNORED, label + 1) * (best >= min_iou)
-            matched[sample] = boxes[sample, is_box][box]
-    return Targets(classes, matched)
+    samples, slots = (labels != PADDING).nonzero(as_tuple=True)
+    if not len(slots):
+        shape = (len(labels), len(anchors))
+        return Targets(labels.new_zeros(shape), boxes.new_zeros(*shape, boxes.shape[2]))
+    overlap = box_iou(boxes[samples, slots].view(-1, 4), decode(torch.zeros_like(anchors), anchors))
+    overlap = overlap.unflatten(0, (len(slots), -1)).mean(dim=1)
+    claims = overlap == overlap.amax(dim=1, keepdim=True)
+    bids = overlap.new_full((len(labels), int(slots.max()) + 1, len(anchors)), -1)
+    bids[samples, slots] = overlap + (claims & (overlap > 0))
+    best, slot = bids.max(dim=1)
+    label = labels.gather(1, slot)
+    classes = torch.where(label == IGNORED, IGNORED, label + 1) * (best >= min_iou)
+    return Targets(classes, boxes.gather(1, slot[..., None].expand(-1, -1, boxes.shape[2])))
 
 
 def multibox_loss(
@@ -58,27 +58,30 @@ def multibox_loss(
 ) -> dict[str, Tensor]:
     """Hard negatives are mined over the batch, so that frames with no object teach too."""
     is_object = targets.classes > _BACKGROUND
-    objects = max(int(is_object.sum()), 1)
+    # Indices, since a GPU would have to be waited for at every use of a mask.
+    found = is_object.nonzero(as_tuple=True)
+    objects = max(len(found[0]), 1)
     offsets = targets.boxes.shape[2]
     alarms = margins(outputs.detach()[..., offsets:])
     if log_variances is not None:
         # Or false alarms could hide in a large variance, where mining would never find them.
         alarms = alarms + margin_variances(log_variances.detach()[..., offsets:]).sqrt()
-    is_taught = is_object | _hardest(alarms, targets, objects * negatives_per_positive)
+    is_hard = _hardest(alarms, targets, objects * negatives_per_positive)
+    taught = (is_object | is_hard).nonzero(as_tuple=True)
 
-    wanted = encode(targets.boxes[is_object], anchors.expand(len(outputs), -1, -1)[is_object])
-    box = functional.smooth_l1_loss(outputs[is_object][:, :offsets], wanted, reduction="none")
-    logits = outputs[is_taught][None, :, offsets:]
+    wanted = encode(targets.boxes[found], anchors[found[1]])
+    box = functional.smooth_l1_loss(outputs[found][:, :offsets], wanted, reduction="none")
+    logits = outputs[taught][None, :, offsets:]
     if log_variances is not None:
         # Equation 3.
-        box_spread = log_variances[is_object][:, :offsets]
+        box_spread = log_variances[found][:, :offsets]
         box = box * (-box_spread).exp() + box_spread / 2
         # Equation 4.
-        deviation = (log_variances[is_taught][:, offsets:] / 2).exp()
+        deviation = (log_variances[taught][:, offsets:] / 2).exp()
         logits = logits + deviation * torch.randn_like(logits.expand(_LOGIT_SAMPLES, -1, -1))
     # Equation 5, in logarithms.
     log_probs = logits.log_softmax(dim=2).logsumexp(dim=0) - math.log(len(logits))
-    label = functional.nll_loss(log_probs, targets.classes[is_taught], reduction="sum")
+    label = functional.nll_loss(log_probs, targets.classes[taught], reduction="sum")
     return {"box_loss": box.sum() / (objects * offsets // 4), "label_loss": label / objects}
 
 
@@ -87,5 +90,6 @@ def _hardest(
 ) -> Tensor:
     is_background = targets.classes == _BACKGROUND
     alarm = alarms.amax(dim=2).where(is_background, -torch.inf)
-    chosen = alarm.flatten().topk(min(count, int(is_background.sum()))).indices
-    return torch.zeros_like(is_background).flatten().index_fill(0, chosen, True).view_as(alarm)
+    chosen = alarm.flatten().topk(min(count, alarm.numel())).indices
+    is_chosen = torch.zeros_like(is_background).flatten().index_fill(0, chosen, True)
+    return is_background & is_chosen.view_as(alarm)

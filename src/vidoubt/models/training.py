@@ -41,6 +41,7 @@ def train(
     journal = Journal(folder, keep, seed, on_epoch)
     data = _Data(training_set, validation_set, settings, journal)
     with warnings.catch_warnings(), _threads(training_threads()), _repeatable():
+        # Lightning's warnings are advice on this Trainer, and its own use of what torch deprecates.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = Trainer(
             accelerator=device.type,
@@ -76,9 +77,16 @@ def _threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _repeatable() -> Any:
+@contextmanager
+def _repeatable() -> Iterator[None]:
     """cuDNN would otherwise be free to pick algorithms that sum in any order."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True)
+    cudnn = torch.backends.cudnn
+    # `cudnn.flags` would also reset every flag that it is not given, such as a user's TF32.
+    before, cudnn.deterministic = cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        cudnn.deterministic = before
 
 
 class _Data(LightningDataModule):
