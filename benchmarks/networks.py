@@ -13,12 +13,12 @@ from copy import deepcopy
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 
 import networks_inputs as inputs
 import numpy as np
 import torch
 from networks_baseline import PlainObserver, plain_detector, plain_forecast
+from networks_race import PLAIN, race, training_step
 from sampling import agreement
 from torch.optim import AdamW
 
@@ -35,7 +35,6 @@ from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.hardware import pick_precision
 from vidoubt.models.observer import Observer
 
-PLAIN = "plain"
 PRECISIONS = {"float32": "32-true"}
 if pick_precision("auto", torch.device("cpu")) == "bf16-mixed":
     PRECISIONS["bfloat16"] = "bf16-mixed"
@@ -47,24 +46,6 @@ DETECTORS = {
 FRAME_SIZES = {"ssd": (256, 336), "ssd_paper": (256, 336), "act": (240, 320)}
 FRAMES = 12
 TRIALS = 40
-
-
-def race(title, steps, rounds, clock):
-    """Prints the median time of each of `steps`, taken in turn after one round to warm up.
-
-    Returns their results, round by round.
-    """
-    seconds, results = ({name: [] for name in steps} for _ in range(2))
-    for _ in range(1 + rounds):
-        for name, step in steps.items():
-            start = clock()
-            results[name].append(step())
-            seconds[name].append(clock() - start)
-    ms = {name: 1000 * median(each[1:]) for name, each in seconds.items()}
-    print(title)
-    for name, own in ms.items():
-        print(f"  {name:18}{own:8.1f} ms{1000 / own:8.2f} a second{ms[PLAIN] / own:7.2f}x")
-    return results
 
 
 def forecasts(arguments):
@@ -103,24 +84,6 @@ def training(arguments):
         title = f"Training step: {name}, {'x'.join(map(str, batch[0].shape[:-1]))}"
         for label, losses in race(title, steps, 4, arguments.clock).items():
             print(f"  {label}: losses", *(f"{loss:.2f}" for loss in losses))
-
-
-def training_step(model, adamw, batch, precision):
-    """What Lightning does with a batch. AdamW is fused on every side."""
-    model.log_dict = lambda *_, **__: None
-    learning = [each for each in model.parameters() if each.requires_grad]
-    optimizer = adamw(learning, lr=1e-4, fused=True)
-
-    def step():
-        optimizer.zero_grad()
-        with torch.autocast("cpu", enabled=precision == "bf16-mixed"):
-            loss = model.training_step(batch)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(learning, 1.0)
-        optimizer.step()
-        return loss.item()
-
-    return step
 
 
 def loops(arguments):

@@ -10,6 +10,7 @@ from functools import partial
 import torch
 from torch.nn import functional
 
+from vidoubt.arrays import UNLABELLED
 from vidoubt.boxes.detections import Sight
 from vidoubt.boxes.merging import entropy, merge_by_anchor, supported, trial_spread
 from vidoubt.boxes.tubelets import ActionSight, Proposals
@@ -22,10 +23,39 @@ from vidoubt.models.motion import motion_cues, moved_logits, neighbours
 @torch.inference_mode()
 def plain_forecast(model, frames):
     """The softmax and the stability maps."""
-    network, latest = model.network, frames[:, 0]
-    states, means = [None] * len(network.encoder), []
+    network, frames, means = model.network, frames.to(model.device), []
+    for state in _blocks(network, frames):
+        means.append(state[1].mean(dim=1))
+    probs, means = _logits(network, state[0], frames[:, -1]).softmax(dim=1), torch.stack(means, 1)
+    return probs, (means[:, 1:] - means[:, :1]).abs()
+
+
+def plain_forecaster(model):
+    """A copy whose training step is plain."""
+    plain = deepcopy(model)
+
+    def training_step(batch):
+        inputs, targets = batch
+        blocks = list(enumerate(_blocks(plain.network, inputs)))[2:]
+        return sum(
+            functional.cross_entropy(
+                _logits(plain.network, hidden, inputs[:, block]),
+                targets[:, block].long(),
+                ignore_index=UNLABELLED,
+            )
+            for block, (hidden, _) in blocks
+        ) / len(blocks)
+
+    plain.training_step = training_step
+    return plain
+
+
+def _blocks(network, frames):
+    """The hidden and the cell state at full resolution, after each frame."""
+    states, latest = [None] * len(network.encoder), frames[:, 0]
+    classes = torch.arange(network.classes, device=frames.device)
     for labels in frames.unbind(1):
-        inputs = labels[:, None] == torch.arange(network.classes)[:, None, None]
+        inputs = labels[:, None] == classes[:, None, None]
         if network.reach:
             inputs = torch.cat([inputs, motion_cues(labels, neighbours(latest, network.reach))], 1)
         flowing, latest = network.embed(inputs.float()), labels
@@ -35,29 +65,31 @@ def plain_forecast(model, frames):
         for level, cell in reversed(list(enumerate(network.forecaster))):
             flowing = functional.interpolate(flowing, size=states[level][0].shape[2:])
             flowing, _ = states[level] = _lstm(cell.gates, flowing, states[level])
-        means.append(states[0][1].mean(dim=1))
-    output, means = network.head(flowing), torch.stack(means, dim=1)
-    logits, offsets = output.tensor_split([network.classes], dim=1)
-    if network.reach:
-        logits = logits + moved_logits(offsets, neighbours(latest, network.reach), network.classes)
-    return logits.softmax(dim=1), (means[:, 1:] - means[:, :1]).abs()
+        yield states[0]
+
+
+def _logits(network, hidden, latest):
+    logits, offsets = network.head(hidden).tensor_split([network.classes], dim=1)
+    if not network.reach:
+        return logits
+    return logits + moved_logits(offsets, neighbours(latest, network.reach), network.classes)
 
 
 def _lstm(gates, inputs, state):
     empty = (len(inputs), gates.out_channels // 4, *inputs.shape[2:])
-    hidden, cell = state or (torch.zeros(empty), torch.zeros(empty))
+    hidden, cell = state or (inputs.new_zeros(empty), inputs.new_zeros(empty))
     write, keep, show, candidate = gates(torch.cat([inputs, hidden], dim=1)).chunk(4, dim=1)
     cell = (keep + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
     return show.sigmoid() * cell.tanh(), cell
 
 
 def plain_detector(detector):
-    """A copy in NCHW, which draws its dropout masks as `torch.nn.Dropout` does."""
+    """A copy in NCHW, whose dropout masks a CPU draws as `torch.nn.Dropout` does."""
     plain = deepcopy(detector).to(memory_format=torch.contiguous_format)
     cnn = plain.network.backbone.cnn
     cnn.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
     for layer in plain.modules():
-        if isinstance(layer, Dropout):
+        if isinstance(layer, Dropout) and plain.device.type == "cpu":
             layer.mask = partial(_mask, layer)
     return plain
 
@@ -81,7 +113,7 @@ class PlainObserver:
     @torch.inference_mode()
     def __call__(self, picture):
         network, limits, size = self._network, self._suppression, picture.shape[:2]
-        features = network.features(torch.tensor(picture)[None])
+        features = network.features(torch.tensor(picture, device=network.shapes.device)[None])
         self._window.extend([features] * (1 if self._window else network.frames))
         maps = network.aggregate(self._window)
         if self._anchors is None:
