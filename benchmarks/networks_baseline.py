@@ -103,9 +103,13 @@ def _mask(layer, shape, like):
 
 
 class PlainObserver:
-    """The CNN runs once for each frame, and the heads once more for each of `trials`."""
+    """The CNN runs once for each frame, and the heads once more for each of `trials`.
 
-    def __init__(self, detector, trials):
+    `at_once` makes the trials one batch, which suits a GPU.
+    """
+
+    def __init__(self, detector, trials, at_once=False):
+        self._batch = trials if at_once else 1
         self._network, self._trials = plain_detector(detector).eval().network, trials
         self._suppression, self._is_act = detector.SUPPRESSION, isinstance(detector, ActionDetector)
         self._window, self._anchors = deque(maxlen=self._network.frames), None
@@ -120,8 +124,10 @@ class PlainObserver:
             self._anchors = network.anchors(maps, size)
         outputs = trials = network.outputs(maps)
         if self._trials:
+            copies = [each.expand(self._batch, -1, -1, -1) for each in maps]
             with dropout_at(network, {network.HEAD_SITE}):
-                trials = torch.cat([network.outputs(maps) for _ in range(self._trials)])
+                batches = range(self._trials // self._batch)
+                trials = torch.cat([network.outputs(copies) for _ in batches])
 
         near = reaching(outputs[..., network.offsets :], limits.score_floor)
         once = decoded(outputs[:, near], self._anchors[near], size, network.frames)

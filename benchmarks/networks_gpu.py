@@ -98,7 +98,7 @@ def detector(load, name, presets, observer, size):
         ("One pass", 0, "none"),
         (f"{TRIALS} trials", TRIALS, "model"),
     ]:
-        observers = {PLAIN: PlainObserver(model, trials)} | {
+        observers = {PLAIN: PlainObserver(model, trials, at_once=True)} | {
             label: observer(model, uncertainty=uncertainty, trials=TRIALS, precision=precision)
             for label, precision in PRECISIONS.items()
         }
