@@ -56,7 +56,9 @@ def write_video(path, count=6, size=(32, 48), *, pictures=None, codec="libx264",
 def write_frames(folder, numbers=range(1, 7), size=(32, 48), name="{:06d}.png"):
     folder.mkdir(parents=True, exist_ok=True)
     for number in numbers:
-        Image.fromarray(np.full(size, STEP * number, np.uint8)).save(folder / name.format(number))
+        Image.fromarray(np.full(size, STEP * number % 256, np.uint8)).save(
+            folder / name.format(number)
+        )
     return folder
 
 

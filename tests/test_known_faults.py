@@ -71,7 +71,8 @@ def test_no_box_track_passes_to_the_next_video(tmp_path):
     rows = [(time, 0, *BOX) for time in range(4)] + [(t, 1, 50, 0, 59, 9) for t in range(2)]
     truth = pd.DataFrame(rows, columns=["time", "track", *XYXY]).assign(label=0, ignored=False)
     truth = truth.sort_values(["time", "track"], ascending=[True, False], ignore_index=True)
-    write_table(tmp_path / "truth.parquet", truth)
+    for name in ("truth", "track_truth"):
+        write_table(tmp_path / f"{name}.parquet", truth)
     found = truth.assign(score=0.9, **dict.fromkeys(["entropy", "information", *VARIANCES], 0.1))
     for name in ("host", "sensed"):
         write_table(tmp_path / f"{name}.parquet", found.drop(columns=["track", "ignored"]))

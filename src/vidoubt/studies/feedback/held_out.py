@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vidoubt.data.footage.records import TRUTH, Footage, Recording
+from vidoubt.data.footage.records import TRUTH, Footage
 from vidoubt.data.labels import fingerprint
 from vidoubt.progress import progress
 from vidoubt.store.formats import write_table
@@ -20,7 +20,7 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
     """Tables meet at `time`, a frame's place among all frames. A `run` has no gap."""
     footage: Footage = open_data(**dataset)
     runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
-    frames, truths, start = [], [], 0
+    frames, truths, track_truths, start = [], [], [], 0
     for run, (video, numbers) in enumerate(progress(runs, "Checking videos", len(runs))):
         rows, columns, _ = next(iter(video.read(numbers[0]).values())).shape
         prints = [list(map(fingerprint, video.read(number).values())) for number in numbers]
@@ -37,15 +37,17 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
             )
         )
         if video.truth is not None:
-            truths.append(run_truth(video, numbers, start))
+            truths.append(run_truth(video.truth, numbers, start))
+            track_truths.append(run_truth(video.track_truth, numbers, start))
         start += len(numbers)
     write_table(folder / "frames.parquet", pd.concat(frames))
-    truth = pd.concat(truths or [pd.DataFrame(columns=list(_TRUTH))])
-    write_table(folder / "truth.parquet", truth[list(_TRUTH)].astype(_TRUTH))
+    for name, tables in {"truth": truths, "track_truth": track_truths}.items():
+        truth = pd.concat(tables or [pd.DataFrame(columns=list(_TRUTH))])
+        write_table(folder / f"{name}.parquet", truth[list(_TRUTH)].astype(_TRUTH))
 
 
-def run_truth(video: Recording, numbers: Sequence[int], start: int = 0) -> pd.DataFrame:
+def run_truth(truth: pd.DataFrame | None, numbers: Sequence[int], start: int = 0) -> pd.DataFrame:
     """A labelled video's boxes in these frames, with a `time` that counts them from `start`."""
-    assert video.truth is not None
-    truth = video.truth[video.truth["frame"].isin(numbers)]
+    assert truth is not None
+    truth = truth[truth["frame"].isin(numbers)]
     return truth.assign(time=start + np.searchsorted(numbers, truth["frame"]))

@@ -69,7 +69,7 @@ def fit_quality(
         table = detection_table(found)
         table["label"] = own_label[table["label"]]
         rows = pd.DataFrame(np.vstack(list(map(BoxFeatures().update, found))), columns=FEATURES)
-        rows["iou"] = matched_iou(table, run_truth(video, numbers), min_iou)
+        rows["iou"] = matched_iou(table, run_truth(video.truth, numbers), min_iou)
         rows["calibrates"] = table["time"] >= int((1 - _CALIBRATING_SHARE) * len(numbers))
         return rows[(table["label"] >= 0) & rows["iou"].notna()]
 

@@ -11,7 +11,7 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.sort import Sort
 from vidoubt.camera.host import track_by_class
 from vidoubt.scores.tracking import tracking_scores
-from vidoubt.store.formats import write_table
+from vidoubt.store.formats import read_table, write_table
 from vidoubt.studies.feedback.judging import Judge
 
 
@@ -20,7 +20,8 @@ def score_loop(folder: Path, *, sort: dict[str, Any], **judging: Any) -> None:
     frames = judge.frames
     scores, host = judge.detected("host")
     tracks = _track(host, frames["run"].tolist(), sort)
-    scores |= tracking_scores(judge.judged(tracks), judge.truth, frames, judge.min_iou)
+    truth = read_table(judging["held_out"] / "track_truth.parquet")
+    scores |= tracking_scores(judge.judged(tracks), truth, frames, judge.min_iou)
     judge.conclude(folder, scores)
     tracks = judge.named(tracks).join(frames[["video", "frame", "run"]], on="time")
     write_table(
