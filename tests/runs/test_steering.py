@@ -64,6 +64,11 @@ def test_a_learned_quality_sees_what_the_score_cannot_and_can_be_kept(vidoubt, o
     assert "quality.file=FILE" in vidoubt(no_labels).error
     again = vidoubt(f"{no_labels} quality.file={run.folder}/1/quality.npz").results
     assert again["mbps"][0] == pytest.approx(learned["mbps"], rel=0.02)
+    kept = (given := run.folder / "1/quality.npz").read_bytes()
+    in_place = f"{no_labels} hydra.sweep.dir={run.folder} quality.file={given}"
+    assert "takes over" in vidoubt(f"{in_place},null").error
+    assert not vidoubt(f"{in_place} seed=0,1").error
+    assert [path.read_bytes() for path in run.folder.glob("**/1/quality.npz")] == [kept] * 2
     ssd = "experiment=feedback debug=smoke data.size=[64,96]"
     assert "was fitted for" in vidoubt(f"{ssd} quality.file={run.folder}/1/quality.npz").error
     assert "nothing to learn from" in vidoubt(f"{ssd} policy=learned").error

@@ -7,8 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from vidoubt.errors import InputError
-from vidoubt.store import source
+from vidoubt.store import libraries, source
 from vidoubt.store.cache import StageCache
+
+OWN_PACKAGES = ("lab", "own", "sizes", "wave")
+REMEMBERED = (source._snapshot, libraries._providers, libraries._version, libraries._checksum)
 
 STAGES = """
 import time
@@ -36,13 +39,19 @@ class Lab:
             self.edit(name, text)
 
     def edit(self, module, text):
-        (self.root / "lab" / f"{module}.py").write_text(textwrap.dedent(text))
+        self.write(f"lab/{module}.py", textwrap.dedent(text))
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
         self.restart()
 
     def restart(self):
-        source._snapshot.cache_clear()
+        for remembered in REMEMBERED:
+            remembered.cache_clear()
+        importlib.invalidate_caches()
         sys.path_importer_cache.clear()
-        for name in [name for name in sys.modules if name.partition(".")[0] == "lab"]:
+        for name in [name for name in sys.modules if name.partition(".")[0] in OWN_PACKAGES]:
             del sys.modules[name]
 
     def get(self, files=(), **arguments):
@@ -57,7 +66,9 @@ class Lab:
 def lab(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    return Lab(tmp_path)
+    lab = Lab(tmp_path)
+    yield lab
+    lab.restart()
 
 
 def test_builds_once_for_each_setting(lab):
@@ -92,6 +103,66 @@ def test_editing_a_target_rebuilds(lab, nest):
         lab.edit("meta_model", f"class Model: depth = {depth}")
         lab.get(model=nest({"_target_": "lab.meta_model.Model"}))
     assert len(lab.calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "helper"),
+    [
+        ("import sizes", "sizes.py"),
+        ("def fit():\n    from sizes import DEPTH", "sizes.py"),
+        ("import relay", "sizes.py"),
+        ("import kit.parts.sizes as sizes", "kit/parts/sizes.py"),
+        ("from kit import *", "kit/sizes.py"),
+        ("try:\n    from . import sizes\nexcept ImportError:\n    import sizes", "sizes.py"),
+        ("import importlib\nload = lambda name: importlib.import_module(name)", "sizes.py"),
+        ("import sys\nsys.path.append(__file__[:-3] + '_lib')\nimport sizes", "own_lib/sizes.py"),
+        ("import wave", "wave.py"),
+    ],
+)
+@pytest.mark.parametrize("target", ["own.Model", "own:Model"])
+def test_editing_what_a_target_imports_rebuilds(lab, text, helper, target):
+    lab.write("own.py", text)
+    lab.write("relay.py", "import sizes")
+    for content in ("DEPTH = 1", "DEPTH = 1  # why", "DEPTH = 20"):
+        lab.write(helper, content)
+        lab.get(model={"_target_": target})
+    assert len(lab.calls) == 2
+
+
+def test_a_script_that_a_target_does_not_import_does_not_rebuild(lab):
+    lab.write("own.py", "import json, not_installed, __main__")
+    for content in ("A = 1", "A = 2"):
+        lab.write("plots.py", content)
+        lab.get(model={"_target_": "own.Model"})
+    assert len(lab.calls) == 1
+
+
+def test_a_file_that_a_target_names_rebuilds(lab):
+    lab.write("own.py", "")
+    for content in ("1", "20"):
+        lab.write("weights.txt", content)
+        lab.get(model={"_target_": "own.Model", "weights": str(lab.root / "weights.txt")})
+    assert len(lab.calls) == 2
+
+
+def test_a_library_that_a_target_imports_counts_as_installed(lab, monkeypatch):
+    def install(name, version, checksum="a", requires=""):
+        info = f"site-packages/{name}-1.dist-info"
+        lab.write(f"site-packages/{name}.py", "")
+        lab.write(f"{info}/METADATA", f"Name: {name}\nVersion: {version}\n{requires}")
+        lab.write(f"{info}/RECORD", f"{name}.py,sha256={checksum},0")
+        lab.get(model={"_target_": "own.Model"})
+        return len(lab.calls)
+
+    monkeypatch.syspath_prepend(lab.root / "site-packages")
+    lab.write("own.py", "import trees")
+    needs = "Requires-Dist: roots>=1"
+    assert install("trees", 1, requires=needs) == 1
+    assert install("trees", 1, requires=needs) == 1
+    assert install("trees", 2, requires=needs) == 2
+    assert install("trees", 2, checksum="b", requires=needs) == 3
+    assert install("roots", 5) == 4
+    assert install("unrelated", 5) == 4
 
 
 @pytest.mark.parametrize("is_imported", [False, True])
@@ -141,7 +212,7 @@ def test_upgrading_a_numerical_library_rebuilds_only_what_imports_it(lab, monkey
     lab.edit("helper", "import numpy\nFACTOR = 2")
     counts = []
     for versions in ({}, {"catboost": "9"}, {"numpy": "9"}):
-        monkeypatch.setattr(source, "_version", versions.get)
+        monkeypatch.setattr(libraries, "_version", versions.get)
         lab.get()
         counts.append(len(lab.calls))
     assert counts == [1, 1, 2]
@@ -161,14 +232,14 @@ def test_parallel_jobs_share_one_build(lab):
 
 
 def test_the_forecaster_does_not_depend_on_meta_models_readers_or_reports():
-    used = source.source_digests(["vidoubt.studies.segment_quality.train.train_forecaster"])
+    used = source.find_code(["vidoubt.studies.segment_quality.train.train_forecaster"]).sources
     assert "vidoubt.models.convlstm" in used
     unwanted = ("vidoubt.meta", "vidoubt.report", "vidoubt.segments", "vidoubt.data.camvid")
     assert not [name for name in used if name.startswith(unwanted)]
 
 
 def test_the_detector_does_not_depend_on_sampling_policies_or_reports():
-    used = source.source_digests(["vidoubt.studies.feedback.train.train_detector"])
+    used = source.find_code(["vidoubt.studies.feedback.train.train_detector"]).sources
     assert {"vidoubt.models.ssd", "vidoubt.camera.sensor"} <= set(used)
     unwanted = ("vidoubt.models.sampling", "vidoubt.camera.policies", "vidoubt.report")
     assert not [name for name in used if name.startswith(unwanted)]

@@ -8,23 +8,26 @@ from typing import Any
 from zipfile import BadZipFile
 
 from vidoubt.errors import InputError
-from vidoubt.report.job import UNFINISHED, Job
-from vidoubt.store.formats import DamagedRecord, read_record, write_record
+from vidoubt.report.files import PAGE
+from vidoubt.report.job import RECORD, UNFINISHED, Job
+from vidoubt.store.formats import read_record_if_any, write_record
+from vidoubt.store.keeping import EARLIER
 
-_PLAN = "launch.json"
+PLAN = "launch.json"
+
 _NO_RESULT = "It left no result: it was never started, or its folder was lost or shared."
 
 
 def write_plan(folder: Path, launch: str, jobs: Sequence[Mapping[str, str]]) -> None:
     """`jobs` are the overrides of each."""
-    write_record(folder / _PLAN, {"launch": launch, "jobs": jobs})
+    write_record(folder / PLAN, {"launch": launch, "jobs": jobs})
 
 
 def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
-    """A folder that was used again may hold several launches. The default is its latest."""
+    """A folder may hold several launches. The default is its latest."""
     records = _job_records(folder)
     launches = {job: record["launch"] for job, record in records.items()}
-    plan = _readable(folder / _PLAN)
+    plan = read_record_if_any(folder / PLAN)
     if not launch and launches:
         # A subfolder may hold the launch that `then` started.
         depth = max(min(len(job.parts) for job in launches), len(folder.parts) + 1)
@@ -32,7 +35,8 @@ def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
         launch = max([*near, plan.get("launch", "")])
     own = [job for job in launches if launches[job] == launch]
     if not own:
-        raise InputError(f"No job has left a result in {folder}.")
+        hint = f" Earlier launches are in {folder / EARLIER}." * (folder / EARLIER).is_dir()
+        raise InputError(f"No job has left a result in {folder}.{hint}")
     jobs = [
         _read(job, records[job]) for job in sorted(own, key=lambda job: (len(job.name), job.name))
     ]
@@ -52,17 +56,23 @@ def ended_jobs(folder: Path, launch: str) -> list[dict[str, str]]:
     ]
 
 
+def launches_in(folder: Path) -> dict[Path, str]:
+    """The launch of each job that was sent to this very folder, as opposed to a subfolder."""
+    planned = read_record_if_any(folder / PLAN).get("launch")
+    return {
+        job: str(record["launch"])
+        for job, record in _job_records(folder).items()
+        if job == folder
+        or record["launch"] == planned
+        or (job.parent == folder and job.name.isdigit() and not (job / PAGE).exists())
+    }
+
+
 def _job_records(folder: Path) -> dict[Path, dict[str, Any]]:
-    """By the job's folder."""
-    return {path.parent: record for path in folder.rglob("job.json") if (record := _readable(path))}
-
-
-def _readable(path: Path) -> dict[str, Any]:
-    """Empty if it is missing or damaged. The plan then still tells of the job."""
-    try:
-        return read_record(path)
-    except FileNotFoundError, DamagedRecord:
-        return {}
+    """By the job's folder. Of a job whose record is damaged, the plan still tells."""
+    paths = (path for path in folder.rglob(RECORD) if EARLIER not in path.relative_to(folder).parts)
+    records = {path.parent: read_record_if_any(path) for path in paths}
+    return {job: record for job, record in records.items() if "launch" in record}
 
 
 def _read(folder: Path, record: dict[str, Any]) -> Job:

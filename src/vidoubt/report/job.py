@@ -12,12 +12,25 @@ Metrics = dict[str, float | None]
 
 UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is still running."
 
+RECORD = "job.json"
+
+_FILES = (
+    *("metrics.json", "details.json", "provenance.json", "sent_[0-9]*.mp4"),
+    *(f"{name}.npz" for name in ("cases", "meta_model", "quality")),
+    *(f"{name}.parquet" for name in ("predictions", "replicates", "timeline", "tracks")),
+    *("tubes.parquet", "stills.parquet", RECORD),
+)
 _RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
 _OUTCOMES = {
     "segment_quality": "vidoubt.report.segments.outcome.SegmentOutcome",
     "feedback": "vidoubt.report.feedback.outcome.FeedbackOutcome",
     "action_feedback": "vidoubt.report.feedback.outcome.ActionOutcome",
 }
+
+
+def job_files(folder: Path) -> list[Path]:
+    """Those there that have a name which a job of any study writes. The record comes last."""
+    return [path for pattern in _FILES for path in sorted(folder.glob(pattern))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +76,11 @@ class Job:
         self.save_record(folder)
 
     def save_record(self, folder: Path) -> None:
-        write_record(folder / "job.json", {name: getattr(self, name) for name in _RECORDED})
+        write_record(folder / RECORD, {name: getattr(self, name) for name in _RECORDED})
 
     @classmethod
     def load(cls, folder: Path) -> Job:
-        job = cls(**read_record(folder / "job.json"), folder=folder)
+        job = cls(**read_record(folder / RECORD), folder=folder)
         if not (folder / "metrics.json").exists():
             return job
         provenance = folder / "provenance.json"

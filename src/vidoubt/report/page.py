@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vidoubt.report.charts import STYLE
 from vidoubt.report.content import Content
 from vidoubt.report.export import to_frame, to_latex, write_csv
+from vidoubt.report.files import PAGE, RESULTS, replacing_report
 from vidoubt.report.job import Job
 from vidoubt.store.formats import write_whole
 
@@ -21,10 +22,6 @@ _COMPOSERS = {
     "feedback": "vidoubt.report.feedback.content.compose",
     "action_feedback": "vidoubt.report.feedback.content.compose_actions",
 }
-_OPTIONAL_TABLES = (
-    *("gains", "features", "calibration", "baselines", "network"),
-    *("gains_over_none", "uncertainty", "cost"),
-)
 
 
 class Report(NamedTuple):
@@ -39,24 +36,16 @@ def write_report(name: str, jobs: Sequence[Job], folder: Path) -> Report:
         {**job.overrides, **(job.outcome.metrics if job.outcome else {"error": job.error})}
         for job in jobs
     )
-    write_csv(results, folder / "results.csv")
     with matplotlib.rc_context(STYLE):
         content: Content = pkgutil.resolve_name(_COMPOSERS[jobs[0].study])(name, jobs)
-    if (folder / "report.html").exists():
-        _remove_tables(folder, but={table.name for table in content.tables})
-    for table in content.tables:
-        write_csv(to_frame(table), folder / f"{table.name}.csv")
-        write_whole(folder / f"{table.name}.tex", to_latex(table).encode())
-    path = folder / "report.html"
-    write_whole(path, _render(content).encode())
-    return Report(path, results, content)
-
-
-def _remove_tables(folder: Path, but: set[str]) -> None:
-    """Those of an earlier report would pass for this one's."""
-    for name in set(_OPTIONAL_TABLES) - but:
-        for suffix in (".csv", ".tex"):
-            (folder / name).with_suffix(suffix).unlink(missing_ok=True)
+    tables = [f"{table.name}.{kind}" for table in content.tables for kind in ("csv", "tex")]
+    with replacing_report(folder, [RESULTS, *tables, PAGE]) as workplace:
+        write_csv(results, workplace / RESULTS)
+        for table in content.tables:
+            write_csv(to_frame(table), workplace / f"{table.name}.csv")
+            write_whole(workplace / f"{table.name}.tex", to_latex(table).encode())
+        write_whole(workplace / PAGE, _render(content).encode())
+    return Report(folder / PAGE, results, content)
 
 
 def _render(content: Content) -> str:

@@ -12,11 +12,12 @@ from omegaconf import DictConfig
 from vidoubt.errors import InputError
 from vidoubt.report.job import UNFINISHED, Job
 from vidoubt.runs.arguments import by_key
+from vidoubt.runs.claiming import claim_job_folder
 from vidoubt.runs.config import as_typed, launch_folder, plain
 from vidoubt.runs.dashboard import open_run
-from vidoubt.runs.provenance import surroundings
+from vidoubt.runs.provenance import own_code, surroundings
 from vidoubt.store.upkeep import in_use
-from vidoubt.studies.study import open_study
+from vidoubt.studies.study import open_on_device
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,13 @@ def run_job(hydra_config: DictConfig) -> None:
         error=UNFINISHED,
     )
     try:
-        job.save(folder)  # Whatever an earlier launch left here no longer counts.
+        with chdir(hydra.runtime.cwd):
+            claim_job_folder(folder, hydra_config)
+    except (InputError, OSError) as refusal:
+        log.error("%s", refusal)  # Its record is not to be written either.
+        return
+    try:
+        job.save(folder)
         config: dict[str, Any] = plain(hydra_config) | {"use": choices}
         provenance: dict[str, Any] = {"config": config, **surroundings()}
         replace(job, provenance=provenance).save(folder)
@@ -49,7 +56,9 @@ def run_job(hydra_config: DictConfig) -> None:
             in_use(Path(config["cache_dir"]).expanduser()),
             open_run(config, launch_folder(hydra), _name(job)) as run,
         ):
-            study = open_study(config)
+            study, device = open_on_device(config)
+            provenance |= {"device": device, "own_code": own_code(config)}
+            replace(job, provenance=provenance).save(folder)
             outcome = study.run(on_epoch=run.log_epoch)
             provenance = provenance | study.origin()
             finished = replace(job, error=None, outcome=outcome, provenance=provenance)

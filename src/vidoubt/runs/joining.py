@@ -63,6 +63,10 @@ def _can_pool(sweeps: list[list[Job]], keys: list[str]) -> bool:
     finished = [[job for job in jobs if job.outcome] for jobs in sweeps]
     if not all(job.provenance for job in chain(*finished)):
         return False
+    records = [job.provenance or {} for job in chain(*finished)]
+    own_code = {item for record in records for item in record.get("own_code", {}).items()}
+    if len(own_code) > len(dict(own_code)):
+        return False
     makings = {frozenset(_making(job, keys) for job in jobs) for jobs in finished if jobs}
     twins = _twins(chain(*finished))
     return len(makings) <= 1 and all(len(set(map(_scores, each))) == 1 for each in twins)
@@ -89,11 +93,13 @@ def _saved_config(folder: Path) -> tuple[Any, dict[str, str]]:
 def _making(job: Job, keys: list[str]) -> str:
     """A digest of all that went into it besides the `keys`."""
     record, skipped = job.provenance or {}, [*keys, *_OF_NO_EFFECT]
+    device = record.get("device") or {}
     return digest(
         {
             "code": record["code"]["digest"],
             "data": record["data"]["fingerprint"],
             "packages": record["packages"],
+            "device": {k: v for k, v in device.items() if not is_within(f"trainer.{k}", keys)},
             "config": {k: v for k, v in flat_items(record["config"]) if not is_within(k, skipped)},
             # A given checkpoint's content is in the key of the stage that describes it.
             "checkpoint": record["config"]["checkpoint"]

@@ -56,11 +56,12 @@ class Launch(Callback):
         os.environ.update(self._environment)
 
     def _prepare(self, config: DictConfig) -> None:
-        from vidoubt.runs import launchers, preflight, sweeper
+        from vidoubt.runs import claiming, launchers, preflight, sweeper
         from vidoubt.store.upkeep import in_use
 
         # Hydra hands the time on to every job, if it has been read by then.
         _ = config.launch
+        claiming.claim_folder(config)
         launchers.check_launcher(config.hydra)
         sweep = preflight.Preflight(config)
         for cache_dir in {job["cache_dir"] for job in sweep.jobs if type(job["cache_dir"]) is str}:

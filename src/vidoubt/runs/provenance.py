@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.runs.config import config_folder
-from vidoubt.store.cache import digest
-from vidoubt.store.source import package_digest
+from vidoubt.store.cache import digest, find_targets
+from vidoubt.store.source import find_code, is_ours, package_digest
 
 
 @cache
@@ -24,6 +24,12 @@ def surroundings() -> dict[str, Any]:
         "platform": platform.platform(),
         "packages": dict(sorted(packages.items(), key=lambda item: item[0].lower())),
     }
+
+
+def own_code(config: dict[str, Any]) -> dict[str, str]:
+    """A digest of the code behind each `_target_` that is not vidoubt's."""
+    names = (str(each["_target_"]) for each in find_targets(config))
+    return {name: digest(find_code([name]).sources) for name in names if not is_ours(name)}
 
 
 def _checkout() -> dict[str, Any]:

@@ -21,18 +21,17 @@ def run_report(words: Sequence[str]) -> str | None:
     folders = list(dict.fromkeys(folder.expanduser().resolve() for folder in given.sweeps))
     fresh = Path(f"outputs/report/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     out = (given.out or (fresh if len(folders) > 1 else folders[0])).expanduser().resolve()
-    if folders != [out] and any(out.rglob("job.json")):
-        raise InputError(f"{out} holds a sweep, whose own report would be lost. Change --out.")
 
-    from vidoubt.report.folders import read_jobs
+    from vidoubt.report.folders import launches_in, read_jobs
     from vidoubt.runs.joining import join, saved_value
     from vidoubt.runs.summary import failures, publish
 
+    if folders != [out] and launches_in(out):
+        raise InputError(f"{out} holds a sweep, whose own report would be lost. Change --out.")
     sweeps = {folder: read_jobs(folder) for folder in folders}
     jobs = join(sweeps) if len(sweeps) > 1 else sweeps[folders[0]]
     if not any(job.outcome for job in jobs):
         raise InputError(f"No job has finished. {failures(jobs)}")
     names = (saved_value(first, "name") or first.study for first, *_ in sweeps.values())
-    out.mkdir(parents=True, exist_ok=True)
     publish(" + ".join(dict.fromkeys(names)), jobs, out)
     return failures(jobs)

@@ -25,13 +25,16 @@ def summarise(config: DictConfig) -> str | None:
     jobs = read_jobs(folder, config.launch)
     if not any(job.outcome for job in jobs):
         return failures(jobs)
+    rebuild = f"vidoubt report {shlex.quote(str(folder))}"
     try:
         report = publish(config.name, jobs, folder)
     except OSError as error:
         raise InputError(
             f"The report could not be written: {error}. The finished jobs are kept. Once there is "
-            f"room, run: vidoubt report {shlex.quote(str(folder))}"
+            f"room, run: {rebuild}"
         ) from error
+    except InputError as error:
+        raise InputError(f"{error} The finished jobs are kept. Then run: {rebuild}") from error
     if config.hydra.mode == RunMode.MULTIRUN:
         about = {"study": jobs[0].study, "name": config.name, "launch": config.launch}
         about |= {"logger": plain(config.logger), "swept": Sweep(config.name, jobs).axes}
@@ -52,6 +55,11 @@ def failures(jobs: Sequence[Job]) -> str | None:
     return "\n".join(lines) or None
 
 
+def _device(job: Job) -> str | None:
+    chosen = (job.provenance or {}).get("device")
+    return chosen and f"{chosen['accelerator']}, in {chosen['precision']} precision"
+
+
 def _print(report: Report) -> None:
     content = report.content
     console = open_console()
@@ -62,6 +70,8 @@ def _print(report: Report) -> None:
             console.print(note, style="dim")
         console.print(to_terminal(table))
     console.print(content.provenance, style="dim")
+    for device in dict.fromkeys(filter(None, map(_device, content.sweep.jobs))):
+        console.print(f"Device: {device}")
     outcomes = [job.outcome for job in content.sweep.jobs if job.outcome]
     for checkpoint in dict.fromkeys(path for each in outcomes for path in each.checkpoints):
         console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)

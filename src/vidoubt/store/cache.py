@@ -5,7 +5,7 @@ import logging
 import pkgutil
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from vidoubt.errors import InputError
 from vidoubt.store import entries
-from vidoubt.store.source import edited_files, library_versions, source_digests
+from vidoubt.store.source import edited_files, find_code, is_ours
 
 log = logging.getLogger(__name__)
 
@@ -59,18 +59,19 @@ class StageCache:
 
         `builder` is a function's dotted name, imported only to build. `arguments` hold plain
         data and artifacts, which the builder receives as paths. `files` are the data files that
-        it reads. `unkeyed` arguments add to the others or replace them, and must not change
-        the result.
+        it reads, besides those that a user's `_target_` names. `unkeyed` arguments add to the
+        others or replace them, and must not change the result.
         """
-        names = [builder, *_targets(arguments)]
-        sources = source_digests(names)
-        versions = library_versions(names, sources)
-        key = digest([arguments, sources, versions, list(map(_stamp, files))])
+        targets = list(find_targets(arguments))
+        code = find_code([builder, *(str(each["_target_"]) for each in targets)])
+        foreign = [each for each in targets if not is_ours(str(each["_target_"]))]
+        named = [path for path in named_paths(foreign) if path.is_file()]
+        key = digest([arguments, code, list(map(_stamp, [*files, *named]))])
         place = f"{builder.rpartition('.')[2]}/{key[: entries.KEY_LENGTH]}"
 
         def build(workplace: Path) -> None:
             function = pkgutil.resolve_name(builder)
-            if edited := next(edited_files(sources), None):
+            if edited := next(edited_files(code), None):
                 raise InputError(f"{edited} was edited while this ran. Start it again.")
             given = {
                 name: value.path if isinstance(value, Artifact) else value
@@ -88,6 +89,28 @@ class StageCache:
 def digest(value: Any) -> str:
     text = json.dumps(value, sort_keys=True, default=lambda artifact: artifact.digest)
     return sha256(text.encode()).hexdigest()
+
+
+def find_targets(value: Any) -> Iterator[Mapping[str, Any]]:
+    """The settings that name code to run, such as a meta model's class."""
+    if isinstance(value, Mapping):
+        if "_target_" in value:
+            yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from find_targets(each)
+
+
+def named_paths(value: Any) -> Iterator[Path]:
+    """The files and folders that settings name."""
+    if isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from named_paths(each)
+    elif isinstance(value, str) and value:
+        with suppress(RuntimeError):  # Other text may start with a tilde.
+            if (path := Path(value).expanduser()).exists():
+                yield path
 
 
 def _build_once(folder: Path, build: Callable[[Path], None]) -> entries.Manifest:
@@ -128,14 +151,3 @@ def _stamp(path: Path) -> tuple[str, int, int, int]:
     """The change time catches a rewrite that keeps the size and restores the modification time."""
     status = path.stat()
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _targets(value: Any) -> Iterator[str]:
-    """Code that the arguments name for the builder to run, such as a meta model's class."""
-    if isinstance(value, Mapping):
-        if "_target_" in value:
-            yield value["_target_"]
-        value = list(value.values())
-    if isinstance(value, list):
-        for each in value:
-            yield from _targets(each)

@@ -56,7 +56,26 @@ def publish(workplace: Path, folder: Path) -> Manifest:
             os.fsync(file)
     (workplace / MANIFEST).write_text(json.dumps(manifest))
     if folder.exists():
-        shutil.rmtree(folder)
-    workplace.rename(folder)
+        clear(folder)
+    if folder.exists():
+        for name in [*manifest, MANIFEST]:
+            (workplace / name).replace(folder / name)
+        shutil.rmtree(workplace)
+    else:
+        workplace.rename(folder)
     shutil.rmtree(folder / RESUME, ignore_errors=True)
     return manifest
+
+
+def clear(folder: Path) -> None:
+    """Remove an entry, but for files that the user has put beside those in its manifest."""
+    try:
+        names = [*read_manifest(folder), MANIFEST]
+    except FileNotFoundError, ValueError:
+        shutil.rmtree(folder)
+        return
+    shutil.rmtree(folder / RESUME, ignore_errors=True)
+    for name in names:
+        (folder / Path(name).name).unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()

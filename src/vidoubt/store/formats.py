@@ -11,17 +11,19 @@ import pyarrow.parquet as pq
 
 from vidoubt.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Deviations and replicates come from a jackknife over held-out units. In format 1, they came
+from a bootstrap over blocks of frames."""
 VERSION_KEY = "format_version"
 
 
 class DamagedRecord(InputError):
-    """As opposed to one from a later release."""
+    """Or another program's, as opposed to one from a later release."""
 
 
 def check_version(version: int | None, path: Path) -> None:
-    if version is None:
-        raise InputError(f"{path} was not written by vidoubt: it has no format version.")
+    if not isinstance(version, int):
+        raise DamagedRecord(f"{path} was not written by vidoubt: it has no format version.")
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}. Upgrade vidoubt to open it.")
 
@@ -48,8 +50,16 @@ def read_record(path: Path) -> dict[str, Any]:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except ValueError as error:
         raise DamagedRecord(f"{path} is damaged or cut short: {error}") from error
-    check_version(record.pop(VERSION_KEY, None), path)
+    check_version(record.pop(VERSION_KEY, None) if isinstance(record, dict) else None, path)
     return record
+
+
+def read_record_if_any(path: Path) -> dict[str, Any]:
+    """Empty if it is missing, damaged or another program's."""
+    try:
+        return read_record(path) if path.is_file() else {}
+    except FileNotFoundError, DamagedRecord:
+        return {}
 
 
 class TableWriter:

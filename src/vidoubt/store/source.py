@@ -1,58 +1,62 @@
-"""Fingerprints of the source code that a stage runs."""
+"""Fingerprints of the code that a stage runs: ours, the user's, and their libraries."""
 
-import ast
 import hashlib
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from importlib import metadata
-from importlib.util import find_spec, resolve_name
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from inspect import getmodulename
 from pathlib import Path
 from typing import NamedTuple
 
-_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+from vidoubt.store.imports import File, analyse
+from vidoubt.store.libraries import NUMERICAL, describe_library, is_distributed
 
-# Those whose upgrade may change a number, by the name under which they are imported.
-_LIBRARIES = {
-    **{name: name for name in ("av", "catboost", "crepes", "numba", "numpy", "scipy", "timm")},
-    **{name: name for name in ("pytorch_lightning", "torch", "torchmetrics", "torchvision")},
-    "cv2": "opencv-python-headless",
-    "PIL": "pillow",
-    "sklearn": "scikit-learn",
-}
+_OURS = "vidoubt"
+_INSTALLED = {"site-packages", "dist-packages"}
+_STANDARD = Path(sysconfig.get_path("stdlib"))
 
 
-class _File(NamedTuple):
-    path: Path
-    text: bytes
+class Code(NamedTuple):
+    sources: dict[str, str]
+    """A digest of each module."""
+    versions: dict[str, str | None]
+    """Of Python, and of the libraries that these modules import."""
 
 
-def source_digests(names: Iterable[str]) -> dict[str, str]:
-    """A digest for each module that the dotted `names` lead to, or import from those packages.
+def is_ours(name: str) -> bool:
+    return _package(name) == _OURS
 
-    Nothing is imported, so a cached job never pays for torch. Comments, docstrings and layout
-    do not count.
+
+def find_code(names: Iterable[str]) -> Code:
+    """All that the dotted `names` lead to by imports, in whatever package.
+
+    Nothing is imported, so a cached job never pays for torch, unless it extends `sys.path`.
     """
-    pending = list(names)
-    files = {module: file for name in pending for module, file in _snapshot(_package(name)).items()}
-    digests = {}
+    pending = [name.replace(":", ".") for name in names]
+    by_source = set(map(_package, pending)) - NUMERICAL.keys()
+    code = Code({}, {"python": sysconfig.get_python_version()})
+    seen = set()
     while pending:
         name = pending.pop()
         if "." in name:
             pending.append(name.rpartition(".")[0])
-        if name in files and name not in digests:
-            digests[name], imports = _analyse(name, files[name])
-            pending.extend(imports)
-    return digests
-
-
-def library_versions(names: Iterable[str], modules: Iterable[str]) -> dict[str, str | None]:
-    """Of the numerical libraries that the dotted `names` lie in, or that the `modules` import."""
-    imported = set(map(_package, names)) | {
-        _package(name)
-        for module in modules
-        for name in _analyse(module, _snapshot(_package(module))[module])[1]
-    }
-    return {name: _version(_LIBRARIES[name]) for name in imported & _LIBRARIES.keys()}
+        package = _package(name)
+        if name in seen or not (spec := _find(package)):
+            continue
+        seen.add(name)
+        if package not in by_source and package != _OURS and _is_library(spec):
+            code.versions.update(describe_library(package))
+        elif file := _snapshot(package).get(name):
+            code.sources[name] = analyse(name, file).digest
+            pending += _imports(name, file)
+        elif name.endswith(".*"):
+            pending += [each for each in _snapshot(package) if each.startswith(name[:-1])]
+    return code
 
 
 def package_digest(package: str) -> str:
@@ -61,49 +65,63 @@ def package_digest(package: str) -> str:
     return hashlib.sha256(b"\0".join(files[module].text for module in sorted(files))).hexdigest()
 
 
-def edited_files(digests: dict[str, str]) -> Iterator[Path]:
+def edited_files(code: Code) -> Iterator[Path]:
     """Files whose code has changed since this process first read their package."""
-    for module, digest in digests.items():
+    for module, digest in code.sources.items():
         path = _snapshot(_package(module))[module].path
-        if _analyse(module, _File(path, path.read_bytes()))[0] != digest:
+        if analyse(module, File(path, path.read_bytes())).digest != digest:
             yield path
 
 
-@cache
-def _version(distribution: str) -> str | None:
-    return next((each.version for each in metadata.distributions(name=distribution)), None)
+def _imports(module: str, file: File) -> list[str]:
+    found = analyse(module, file)
+    if is_ours(module):  # Upgrading rich or tqdm should not train anything anew.
+        return [name for name in found.imports if is_ours(name) or _package(name) in NUMERICAL]
+    names, package = list(found.imports), _package(module)
+    is_local = not _INSTALLED & set(file.path.parts)
+    if found.extends_path and is_local:
+        with suppress(Exception):  # The stage will import it too, and report what is wrong.
+            import_module(module)
+    if found.computes_imports:
+        beside = file.path.parent.glob("*.py") if is_local and "." not in module else ()
+        names += [*_snapshot(package), *(path.stem for path in beside)]
+    return names
 
 
 def _package(name: str) -> str:
-    return name.partition(".")[0]
+    return name.replace(":", ".").partition(".")[0]
+
+
+def _find(package: str) -> ModuleSpec | None:
+    """None if it is missing or comes with Python."""
+    try:
+        spec = find_spec(package) if package.isidentifier() else None
+    except ValueError:  # It was made at run time, as `__main__` is.
+        return None
+    if spec and package in sys.stdlib_module_names:  # The user's own may bear such a name.
+        is_shadow = spec.has_location and not Path(str(spec.origin)).is_relative_to(_STANDARD)
+        return spec if is_shadow else None
+    return spec
+
+
+def _is_library(spec: ModuleSpec) -> bool:
+    """As opposed to the user's files, and to packages that are installed as editable."""
+    places = spec.submodule_search_locations or [str(spec.origin)]
+    is_installed = all(_INSTALLED & set(Path(place).parts) for place in places)
+    return spec.name in NUMERICAL or (is_installed and is_distributed(spec.name))
 
 
 @cache
-def _snapshot(package: str) -> dict[str, _File]:
+def _snapshot(package: str) -> dict[str, File]:
     """Read whole and once: a module read later might be newer than the one that is imported."""
     spec = find_spec(package)
-    if not spec or package in _LIBRARIES:  # A library's version stands for its source.
-        return {}
-    paths = {package: Path(spec.origin)} if spec.origin and spec.origin.endswith(".py") else {}
+    assert spec
+    paths = {package: Path(spec.origin)} if spec.origin and spec.has_location else {}
     for folder in map(Path, spec.submodule_search_locations or []):
-        for path in folder.rglob("[!.]*.py"):
-            parts = path.relative_to(folder).with_suffix("").parts
-            paths[".".join([package, *parts]).removesuffix(".__init__")] = path
-    return {module: _File(path, path.read_bytes()) for module, path in paths.items()}
-
-
-@cache
-def _analyse(module: str, file: _File) -> tuple[str, frozenset[str]]:
-    """A module's digest, and the names that it imports."""
-    tree = ast.parse(file.text, file.path)
-    parent = module if file.path.stem == "__init__" else module.rpartition(".")[0]
-    imports: set[str] = set()
-    for node in ast.walk(tree):
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
-            del node.body[0]
-        elif isinstance(node, ast.Import):
-            imports.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), parent)
-            imports.update(f"{origin}.{alias.name}" for alias in node.names)
-    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), frozenset(imports)
+        for path in folder.rglob("[!.]*.*"):
+            if path.suffix != ".pyc" and (stem := getmodulename(path)):
+                parts = [package, *path.parent.relative_to(folder).parts, stem]
+                paths[".".join(parts).removesuffix(".__init__")] = path
+    return {
+        module: File(path, path.read_bytes()) for module, path in paths.items() if path.is_file()
+    }

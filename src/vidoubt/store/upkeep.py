@@ -1,6 +1,5 @@
 """List a cache's entries, and prune them while no sweep is using it."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -57,8 +56,9 @@ def prunable(
 
 def remove(entry: Entry) -> None:
     """Only under `exclusive`."""
-    shutil.rmtree(entry.path)
-    if not any(entry.path.with_suffix(suffix).exists() for suffix in ("", entries.PARTIAL)):
+    entries.clear(entry.path)
+    other = entry.path.with_suffix("" if entry.path.suffix else entries.PARTIAL)
+    if not other.exists():
         entry.path.with_suffix(entries.LOCK).unlink(missing_ok=True)
 
 

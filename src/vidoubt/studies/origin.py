@@ -9,15 +9,18 @@ from vidoubt.progress import progress
 from vidoubt.store.cache import StageCache, digest
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record, write_record
-from vidoubt.store.source import source_digests
+from vidoubt.store.source import find_code
+from vidoubt.studies.dataset import data_arguments
 
 
 def describe_origin(
     config: dict[str, Any], files: Sequence[Path], cache: StageCache
 ) -> dict[str, Any]:
     stages, data = dict(cache.served), config["data"]
+    if not files and (content := data_arguments(config).get("content")):
+        return {"data": {"fingerprint": content.digest, "of": "frames"}, "stages": stages}
     if not files:
-        fingerprint = digest([data, source_digests([data["_target_"]])])
+        fingerprint = digest([data, find_code([data["_target_"]]).sources])
         return {"data": {"fingerprint": fingerprint, "of": "generator"}, "stages": stages}
     # A quick try should not wait for a read of the whole data set.
     is_quick = bool(config["limit"]["videos"] or config["limit"]["frames"])

@@ -4,6 +4,7 @@ import pkgutil
 from typing import Any, Protocol
 
 from vidoubt.report.job import Outcome
+from vidoubt.studies.device import choose_device
 from vidoubt.studies.networks import EpochLogger
 
 _STUDIES = {
@@ -32,3 +33,12 @@ class Study(Protocol):
 def open_study(config: dict[str, Any]) -> Study:
     """Imports only the study that is asked for."""
     return pkgutil.resolve_name(_STUDIES[config["study"]])(config)
+
+
+def open_on_device(config: dict[str, Any]) -> tuple[Study, dict[str, str] | None]:
+    """On the machine that is to run it. There is no device if none of our networks runs."""
+    study = open_study(config)
+    if config.get("detector") or "trainer" in study.idle_keys:
+        return study, None
+    device = choose_device(config)
+    return open_study(config | {"trainer": config["trainer"] | device}), device
