@@ -67,6 +67,7 @@ def test_a_report_replaces_only_its_own_unedited_files(vidoubt, tmp_path):
     [
         (SWEEP, "results.csv"),
         (SWEEP, "table.tex"),
+        (SWEEP, "grid.csv"),
         (SWEEP, "launch.json"),
         (SWEEP, "multirun.yaml"),
         (f"{SWEEP} history=0,1", "1/predictions.parquet"),

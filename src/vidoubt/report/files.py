@@ -1,10 +1,12 @@
 """Tell the files of a report from the user's, and replace only the former."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 
+from vidoubt.report.tables import TableName
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record_if_any, write_record
 from vidoubt.store.keeping import refuse_to_replace, set_aside
@@ -14,11 +16,12 @@ RESULTS = "results.csv"
 LEDGER = ".vidoubt-report.json"
 """The checksums of the files that the report wrote."""
 
-_FORMAT_1_TABLES = (
-    *("table", "gains", "features", "calibration", "baselines", "network"),
-    *("gains_over_none", "uncertainty", "cost"),
-)
+_TABLES = get_args(TableName)
 _SECONDS_TO_COPY = 60
+
+
+def table_files(names: Iterable[str]) -> list[str]:
+    return [f"{name}.{kind}" for name in names for kind in ("csv", "tex")]
 
 
 def report_files(folder: Path) -> list[Path]:
@@ -33,10 +36,8 @@ def report_files(folder: Path) -> list[Path]:
 
 
 def check_room(folder: Path) -> None:
-    """Before there are results. Other tables' names are known only once the report is composed."""
-    tables = (f"{name}.{kind}" for name in _FORMAT_1_TABLES for kind in ("csv", "tex"))
-    written = read_record_if_any(folder / LEDGER).get("files", ())
-    _refuse_foreign(folder, {PAGE, RESULTS, *tables, *written})
+    """Refuses a folder where any report might overwrite a file of the user's."""
+    _refuse_foreign(folder, [PAGE, RESULTS, *table_files(_TABLES)])
 
 
 @contextmanager
@@ -71,8 +72,7 @@ def _format_1_files(folder: Path) -> list[Path]:
         path = folder / name
         return _is_plain(path) and mark.encode() in path.read_bytes()
 
-    tables = [name for name in _FORMAT_1_TABLES if has(f"{name}.tex", r"% Needs \usepackage")]
-    names = [f"{name}.{kind}" for name in tables for kind in ("csv", "tex")]
+    names = table_files(name for name in _TABLES if has(f"{name}.tex", r"% Needs \usepackage"))
     if has(RESULTS, ",auroc_std,sigma,") or has(RESULTS, ",mbps,"):
         names.append(RESULTS)
     paths = [folder / name for name in names if _is_plain(folder / name)]

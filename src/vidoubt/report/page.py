@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vidoubt.report.charts import STYLE
 from vidoubt.report.content import Content
 from vidoubt.report.export import to_frame, to_latex, write_csv
-from vidoubt.report.files import PAGE, RESULTS, replacing_report
+from vidoubt.report.files import PAGE, RESULTS, replacing_report, table_files
 from vidoubt.report.job import Job
 from vidoubt.store.formats import write_whole
 
@@ -38,7 +38,7 @@ def write_report(name: str, jobs: Sequence[Job], folder: Path) -> Report:
     )
     with matplotlib.rc_context(STYLE):
         content: Content = pkgutil.resolve_name(_COMPOSERS[jobs[0].study])(name, jobs)
-    tables = [f"{table.name}.{kind}" for table in content.tables for kind in ("csv", "tex")]
+    tables = table_files(table.name for table in content.tables)
     with replacing_report(folder, [RESULTS, *tables, PAGE]) as workplace:
         write_csv(results, workplace / RESULTS)
         for table in content.tables:

@@ -3,9 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from vidoubt.scores.inference import ALPHA, ROUNDING, Summary, holm
+
+TableName = Literal[
+    "table", "gains", "gains_over_none", "features", "changes", "models", "grid",
+    "calibration", "baselines", "network", "uncertainty", "cost",
+]  # fmt: skip
+"""Every table that a report may write, so that a launch can check for room before it runs."""
 
 _CORRECTION = (
     "Brackets hold each change's own 95% interval. Bold changes stay clear of zero after Holm's "
@@ -71,7 +77,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    name: str
+    name: TableName
     title: str
     note: str
     label_heads: Sequence[str]

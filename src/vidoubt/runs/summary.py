@@ -37,7 +37,7 @@ def summarise(config: DictConfig) -> str | None:
         raise InputError(f"{error} The finished jobs are kept. Then run: {rebuild}") from error
     if config.hydra.mode == RunMode.MULTIRUN:
         about = {"study": jobs[0].study, "name": config.name, "launch": config.launch}
-        about |= {"logger": plain(config.logger), "swept": Sweep(config.name, jobs).axes}
+        about |= {"logger": plain(config.logger), "swept": Sweep(config.name, jobs).swept}
         with open_run(about, folder, "summary") as run:
             run.log_report(report)
     return failures(jobs)

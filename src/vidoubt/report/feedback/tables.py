@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vidoubt.report.feedback.sweep import COUNTS, SCORES, Comparison, FeedbackSweep, Result, number
-from vidoubt.report.tables import Number, Row, Table
+from vidoubt.report.tables import Number, Row, Table, TableName
 
 
 def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
@@ -43,7 +43,9 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
     return [each for each in (main, *gains, uncertainty, cost) if each.has_values]
 
 
-def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequence[str]) -> Table:
+def _scores(
+    sweep: FeedbackSweep, name: TableName, title: str, note: str, keys: Sequence[str]
+) -> Table:
     keys = sweep.defined(*keys)
     rows = [
         Row(list(result.settings.values()), [_cell(result, key) for key in keys])
@@ -65,7 +67,7 @@ def _cell(result: Result, key: str) -> Number:
     return Number(cell.value, decimals=0) if key in COUNTS else cell
 
 
-def _gains(sweep: FeedbackSweep, name: str, pairs: Sequence[Comparison]) -> Table:
+def _gains(sweep: FeedbackSweep, name: TableName, pairs: Sequence[Comparison]) -> Table:
     def gain(key: str, result: Result, base: Result) -> Number:
         change = SCORES[key].change(result.change(key, base))
         return change._replace(decimals=max(change.decimals, 2))

@@ -14,7 +14,7 @@ from vidoubt.report.segments.sweep import (
     any_result,
 )
 from vidoubt.report.sweep import group_by
-from vidoubt.report.tables import Number, Row, Score, Table
+from vidoubt.report.tables import Number, Row, Score, Table, TableName
 from vidoubt.scores.resampling import Estimate, ratio
 
 Compare = Callable[[Estimate, Estimate], Estimate]
@@ -122,7 +122,7 @@ def _cell(
     return score.change(row[meta].chosen.change(score.key, base[base_meta].chosen, compare))
 
 
-def _table(sweep: SegmentSweep, name: str, title: str, rows: Sequence[Row]) -> Table:
+def _table(sweep: SegmentSweep, name: TableName, title: str, rows: Sequence[Row]) -> Table:
     return Table(
         name=name,
         title=title,

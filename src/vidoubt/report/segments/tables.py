@@ -14,7 +14,7 @@ from vidoubt.report.segments.sweep import (
     SweepRow,
     any_result,
 )
-from vidoubt.report.tables import Number, Row, Score, Table
+from vidoubt.report.tables import Number, Row, Score, Table, TableName
 from vidoubt.scores.calibration import COVERAGE
 from vidoubt.scores.inference import Summary, pool
 
@@ -103,7 +103,7 @@ def _network(sweep: SegmentSweep) -> Table:
 
 def _by_meta(
     sweep: SegmentSweep,
-    name: str,
+    name: TableName,
     title: str,
     note: str,
     cell: Callable[[MetaScore, Candidates], Number],
@@ -117,7 +117,7 @@ def _by_meta(
 
 def _by_score(
     sweep: SegmentSweep,
-    name: str,
+    name: TableName,
     title: str,
     note: str,
     heads: Sequence[str],
