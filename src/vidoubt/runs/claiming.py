@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
-from hydra.core.global_hydra import GlobalHydra
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -12,8 +12,9 @@ from vidoubt.errors import InputError
 from vidoubt.report.files import LEDGER, check_room, report_files
 from vidoubt.report.folders import PLAN, launches_in
 from vidoubt.report.job import RECORD, job_files
-from vidoubt.runs.arguments import Options, sweep_options
-from vidoubt.runs.config import as_typed, launch_folder
+from vidoubt.runs.arguments import sweep_options
+from vidoubt.runs.config import launch_folder
+from vidoubt.runs.preflight import launch_overrides
 from vidoubt.store.formats import read_record_if_any
 from vidoubt.store.keeping import refuse_to_replace, set_aside
 
@@ -25,7 +26,7 @@ _LOG = "vidoubt.log"
 
 def claim_folder(config: DictConfig) -> None:
     """Before all other checks, so that a refused launch leaves no results that look its own."""
-    folder, options = launch_folder(config.hydra), _options(config)
+    folder, options = launch_folder(config.hydra), sweep_options(chain(*launch_overrides(config)))
     is_sweep = config.hydra.mode == RunMode.MULTIRUN
     count = math.prod(map(len, options.values()))
     jobs = [folder / str(number) for number in range(count)] if is_sweep else [folder]
@@ -56,18 +57,9 @@ def claim_job_folder(folder: Path, config: DictConfig) -> None:
     """For a `hydra.sweep.subdir` that the launch could not foresee. A requeued job stays put."""
     needed = _given_quality(config)
     _check_job_folder(folder, needed)
-    if (
-        launch := read_record_if_any(folder / RECORD).get("launch", config.launch)
-    ) != config.launch:
+    launch = read_record_if_any(folder / RECORD).get("launch", config.launch)
+    if launch != config.launch:
         set_aside(folder, str(launch), job_files(folder), needed)
-
-
-def _options(config: DictConfig) -> Options:
-    is_sweep = config.hydra.mode == RunMode.MULTIRUN
-    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
-    planned = [f"{key}={values}" for key, values in params.items()]
-    typed = as_typed(config.hydra.overrides.task)
-    return sweep_options([*planned, *typed], GlobalHydra.instance().config_loader())
 
 
 def _given_quality(config: DictConfig) -> list[Path]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
@@ -26,6 +27,15 @@ log = logging.getLogger(__name__)
 _READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
 
 
+def launch_overrides(config: DictConfig) -> tuple[list[Override], list[Override]]:
+    """Those of the experiment's own sweep, and those typed."""
+    is_sweep = config.hydra.mode == RunMode.MULTIRUN
+    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
+    parse = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides
+    own = parse([f"{key}={values}" for key, values in params.items()])
+    return own, parse(as_typed(config.hydra.overrides.task))
+
+
 class Preflight:
     """Composes the first job, it with each other value of each key, and the last job.
 
@@ -35,11 +45,7 @@ class Preflight:
     def __init__(self, config: DictConfig) -> None:
         self._config, self._loader = config, GlobalHydra.instance().config_loader()
         self._interpolated: set[str] = set()
-        is_sweep = config.hydra.mode == RunMode.MULTIRUN
-        params = (is_sweep and config.hydra.sweeper.get("params")) or {}
-        parse = OverridesParser.create(self._loader).parse_overrides
-        own = parse([f"{key}={values}" for key, values in params.items()])
-        self._given = parse(as_typed(config.hydra.overrides.task))
+        own, self._given = launch_overrides(config)
         self._own_keys = {each.key_or_group for each in own}
         replaced = {each.key_or_group for each in self._given}
         own = [each for each in own if each.key_or_group not in replaced]

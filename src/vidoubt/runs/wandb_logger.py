@@ -64,5 +64,5 @@ class WandbLogger(Logger):
             f"plots/{index}": wandb.Image(Image.open(io.BytesIO(chart.png)), caption=title)
             for index, (title, chart) in enumerate(content.charts.items())
         }
-        tables = {each.name: table(to_frame(each)) for each in content.tables}
+        tables = {str(each.name): table(to_frame(each)) for each in content.tables}
         self._run.log({"results": table(report.results), **tables, **plots, **films(content.films)})
