@@ -51,10 +51,10 @@ def test_a_detector_learns_from_scratch_and_feedback_lies_between_floor_and_full
 
 
 def test_jobs_alike_share_a_loop_and_the_host_needs_no_new_one(vidoubt, tmp_path):
-    sweep = "policy=none sensor=spatial,temporal sensor.n_spatial=2,4 host.threshold=0.1,0.5"
+    sweep = "policy=none,floor sensor.n_spatial=2,4 host.threshold=0.1,0.5"
     assert len(vidoubt(f"-m experiment=feedback {SMOKE} {sweep} cache_dir=own").results) == 8
     stages = ("train_detector", "close_loop", "score_loop")
-    assert [len(list(tmp_path.glob(f"own/{each}/*/manifest.json"))) for each in stages] == [1, 1, 2]
+    assert [len(list(tmp_path.glob(f"own/{each}/*/manifest.json"))) for each in stages] == [1, 3, 6]
 
 
 def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):

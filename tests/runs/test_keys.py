@@ -86,10 +86,28 @@ def test_a_refusal_names_the_key_and_what_was_meant(launch, command, message):
     assert message in launch(command)
 
 
-def test_a_key_in_a_users_own_file_is_refused(launch, tmp_path):
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("meta=linear,boosting ++meta.penalties=[1]", "penalties is not a setting"),
+        ("+baseline_meta.dept=3", "Did you mean depth?"),
+        ("meta=sklearn +meta.regressor.dept=3", "unexpected keyword argument 'dept'"),
+        ("trials=5,10", "trials is swept, but changes nothing with dropout=none."),
+        ("data=paired_scenes cluster_iou=0.5", "cluster_iou is set, but changes nothing"),
+        (f"{FEEDBACK} policy.th_low=0.5,0.7 policy=confidence", "policy.th_low is swept, but"),
+        (f"{FEEDBACK} detector={{_target_:builtins.object,x:1}}", "detector.x is not a setting"),
+    ],
+)
+def test_check_refuses_the_keys_that_a_launch_would(vidoubt, command, message):
+    assert message in vidoubt.plain(f"check {command}").error
+
+
+def test_a_key_in_a_users_own_file_is_refused(vidoubt, launch, tmp_path):
     (tmp_path / "own/experiment").mkdir(parents=True)
     (tmp_path / "own/experiment/mine.yaml").write_text("# @package _global_\nmodel: {contxt: 3}")
-    assert "Did you mean model.context?" in launch("experiment=mine --config-dir=own")
+    command = "experiment=mine --config-dir=own"
+    assert "Did you mean model.context?" in launch(command)
+    assert "Did you mean model.context?" in vidoubt.plain(f"check {command}").error
 
 
 @pytest.mark.parametrize(
@@ -139,6 +157,11 @@ def test_a_helper_key_takes_effect_and_is_not_passed_on(vidoubt, tmp_path):
         (f"{FEEDBACK} policy=none", "sensor=spatial,temporal", "with this policy"),
         (f"{FEEDBACK} policy=none,floor", "regions.margin=0,1", "with this policy"),
         (f"{FEEDBACK} policy=confidence", "policy.scale=frame,classes", "with this policy"),
+        (
+            f"{FEEDBACK} policy=thrifty policy.mbps=9",
+            "policy.th_worth=0.1,0.2",
+            "as policy.mbps takes its place",
+        ),
         (FEEDBACK, "sensor.n_temporal=2,3", "without temporal control"),
         (FEEDBACK, "quality.frames=10,20", "without policy=learned"),
         (FEEDBACK, "model.backbone_rate=0,1", "without pretrained weights"),

@@ -73,7 +73,7 @@ def test_a_checkpoint_is_refused_on_its_training_videos_or_other_classes(vidoubt
 
 
 def test_dropout_placements_are_compared_on_the_same_weights(vidoubt):
-    run = vidoubt(f"-m experiment=dropout {SMOKE} meta=linear strength=weak trainer.loaders=0,1")
+    run = vidoubt(f"-m experiment=dropout {SMOKE} meta=linear strength=weak")
     assert run.printed.count("Checkpoint:") == 1
     assert run.results["r2"].nunique() == 2
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
@@ -40,6 +41,13 @@ def readable(argument: str) -> str:
 def by_key(overrides: Iterable[str]) -> dict[str, str]:
     pairs = (override.partition("=")[::2] for override in overrides)
     return {key.lstrip("+"): value for key, value in pairs}
+
+
+def search_path(config_dir: str | None, overrides: Iterable[str]) -> list[str]:
+    """An override for `compose`, which has no `--config-dir`, or none if no folder is given."""
+    folders = [quoted(str(Path(config_dir).resolve()))] if config_dir else []
+    folders += filter(None, [by_key(overrides).get("hydra.searchpath", "").strip("[]")])
+    return [f"hydra.searchpath=[{','.join(folders)}]"] if folders else []
 
 
 def is_within(key: str, parents: Iterable[str]) -> bool:

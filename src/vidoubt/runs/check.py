@@ -1,7 +1,6 @@
 """`vidoubt check`: read a data set whole, and say what it holds and what is wrong with it."""
 
 import logging
-import pkgutil
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +9,15 @@ from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
+from hydra.types import RunMode
 
 from vidoubt.data.problems import Problems
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import is_within
-from vidoubt.runs.config import plain
+from vidoubt.runs.arguments import by_key, is_within, search_path, sweep_options
+from vidoubt.runs.keys import study_settings
+from vidoubt.runs.preflight import Preflight
 
 _ACTION_READERS = ("read_act", "generate_actions")
 _OF_EACH_VIDEO = 5
@@ -29,9 +31,10 @@ def run_check(words: Sequence[str]) -> str | None:
     )
     parser.add_argument("overrides", nargs="*", help="as for a sweep: data=camel data.root=PATH")
     parser.add_argument("-m", "--multirun", action="store_true", help="changes nothing")
-    overrides = parser.parse_intermixed_args(words).overrides
+    parser.add_argument("-cd", "--config-dir", help="a folder with config files of your own")
+    given = parser.parse_intermixed_args(words)
     try:
-        return _check(_compose(overrides))
+        return _check(_first_job(given.overrides, given.config_dir))
     except Problems as error:
         return _listed(len(error.messages), error.messages)
     except (InputError, OSError, HydraException) as error:
@@ -43,7 +46,6 @@ def _check(config: dict[str, Any]) -> str | None:
     from vidoubt.studies.dataset import data_arguments, open_data
     from vidoubt.studies.survey import survey
 
-    pkgutil.resolve_name(f"vidoubt.studies.{config['study']}.settings.check_settings")(config)
     with _logged() as records:
         data = open_data(**data_arguments(config))
         videos = survey(data)
@@ -56,26 +58,39 @@ def _check(config: dict[str, Any]) -> str | None:
     return None
 
 
-def _compose(words: Sequence[str]) -> dict[str, Any]:
-    """Without an experiment, the data's reader tells the study."""
-    overrides = list(_first_job(words))
-    keys = [each.partition("=")[0] for each in overrides]
+def _first_job(words: Sequence[str], config_dir: str | None) -> dict[str, Any]:
+    """Its config, once the whole sweep's keys have passed a launch's checks."""
+    folders = search_path(config_dir, words)
+    parsed = OverridesParser.create().parse_overrides(list(words))
+    first = [*map(_first_value, parsed), *folders]
+    typed = [str(each.input_line) for each in parsed if not each.is_hydra_override()]
     with initialize_config_module("vidoubt.conf"):
-        if not {"experiment", "study"} & set(keys):
-            choice = [each for key, each in zip(keys, overrides, strict=True) if key == "data"]
-            overrides.insert(0, f"experiment={_study_of(compose('config', choice).data._target_)}")
-        return plain(compose("config", overrides))
+        # Without an experiment, the data's reader tells the study.
+        if not {"experiment", "study"} & by_key(words).keys():
+            choice = [each for each in first if each.startswith("data=")]
+            study = _study_of(compose("config", choice + folders).data._target_)
+            first, typed = ([f"experiment={study}", *each] for each in (first, typed))
+        config = compose("config", first, return_hydra_config=True)
+        config.hydra.mode, config.hydra.overrides.task = RunMode.MULTIRUN, typed
+        _ = config.launch  # Read once, the time is the same in every job.
+        sweep = Preflight(config)
+    for job in sweep.jobs:
+        study_settings(job["study"]).check_settings(job)
+    sweep.check_idle()
+    if sweep.jobs[0]["study"] == "segment_quality":
+        from vidoubt.studies.segment_quality.trial import try_metas
+
+        try_metas(sweep.jobs)
+    return sweep.jobs[0]
 
 
-def _first_job(words: Sequence[str]) -> Iterator[str]:
-    for override in OverridesParser.create().parse_overrides(list(words)):
-        key = override.get_key_element()
-        if not override.is_sweep_override():
-            yield str(override.input_line)
-        elif is_within(key, ["data"]):
-            raise InputError(f"{key} is swept. Check one of its values at a time.")
-        else:
-            yield f"{key}={next(override.sweep_string_iterator())}"
+def _first_value(override: Override) -> str:
+    if not override.is_sweep_override():
+        return str(override.input_line)
+    ((key, options),) = sweep_options([override]).items()
+    if is_within(key, ["data"]):
+        raise InputError(f"{key} is swept. Check one of its values at a time.")
+    return options[0]
 
 
 def _study_of(reader: str) -> str:

@@ -5,7 +5,6 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from pathlib import Path
 
 import hydra
 from hydra.errors import HydraException
@@ -15,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cores import limit_spinning
 from vidoubt.errors import InputError
-from vidoubt.runs.arguments import by_key, quoted, readable
+from vidoubt.runs.arguments import by_key, quoted, readable, search_path
 from vidoubt.runs.config import as_typed, launch_folder, list_groups
 from vidoubt.runs.launch import Launch, Refused
 
@@ -91,9 +90,7 @@ def _asks_for_sweep(arguments: list[str]) -> bool:
     flags, typed = _flags(arguments), by_key(arguments)
     if flags.multirun or "hydra.mode" in typed or not ("experiment" in typed or flags.config_name):
         return False
-    folders = [quoted(str(Path(flags.config_dir).resolve()))] if flags.config_dir else []
-    folders += filter(None, [typed.get("hydra.searchpath", "").strip("[]")])
-    choices = [f"hydra.searchpath=[{','.join(folders)}]"] if folders else []
+    choices = search_path(flags.config_dir, arguments)
     choices += [f"experiment={typed['experiment']}"] if "experiment" in typed else []
     # The launch itself reports a config that cannot be composed.
     with suppress(HydraException), hydra.initialize_config_module("vidoubt.conf"):

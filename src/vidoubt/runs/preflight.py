@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from itertools import starmap, zip_longest
+from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -18,9 +19,6 @@ from vidoubt.runs.config import as_typed, launch_folder, plain
 from vidoubt.runs.idle import idle_in_all, refuse_in_vain, why_idle
 from vidoubt.runs.keys import interpolated_keys, is_interpolated, study_settings
 from vidoubt.studies.rules import Idle, flat_items
-
-if TYPE_CHECKING:
-    from vidoubt.studies.study import Study
 
 log = logging.getLogger(__name__)
 
@@ -69,16 +67,28 @@ class Preflight:
         self.jobs = [self._first, *(job for jobs in self._varied.values() for job in jobs)]
         if len(axes) > 1:
             self.jobs.append(self._compose(first | {key: each[-1] for key, each in axes.items()}))
-
-    def check(self) -> Options:
-        """Returns what is to run of the experiment's own sweep. A typed one is never trimmed."""
         if len({job["study"] for job in self.jobs}) > 1:
             raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
 
+    def check(self) -> Options:
+        """Returns what is to run of the experiment's own sweep. A typed one is never trimmed."""
         from vidoubt.studies.study import open_study
 
         studies = [open_study(job) for job in self.jobs]
-        idle = idle_in_all(map(self._idle, self.jobs, studies, strict=True))
+        planned = self.check_idle([study.idle_keys for study in studies])
+        reads = (str([job.get(key) for key in _READ_FILES]) for job in self.jobs)
+        for study in dict(zip(reads, studies, strict=True)).values():
+            study.check_files()
+        if "uncertainty" not in self.typed and _mixes_uncertainties(self.jobs):
+            planned["uncertainty"] = ["uncertainty=model"]
+        return planned
+
+    def check_idle(self, found: Iterable[Iterable[str]] = ()) -> Options:
+        """Refuses typed keys that change nothing, and returns the experiment's that do.
+
+        The configs tell most. `found` has, for each job, those that only its opened study tells.
+        """
+        idle = idle_in_all(starmap(self._idle, zip_longest(self.jobs, found, fillvalue=())))
         planned = dict(self._limited)
         for key, jobs in self._varied.items():
             if reason := why_idle([self._first, *jobs], idle):
@@ -87,12 +97,6 @@ class Preflight:
                 log.info("%s is left out of the sweep: it changes nothing %s.", key, reason)
                 del planned[key]
         refuse_in_vain(self._set_keys(), [each.key_or_group for each in self._given], idle)
-
-        reads = (str([job.get(key) for key in _READ_FILES]) for job in self.jobs)
-        for study in dict(zip(reads, studies, strict=True)).values():
-            study.check_files()
-        if "uncertainty" not in self.typed and _mixes_uncertainties(self.jobs):
-            planned["uncertainty"] = ["uncertainty=model"]
         return planned
 
     def _compose(self, overrides: dict[str, str]) -> dict[str, Any]:
@@ -113,11 +117,10 @@ class Preflight:
         finally:
             HydraConfig.instance().cfg = outer
 
-    def _idle(self, job: dict[str, Any], study: Study) -> list[Idle]:
-        """The config tells most. The study adds those that depend on what it has opened."""
+    def _idle(self, job: dict[str, Any], found: Iterable[str]) -> list[Idle]:
         return [
             *study_settings(job["study"]).idle_keys(job),
-            Idle(True, " ".join(study.idle_keys), "with this data, checkpoint or policy", "policy"),
+            Idle(True, " ".join(found), "with this data or checkpoint"),
             Idle(not self._own_keys, "limit.values", "as the experiment sweeps no key"),
         ]
 

@@ -2,7 +2,8 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from vidoubt.errors import InputError
@@ -14,6 +15,11 @@ def build(config: Mapping[str, Any], key: str = "") -> Any:
 
     `key` is where the config has them, for messages.
     """
+    return bind(config, key)()
+
+
+def bind(config: Mapping[str, Any], key: str = "") -> Callable[[], Any]:
+    """Check the keys against `_target_`'s signature, and leave the call for later."""
     arguments = dict(config)
     name = arguments.pop("_target_")
     try:
@@ -24,4 +30,4 @@ def build(config: Mapping[str, Any], key: str = "") -> Any:
         signature.bind(**arguments)
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(f"_target_: {name} cannot be used: {error}") from error
-    return target(**arguments)
+    return partial(target, **arguments)

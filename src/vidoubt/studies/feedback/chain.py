@@ -39,10 +39,7 @@ class LoopStudy(ABC):
     @property
     def idle_keys(self) -> tuple[str, ...]:
         is_given = all(each.given for each in self._detectors)
-        steering = self._steering()["policy"]
-        unread = [key for key in self._config["policy"] if "th_" in key and key not in steering]
-        network = ("backbone", "model", "aggregator") if is_given else ()
-        return (*network, *(f"policy.{key}" for key in unread))
+        return ("backbone", "model", "aggregator") if is_given else ()
 
     def check_files(self) -> None:
         held_out = self._held_out

@@ -6,7 +6,7 @@ from vidoubt.camera.policies import PER_BIT, THRESHOLDS
 from vidoubt.data.footage.records import MODALITIES
 from vidoubt.errors import InputError
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
-from vidoubt.studies.building import build
+from vidoubt.studies.building import bind, build
 from vidoubt.studies.rules import (
     FLAG,
     PASSED_ON,
@@ -110,6 +110,7 @@ def loop_idle_keys(config: dict[str, Any], *, is_trained: bool) -> list[Idle]:
     reads = set(THRESHOLDS[policy["name"]])
     sampling = "trials merge cluster_iou"
     controls = " ".join(f"sensor.{key}" for key in sensor if key != "modality")
+    thresholds = {key: f"policy.{key}" for key in policy if key.startswith("th_")}
     by_policy = "with this policy", "policy policy.name"
     return [
         *common_idle_keys(config, is_trained=is_trained),
@@ -122,6 +123,8 @@ def loop_idle_keys(config: dict[str, Any], *, is_trained: bool) -> list[Idle]:
         ),
         Idle(uncertainty in ("data", "none"), "dropout", "with this uncertainty", "uncertainty"),
         Idle(policy["name"] == "none", controls, *by_policy),
+        *(Idle(name not in reads, key, *by_policy) for name, key in thresholds.items()),
+        Idle(bool(policy["mbps"]), " ".join(thresholds.values()), "as policy.mbps takes its place"),
         Idle(not reads, "regions policy.mbps", *by_policy),
         Idle(not reads & {"th_low", "th_high"}, "policy.scale", *by_policy),
         Idle(policy["name"] not in PER_BIT, "policy.thrift", *by_policy),
@@ -175,5 +178,7 @@ def check_settings(config: dict[str, Any]) -> None:
         raise InputError("detector needs a _target_, and takes the place of checkpoint.")
     check_rules(config, RULES)
     check_data(config["data"])
+    if own:
+        bind(own, "detector")
     if config["policy"]["name"] == "learned":  # Or a wrong key would show only after training.
         build(config["quality"]["meta"], "quality.meta")

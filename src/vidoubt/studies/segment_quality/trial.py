@@ -1,6 +1,6 @@
 """Stages that try a part's settings in an instant, rather than after hours of training."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,11 @@ def try_meta(folder: Path, *, key: str, meta: dict[str, Any]) -> None:
             build(meta).fit(task, train, validation, 0)(windows)
 
 
-def try_metas(config: Mapping[str, Any]) -> None:
-    """Each meta model of a job's config, for a command that keeps no cache."""
-    for key in ("meta", "baseline_meta"):
-        if key in config:
-            try_meta(Path(), key=key, meta=config[key])
+def try_metas(jobs: Sequence[Mapping[str, Any]]) -> None:
+    """Tries each of these jobs' meta models once, for a command that keeps no cache."""
+    metas = {str(job[key]): (key, job[key]) for key in ("baseline_meta", "meta") for job in jobs}
+    for key, meta in metas.values():
+        try_meta(Path(), key=key, meta=meta)
 
 
 def try_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:
