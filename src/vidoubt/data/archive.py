@@ -55,7 +55,9 @@ def write_archive(path: Path, labels: LabelSet) -> None:
             {
                 "merge": vars(merge),
                 "things": list(labels.things),
-                "videos": [[role, v.name, list(v.numbers), v.is_stills] for role, v in videos],
+                "videos": [
+                    [role, v.name, list(v.numbers), v.is_stills, v.cut_from] for role, v in videos
+                ],
             }
         )
 
@@ -69,9 +71,9 @@ def open_archive(
         about = json.loads(file["about"][()])
         chosen = merge or ClassMerge(**about["merge"])
         videos: dict[str, list[Video[Labels]]] = {role: [] for role in ROLES}
-        for index, (role, name, numbers, is_stills) in enumerate(about["videos"]):
+        for index, (role, name, numbers, *kind) in enumerate(about["videos"]):
             reader = _StoredFrames(file[f"frames/{index}"], numbers, chosen)
-            videos[role].append(Video(name, numbers, reader, is_stills))
+            videos[role].append(Video(name, numbers, reader, *kind))
         things = [chosen.targets[thing] for thing in about["things"]]
         yield LabelSet(classes=chosen.names, videos=videos, things=things), chosen
 

@@ -13,6 +13,9 @@ from vidoubt.errors import InputError
 ROLES = ("train", "validation", "held_out")
 """A network learns from the first, is watched on the second, and never sees the third."""
 
+Dropped = Mapping[str, Sequence[Sequence[int]]]
+"""The numbers of the frames to leave out, by role and then video."""
+
 
 @dataclass(frozen=True)
 class Video[Frame]:
@@ -42,6 +45,19 @@ class Video[Frame]:
         return replace(self, numbers=self.numbers[start:stop])
 
 
+def without[AnyVideo: Video](
+    videos: Sequence[AnyVideo], dropped: Sequence[Sequence[int]] | None
+) -> list[AnyVideo]:
+    """The videos, less the frame numbers that are `dropped` from each. None is left empty."""
+    if not dropped:
+        return list(videos)
+    kept = (
+        replace(video, numbers=sorted({*video.numbers} - {*numbers}))
+        for video, numbers in zip(videos, dropped, strict=True)
+    )
+    return [video for video in kept if video.numbers]
+
+
 @dataclass(frozen=True)
 class Prediction:
     """A network's output for one frame."""
@@ -51,6 +67,7 @@ class Prediction:
     source: str
     """Where it comes from, for messages."""
     heatmaps: Mapping[str, Heatmap] = field(default_factory=dict)
+    """Each becomes five features. Every frame must have the same names."""
     last_seen: Labels | None = None
     """The latest frame that a forecaster was given: the forecast to beat."""
 

@@ -11,6 +11,9 @@ from vidoubt.errors import InputError
 
 Indices = NDArray[np.intp]
 
+STRETCHES = "stretches of time"
+"""In a description, where the units are not whole videos."""
+
 _FEWEST_TO_TEST_WHOLE = 3
 _SHARE_TOLERANCE = 2
 """Whole videos validate if they come within this factor of the share of frames asked for."""
@@ -40,7 +43,7 @@ class VideoSplit:
     validation: float
 
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
-        """`time` counts frames through all videos, one after the other."""
+        """`time` counts frames through all videos. Rows with the same time stay together."""
         times, first_rows, frame = np.unique(time, return_index=True, return_inverse=True)
         _, videos = np.unique(video[first_rows], return_inverse=True)
         if len(lengths := np.bincount(videos)) >= _FEWEST_TO_TEST_WHOLE:
@@ -48,7 +51,7 @@ class VideoSplit:
             kind, units, gap = "whole videos held out in turn", video, None
         else:
             folds = np.arange(len(times)) * min(self.count, len(times)) // len(times)
-            kind = f"stretches of time held out in turn, with a gap of {self.gap} frames"
+            kind = f"{STRETCHES} held out in turn, with a gap of {self.gap} frames"
             units, gap = folds[frame], self.gap
         each = [
             _rows(frame, self._hold_out(np.flatnonzero(folds == fold), videos, times, gap))
@@ -95,9 +98,14 @@ class VideoSplit:
         if is_near_share and not is_chosen.all():
             return frames[~is_chosen], frames[is_chosen]
         count = _first_share(self.validation, len(frames))
-        gap = min(self.gap, int(_LARGEST_INNER_GAP * (len(frames) - count)))
+        gap = inner_gap(self.gap, len(frames) - count)
         is_apart = (videos != videos[count - 1]) | (abs(times - times[count - 1]) > gap)
         return frames[count:][is_apart[count:]], frames[:count]
+
+
+def inner_gap(gap: int, frames: int) -> int:
+    """As much of `gap` as so many fitted frames can spare, beside a validation stretch."""
+    return min(gap, int(_LARGEST_INNER_GAP * frames))
 
 
 def _balanced_folds(lengths: NDArray[np.integer], count: int) -> Indices:

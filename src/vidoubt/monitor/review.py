@@ -36,8 +36,8 @@ def review(model: Path, root: Path, out: Path, pictures: int) -> pd.DataFrame:
     monitor = Monitor(model)
     if monitor.recipe.heatmaps or monitor.recipe.horizon:
         raise InputError(
-            f"{model} was fitted on forecasts, and needs more than softmax files hold. Fit one "
-            "on this network's own output, with data=npy or data=metaseg."
+            f"{model} was fitted on forecasts or with heatmaps, and needs more than softmax files "
+            "hold. Fit one on this network's own output, with data=npy or data=metaseg."
         )
     videos = read_unlabelled(root, monitor.recipe.shapes)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):

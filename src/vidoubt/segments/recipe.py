@@ -7,6 +7,9 @@ from vidoubt.segments import names
 Features = list[tuple[str, list[str]]]
 """Column names, in named groups."""
 
+GROUPS = ("centre", "P", "N", "kin", "hindsight")
+"""Those that are not named for a heatmap."""
+
 
 class Recipe(NamedTuple):
     classes: list[str]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vidoubt.data.records import Video
+from vidoubt.data.records import Dropped, Video, without
 from vidoubt.errors import InputError
 from vidoubt.store.cache import digest
 from vidoubt.store.source import is_ours
@@ -38,6 +38,7 @@ def open_data(
     frames: int | None,
     content: DataContent | None = None,
     kinds: tuple[type, ...] = (),
+    dropped: Dropped | None = None,
 ) -> Any:
     """A data set of one of the `kinds`, cut to its first `videos` and their first `frames`.
 
@@ -54,7 +55,9 @@ def open_data(
             "data=scenes; the feedback imager reads camera video, such as data=paired_scenes."
         )
     if isinstance(found.videos, Mapping):
-        return replace(found, videos={role: first(each) for role, each in found.videos.items()})
+        gone = dropped or {}
+        kept = {role: without(first(each), gone.get(role)) for role, each in found.videos.items()}
+        return replace(found, videos=kept)
     return replace(found, videos=first(found.videos))
 
 

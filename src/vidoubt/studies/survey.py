@@ -1,9 +1,10 @@
 """Read every frame and label of a data set, and tell what it holds and what is wrong with it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.data.footage.records import Footage, Recording
 from vidoubt.data.labels import check_size
+from vidoubt.data.leaks import Content
 from vidoubt.data.plausibility import Tally, check_classes
+from vidoubt.data.problems import Problems
 from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video
+from vidoubt.data.sketches import Sketch, sketch
 from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
@@ -37,6 +41,7 @@ class Findings:
     """Pixels or boxes, by class. Unlabelled pixels and ignored boxes are under `UNLABELLED`."""
     problems: dict[str, None] = field(default_factory=dict)
     """An ordered set of messages."""
+    sketches: list[Sketch] = field(default_factory=list)
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
@@ -52,7 +57,19 @@ def survey(data: DataSet) -> list[Findings]:
     found = [_survey_video(*each) for each in progress(videos, "Checking", len(videos))]
     if isinstance(data, LabelSet):
         _check_labels(found, data.classes)
+    is_generated = isinstance(data, Footage) and data.is_generated
+    if found and not (is_generated or any(each.problems for each in found)):
+        _check_leaks(by_role, found)
     return found
+
+
+def _check_leaks(videos: Mapping[str, Sequence[Video[Any]]], found: Sequence[Findings]) -> None:
+    try:
+        Content(videos, (each for video in found for each in video.sketches)).bordering_frames()
+    except Problems as error:
+        # Spread out, as only the first few problems of each video are shown.
+        for video, message in zip(cycle(found), error.messages):
+            video.problems[message] = None
 
 
 def _survey_video(role: str, video: Video[Any]) -> Findings:
@@ -94,6 +111,7 @@ def _take(frame: Any, found: Findings) -> None:
         _count_pixels(frame[::step, ::step], found)
     else:
         found.size = next(iter(frame.values())).shape[:2]
+    found.sketches.append(sketch(frame))
 
 
 def _count_pixels(labels: Labels, found: Findings) -> None:

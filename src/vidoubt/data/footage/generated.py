@@ -47,7 +47,7 @@ def generate_footage(
         return _record(f"street {index:02} {condition}", scene, frames, modalities)
 
     streets = {role: [street(role, index) for index in range(videos[role])] for role in ROLES}
-    return Footage(classes=BOX_CLASSES, modalities=modalities, videos=streets)
+    return Footage(classes=BOX_CLASSES, modalities=modalities, videos=streets, is_generated=True)
 
 
 def generate_actions(
@@ -72,7 +72,7 @@ def generate_actions(
         return _record(f"clip {index:03} {action}", scene, frames, modalities)
 
     clips = {role: [clip(role, index) for index in range(videos[role])] for role in ROLES}
-    return Footage(classes=actions, modalities=modalities, videos=clips)
+    return Footage(classes=actions, modalities=modalities, videos=clips, is_generated=True)
 
 
 def _record(

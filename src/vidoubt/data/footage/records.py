@@ -69,3 +69,5 @@ class Footage:
     videos: Mapping[str, Sequence[Recording]]
     """By role. Every role has an entry, which may be empty."""
     files: Sequence[Path] = ()
+    is_generated: bool = False
+    """Each video is a scene of its own, so none is drawn just to be compared with the others."""

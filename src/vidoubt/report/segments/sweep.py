@@ -8,6 +8,7 @@ from statistics import multimode
 import numpy as np
 
 from vidoubt.meta.model import Task
+from vidoubt.meta.splits import STRETCHES
 from vidoubt.report.job import Job
 from vidoubt.report.segments.outcome import Predictions, SegmentOutcome
 from vidoubt.report.sweep import Pooled, Sweep, error_note, group_by
@@ -156,6 +157,6 @@ def _error_note(results: Sequence[Result]) -> str:
             "Scores are means, and ± is the deviation among the splits of all seeds. Splits that "
             "share rows give no interval and no bold."
         )
-    if len(set(outcome.units)) < len(outcome.units):
+    if STRETCHES in outcome.split:
         return error_note(results, "stretches") + " It says nothing of other videos."
     return error_note(results)

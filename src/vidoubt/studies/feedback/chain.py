@@ -10,11 +10,13 @@ from vidoubt.camera.budget import check_bandwidth
 from vidoubt.camera.policies import PER_BIT, RANKING, THRESHOLDS
 from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.records import MODALITIES, Footage
+from vidoubt.data.records import ROLES
 from vidoubt.errors import InputError
 from vidoubt.scores.bandwidth import worst_error
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
+from vidoubt.studies.feedback.borders import compared
 from vidoubt.studies.feedback.detector import DetectorSource
 from vidoubt.studies.feedback.settings import settled
 from vidoubt.studies.networks import EpochLogger, refuse_seen
@@ -134,8 +136,20 @@ class LoopStudy(ABC):
         }
 
     @cached_property
+    def _content(self) -> Artifact:
+        config, roles = self._config, ["held_out"]
+        if not all(each.given for each in self._detectors):
+            roles = [*ROLES]
+        elif config["policy"]["name"] == "learned" and not config["quality"]["file"]:
+            roles = ["validation", "held_out"]
+        return compared(self._cache, config, self._data, roles)
+
+    @cached_property
     def _held_out(self) -> Artifact:
-        arguments = {"dataset": data_arguments(self._config)}
+        arguments = {
+            "dataset": data_arguments(self._config),
+            "places": self._content.file("places.parquet"),
+        }
         stage = f"{__package__}.held_out.read_held_out"
         return self._cache.get(stage, arguments, files=self._data.files)
 

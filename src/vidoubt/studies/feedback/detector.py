@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidoubt.data.footage.records import Footage
+from vidoubt.data.records import ROLES
 from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
-from vidoubt.studies.dataset import data_arguments
+from vidoubt.studies.feedback.borders import compared, dataset_apart
 from vidoubt.studies.networks import EpochLogger, cached_training
 from vidoubt.studies.settings import given_file
 
@@ -66,9 +67,10 @@ class DetectorSource:
         weights = backbone.pop("weights")
         if weights and _WEIGHTS_FILE.search(weights):
             weights = given_file("backbone.weights", weights)
+        content = compared(self._cache, self._config, self._data, ROLES)
         prepared = self._cache.get(
             self._recipe.prepare,
-            {"dataset": data_arguments(self._config), **self._recipe.preparation},
+            {"dataset": dataset_apart(self._config, content), **self._recipe.preparation},
             files=self._recipe.files,
         )
         return {

@@ -9,14 +9,15 @@ import pandas as pd
 
 from vidoubt.data.footage.records import TRUTH, Footage
 from vidoubt.data.labels import fingerprint
+from vidoubt.data.leaks import with_places
 from vidoubt.progress import progress
-from vidoubt.store.formats import write_table
+from vidoubt.store.formats import read_table, write_table
 from vidoubt.studies.dataset import open_data
 
 _TRUTH = {"time" if name == "frame" else name: kind for name, kind in TRUTH.items()}
 
 
-def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
+def read_held_out(folder: Path, *, dataset: dict[str, Any], places: Path) -> None:
     """Tables meet at `time`, a frame's place among all frames. A `run` has no gap."""
     footage: Footage = open_data(**dataset)
     runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
@@ -27,7 +28,6 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
         frames.append(
             pd.DataFrame(prints, columns=[f"{name}_print" for name in footage.modalities]).assign(
                 video=video.name,
-                unit=video.cut_from or video.name,
                 frame=numbers,
                 run=run,
                 fps=video.fps,
@@ -40,7 +40,7 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any]) -> None:
             truths.append(run_truth(video.truth, numbers, start))
             track_truths.append(run_truth(video.track_truth, numbers, start))
         start += len(numbers)
-    write_table(folder / "frames.parquet", pd.concat(frames))
+    write_table(folder / "frames.parquet", with_places(pd.concat(frames), read_table(places)))
     for name, tables in {"truth": truths, "track_truth": track_truths}.items():
         truth = pd.concat(tables or [pd.DataFrame(columns=list(_TRUTH))])
         write_table(folder / f"{name}.parquet", truth[list(_TRUTH)].astype(_TRUTH))

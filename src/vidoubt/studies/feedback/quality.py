@@ -19,9 +19,11 @@ from vidoubt.camera.quality import LEAST_SCORE, load_quality
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.leaks import GAP
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.model import Rows
+from vidoubt.meta.splits import inner_gap
 from vidoubt.progress import progress
 from vidoubt.scores.detection import matched_iou
 from vidoubt.studies.building import build
@@ -70,8 +72,10 @@ def fit_quality(
         table["label"] = own_label[table["label"]]
         rows = pd.DataFrame(np.vstack(list(map(BoxFeatures().update, found))), columns=FEATURES)
         rows["iou"] = matched_iou(table, run_truth(video.truth, numbers), min_iou)
-        rows["calibrates"] = table["time"] >= int((1 - _CALIBRATING_SHARE) * len(numbers))
-        return rows[(table["label"] >= 0) & rows["iou"].notna()]
+        fitted = int((1 - _CALIBRATING_SHARE) * len(numbers))
+        rows["calibrates"] = table["time"] >= fitted
+        is_apart = rows["calibrates"] | (table["time"] < fitted - inner_gap(GAP, fitted))
+        return rows[is_apart & (table["label"] >= 0) & rows["iou"].notna()]
 
     runs = list(_runs(footage.videos["validation"], frames))
     table = pd.concat(rows_of(*run) for run in progress(runs, "Rating detections", len(runs)))

@@ -7,6 +7,7 @@ from vidoubt.models.placement import DETECTOR_PLACEMENTS, check_uncertainty
 from vidoubt.report.feedback.outcome import FeedbackOutcome
 from vidoubt.store.cache import Artifact
 from vidoubt.store.formats import read_record, read_table
+from vidoubt.studies.feedback.borders import dataset_apart
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
 from vidoubt.studies.feedback.own_files import own_files
@@ -65,6 +66,7 @@ class Feedback(LoopStudy):
             return self._given_quality
         config = self._config
         learning = {key: config["quality"][key] for key in ("frames", "meta")}
+        learning["dataset"] = dataset_apart(config, self._content)
         return self._cache.get(
             f"{__package__}.quality.fit_quality",
             watching | learning | {"min_iou": config["host"]["min_iou"]},

@@ -12,13 +12,15 @@ from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fill_unlabelled
 from vidoubt.data.records import Video
 from vidoubt.models.forecaster import Forecaster
-from vidoubt.studies.segment_quality.measure import Forecast, Run, measure_runs
+from vidoubt.store.formats import read_table
+from vidoubt.studies.segment_quality.measure import Forecast, Run, measure_runs, place_frames
 
 
 def measure_forecasts(
     folder: Path,
     *,
     labels: Path,
+    places: Path,
     checkpoint: Path,
     horizon: int,
     dropout: str,
@@ -66,3 +68,4 @@ def measure_forecasts(
             if len(numbers) > lead
         ]
         measure_runs(folder, runs, classes=data.classes, keep_all=keep_all, horizon=horizon)
+    place_frames(folder, read_table(places))

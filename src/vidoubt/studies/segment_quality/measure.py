@@ -11,17 +11,22 @@ import torch
 
 from vidoubt.arrays import LabelClip
 from vidoubt.data.labels import check_size
-from vidoubt.data.records import Prediction
+from vidoubt.data.leaks import Content, with_places
+from vidoubt.data.records import Prediction, Video
+from vidoubt.data.sketches import sketch
 from vidoubt.errors import InputError
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
 from vidoubt.scores.miou import MeanIoU
 from vidoubt.segments import Hindsight, Segments, measure
-from vidoubt.store.formats import TableWriter, write_record, write_table
+from vidoubt.segments.recipe import GROUPS
+from vidoubt.store.formats import TableWriter, read_table, write_record, write_table
 from vidoubt.store.maps import MapWriter
 from vidoubt.studies.dataset import open_data
 
 _FRAMES_BETWEEN_TRIMS = 4
+_TAKEN_NAMES = {"video", "frame", "run", "unit", "position", "time", "segment", "track", *GROUPS}
+"""By the tables' own columns, and by the groups of features."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +45,26 @@ class Run(NamedTuple):
 
 def measure_softmax(folder: Path, *, dataset: dict[str, Any], keep_all: bool) -> None:
     softmax = open_data(**dataset)
+    sketches = []
+
+    def read(video: Video[Prediction], numbers: Sequence[int]) -> Iterator[Prediction]:
+        for prediction in map(video.read, numbers):
+            yield prediction
+            sketches.append(sketch(prediction))  # Only now has measuring checked it.
+
     runs = [
-        Run(video.name, numbers, map(video.read, numbers))
+        Run(video.name, numbers, read(video, numbers))
         for video in softmax.videos
         for numbers in video.runs()
     ]
     measure_runs(folder, runs, classes=softmax.classes, keep_all=keep_all)
+    place_frames(folder, Content({"held_out": softmax.videos}, sketches).places())
+
+
+def place_frames(folder: Path, places: pd.DataFrame) -> None:
+    """Replace the units and positions that names suggest by those that the content shows."""
+    path = folder / "frames.parquet"
+    write_table(path, with_places(read_table(path), places))
 
 
 def measure_runs(
@@ -59,11 +78,15 @@ def measure_runs(
         [(run.video, number, index) for index, run in enumerate(runs) for number in run.numbers],
         columns=["video", "frame", "run"],
     )
+    frames = frames.assign(unit=frames["video"], position=frames.index)
+    first = None
     measured = (each for run in runs for each in _measure_run(run, horizon))
     sizes = set()
     mean_iou = MeanIoU(len(classes))
     with TableWriter(folder / "segments.parquet") as table, MapWriter(folder / "maps.h5") as maps:
         for time, (prediction, segments) in enumerate(progress(measured, "Measuring", len(frames))):
+            first = first or (list(prediction.heatmaps), prediction.source)
+            _check_heatmap_names(prediction, *first)
             sizes.add(segments.ids.shape)
             labels = segments.columns["label"].astype(np.uint8)[segments.ids]
             guesses = {"miou": labels, "miou_copy_last": prediction.last_seen}
@@ -81,8 +104,23 @@ def measure_runs(
     write_table(folder / "frames.parquet", frames)
     write_record(
         folder / "network.json",
-        {"classes": list(classes), "sizes": sorted(sizes), "scores": mean_iou.finish()},
+        {
+            "classes": list(classes),
+            "sizes": sorted(sizes),
+            "heatmaps": first[0] if first else [],
+            "scores": mean_iou.finish(),
+        },
     )
+
+
+def _check_heatmap_names(prediction: Prediction, names: list[str], first: str) -> None:
+    if odd := prediction.heatmaps.keys() ^ names:
+        raise InputError(
+            f"Only one of {first} and {prediction.source} has the heatmap {min(odd)!r}. Every "
+            "frame must have the same heatmaps."
+        )
+    if taken := _TAKEN_NAMES.intersection(names):
+        raise InputError(f"{first}: a heatmap cannot be named {min(taken)!r}. Rename it.")
 
 
 def _measure_run(run: Run, horizon: int) -> Iterator[tuple[Prediction, Segments]]:

@@ -18,8 +18,8 @@ class Examples(NamedTuple):
 
     @property
     def places(self) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
-        """What a split takes: each row's video and time."""
-        return pd.factorize(self.rows["video"])[0], self.rows["time"].to_numpy()
+        """What a split takes: each row's video and time, as the frames' content shows them."""
+        return pd.factorize(self.rows["unit"])[0], self.rows["position"].to_numpy()
 
 
 def read_examples(measured: Path, tracked: Path | None, names: list[str], history: int) -> Examples:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vidoubt.data.records import LabelSet, SoftmaxSet, Video
+from vidoubt.data.records import ROLES, LabelSet, SoftmaxSet, Video
 from vidoubt.errors import InputError
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
 from vidoubt.store.cache import Artifact, StageCache
@@ -31,6 +31,10 @@ class Softmax:
 
     def prepare(self) -> None:
         self.measured(None)
+
+    def heatmaps(self, network: dict[str, Any], cell_states: int) -> list[str]:
+        """All that the reader returns."""
+        return network["heatmaps"]
 
     def checkpoint(self, on_epoch: EpochLogger) -> None:
         """There is no network of ours."""
@@ -67,7 +71,20 @@ class Forecasts:
         _check_frames(videos["held_out"], config, context + config["horizon"] - 1)
 
     def prepare(self) -> Artifact:
-        return self._labels
+        return self._content
+
+    def heatmaps(self, network: dict[str, Any], cell_states: int) -> list[str]:
+        """Those of the measured ones that become features."""
+        return network["heatmaps"][:cell_states]
+
+    @cached_property
+    def _content(self) -> Artifact:
+        arguments = {
+            "labels": self._labels,
+            "roles": ["held_out"] if self._given else [*ROLES],
+            "least_run": self._model["context"] + 1,
+        }
+        return self._cache.get("vidoubt.studies.comparing.compare_labels", arguments)
 
     @cached_property
     def _labels(self) -> Artifact:
@@ -91,6 +108,7 @@ class Forecasts:
             f"{__package__}.forecast.measure_forecasts",
             {
                 "labels": self._labels,
+                "places": self._content.file("places.parquet"),
                 "checkpoint": checkpoint,
                 "horizon": config["horizon"],
                 "dropout": config["dropout"],
@@ -106,9 +124,10 @@ class Forecasts:
         if self._given:
             return self._given
         settings = {key: self._config[key] for key in ("model", "trainer", "seed")}
+        dropped = read_record(self._content.path / "borders.json")["dropped"]
         stage, arguments = (
             f"{__package__}.train.train_forecaster",
-            {"labels": self._labels, **settings},
+            {"labels": self._labels, "dropped": dropped, **settings},
         )
         trained = cached_training(self._cache, stage, arguments, on_epoch)
         return trained.file(f"{self._config['strength']}.ckpt")

@@ -85,7 +85,7 @@ class SegmentQuality:
         return Recipe(
             classes=network["classes"],
             sizes=network["sizes"],
-            heatmaps=[f"C{j}" for j in range(1, self._cell_states + 1)],
+            heatmaps=self._source.heatmaps(network, self._cell_states),
             extended=extended,
             horizon=config["horizon"] if extended and isinstance(self._source, Forecasts) else None,
             history=config["history"],

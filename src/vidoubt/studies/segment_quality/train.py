@@ -8,6 +8,7 @@ import torch
 
 from vidoubt.data.archive import open_archive
 from vidoubt.data.labels import fingerprint
+from vidoubt.data.records import Dropped, without
 from vidoubt.models.callbacks import Epoch
 from vidoubt.models.clips import Clips
 from vidoubt.models.forecaster import Forecaster
@@ -20,16 +21,18 @@ def train_forecaster(
     folder: Path,
     *,
     labels: Path,
+    dropped: Dropped,
     model: dict[str, Any],
     trainer: dict[str, Any],
     seed: int,
     on_epoch: Callable[[Epoch], None],
 ) -> None:
     with open_archive(labels) as (data, merge):
+        videos = {role: without(each, dropped.get(role)) for role, each in data.videos.items()}
 
         def training_set(epoch: int) -> Clips:
             return Clips(
-                data.videos["train"],
+                videos["train"],
                 count=trainer["steps_per_epoch"] * trainer["batch_size"],
                 context=model["context"],
                 crop=trainer["crop"],
@@ -38,7 +41,7 @@ def train_forecaster(
             )
 
         validation_set = Clips(
-            data.videos["validation"],
+            videos["validation"],
             count=trainer["validation_clips"],
             context=model["context"],
             crop=None,
@@ -46,9 +49,7 @@ def train_forecaster(
             seed=[seed, 1, 0],
         )
         trained_on = [
-            fingerprint(video.read(number))
-            for video in data.videos["train"]
-            for number in video.numbers
+            fingerprint(video.read(number)) for video in videos["train"] for number in video.numbers
         ]
         torch.manual_seed(seed)
         train(

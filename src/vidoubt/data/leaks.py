@@ -1,0 +1,203 @@
+"""Keep identical and neighbouring frames on one side of every split, whatever their names."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from vidoubt.data.neighbours import Pairs, find_copies, find_neighbours
+from vidoubt.data.problems import Problems
+from vidoubt.data.records import ROLES, Dropped, Video, without
+from vidoubt.data.sketches import Sketch
+
+GAP = 10
+"""The frames left out of a role where it borders on a later one."""
+_LEAST_GAP = 5
+"""Between videos of different names. Stretches of one short video may have less."""
+
+
+class Content:
+    """How the frames of some videos hang together. Raises `InputError` if any video is a copy.
+
+    `sketches` has one for each frame of the `videos`, which are by role in the order of `ROLES`.
+    """
+
+    def __init__(
+        self, videos: Mapping[str, Sequence[Video[Any]]], sketches: Iterable[Sketch]
+    ) -> None:
+        self._roles = [role for role, each in videos.items() for _ in each]
+        self._videos = [video for each in videos.values() for video in each]
+        lengths = [len(video.numbers) for video in self._videos]
+        self._starts = np.cumsum([0, *lengths])
+        self._video = np.repeat(np.arange(len(lengths)), lengths)
+        self._vectors, self._checksums = map(np.array, zip(*sketches, strict=True))
+        vectors = np.split(self._vectors, self._starts[1:-1])
+        _refuse(self._copies(find_copies(vectors)))
+        found = find_neighbours(vectors, [video.is_stills for video in self._videos])
+        twins = self._identical_frames()
+        overlaps = np.vstack([found.overlaps, self._video[twins]])
+        _refuse(self._overlaps(overlaps, found.is_shuffled))
+        self._links = np.vstack([found.links, twins, *self._borders()])
+
+    def places(self) -> pd.DataFrame:
+        """A row for each held-out frame: its `video`, `frame`, `unit` and `position` in time.
+
+        A unit is the videos that belong together, named for the first. Positions count through
+        the units, along the order that the content shows. Identical frames have the same one.
+        """
+        sources = np.array([video.cut_from or video.name for video in self._videos])
+        _, namesakes, source = np.unique(sources, return_index=True, return_inverse=True)
+        kin = np.column_stack([np.arange(len(sources)), namesakes[source]])
+        unit = _first_connected(np.vstack([kin, self._video[self._links]]), len(sources))
+        frames = pd.DataFrame({"unit": unit[self._video], "checksum": self._checksums})
+        frames["order"] = _chain_order(self._links, len(frames))
+        first_seen = frames.groupby(["unit", "checksum"])["order"].transform("min")
+        frames["order"] = first_seen.where(self._vectors.any(axis=1), frames["order"])
+        places = pd.DataFrame(
+            {
+                "video": np.array([video.name for video in self._videos])[self._video],
+                "frame": [number for video in self._videos for number in video.numbers],
+                "unit": sources[self._video],
+                "position": frames.groupby(["unit", "order"]).ngroup(),
+            }
+        )[np.array(self._roles)[self._video] == "held_out"]
+        # Neither a name nor a position then depends on which other roles were looked at.
+        places["unit"] = places.groupby(frames["unit"])["unit"].transform("first")
+        places["position"] -= places["position"].min()
+        return places
+
+    def bordering_frames(self, least_run: int = 1) -> Dropped:
+        """The frames of each role that lie within the gap of a later role's.
+
+        The gap shrinks until the role keeps half of its frames, and `least_run` in a row.
+        """
+        rank = np.array([ROLES.index(role) for role in self._roles])[self._video]
+        graph, dropped = _graph(self._links, len(rank)), {}
+        for own in np.unique(rank)[:-1]:
+            distance, _, nearest = dijkstra(
+                graph,
+                directed=False,
+                indices=np.flatnonzero(rank > own),
+                unweighted=True,
+                limit=GAP,
+                min_only=True,
+                return_predecessors=True,
+            )
+            if len(near := np.flatnonzero((rank == own) & (distance <= GAP))):
+                gap, dropped[ROLES[own]] = self._widest_gap(ROLES[own], distance, least_run)
+                if gap < _LEAST_GAP:
+                    _refuse(self._entwined(self._video[np.column_stack([near, nearest[near]])]))
+        return dropped
+
+    def _widest_gap(
+        self, role: str, distance: NDArray[np.floating], least_run: int
+    ) -> tuple[int, list[list[int]]]:
+        own = [index for index, each in enumerate(self._roles) if each == role]
+        videos, distances = [self._videos[i] for i in own], np.split(distance, self._starts[1:-1])
+        for gap in range(GAP, 0, -1):
+            dropped = [np.array(self._videos[i].numbers)[distances[i] <= gap].tolist() for i in own]
+            runs = [len(run) for each in without(videos, dropped) for run in each.runs()]
+            if sum(runs) >= sum(map(len, dropped)) and max(runs, default=0) >= least_run:
+                return gap, dropped
+        return 0, []
+
+    def _identical_frames(self) -> Pairs:
+        """Those of videos that have more than one in common, however scattered."""
+        frames = pd.DataFrame({"video": self._video, "checksum": self._checksums})
+        frames = frames[self._vectors.any(axis=1)].drop_duplicates().reset_index(names="frame")
+        first = frames.groupby("checksum").transform("first")
+        shared = frames.groupby([first["video"], "video"])["frame"].transform("size")
+        is_twin = (first["video"] != frames["video"]) & (shared > 1)
+        return np.column_stack([first["frame"], frames["frame"]])[is_twin]
+
+    def _borders(self) -> Iterable[Pairs]:
+        """The links from one stretch of a video to the next, which need no look at the frames."""
+        names = pd.Series([video.name for video in self._videos])
+        for namesakes in names.groupby(names).indices.values():
+            for first, second in combinations(namesakes, 2):
+                before, after = (self._videos[index].numbers for index in (first, second))
+                joined = replace(self._videos[first], numbers=[*before[-3:], *after[:3]])
+                if self._are_stretches(first, second) and len(joined.runs()) == 1:
+                    yield np.array([[self._starts[first + 1] - 1, self._starts[second]]])
+
+    def _are_stretches(self, first: int, second: int) -> bool:
+        earlier, later = (self._videos[index] for index in sorted([first, second]))
+        return earlier.name == later.name and earlier.numbers[-1] < later.numbers[0]
+
+    def _copies(self, copies: Iterable[tuple[int, int]]) -> Iterator[str]:
+        for pair in copies:
+            first, second = sorted(pair)
+            sources = {self._videos[index].cut_from for index in pair}
+            # Overlaps among the clips of one video are meant, and judged by their roles.
+            if not (self._are_stretches(*pair) or (len(sources) == 1 and None not in sources)):
+                yield (
+                    f"{self._title(second)} is a copy of {self._title(first)}. Scores on frames "
+                    "that count twice, or that were trained on, mislead. Remove one of the two."
+                )
+
+    def _overlaps(self, overlaps: Pairs, is_shuffled: NDArray[np.bool_]) -> Iterator[str]:
+        for first, second in np.unique(np.sort(overlaps), axis=0).tolist():
+            if self._roles[first] == self._roles[second]:
+                continue
+            shared = f"{self._title(second)} shows the same moments as {self._title(first)}"
+            if is_shuffled[first] or is_shuffled[second]:
+                yield (
+                    f"{shared}, as their frames are not numbered in time order. Number them so, "
+                    "with a folder for each video."
+                )
+            elif not self._are_stretches(first, second):
+                yield (
+                    f"{shared}, so scores there would flatter the network. Remove one of the two, "
+                    "or give both one role."
+                )
+
+    def _entwined(self, pairs: Pairs) -> Iterator[str]:
+        for first, second in pairs.tolist():
+            if self._videos[first].name != self._videos[second].name:
+                yield (
+                    f"{self._title(first)} and {self._title(second)} are cut from one video, and "
+                    f"too few {self._roles[first]} frames would be left beside a gap of "
+                    f"{_LEAST_GAP}. Join the clips into their videos, or give more videos."
+                )
+
+    def _title(self, index: int) -> str:
+        return f"{self._videos[index].name} ({self._roles[index]})"
+
+
+def _refuse(faults: Iterable[str]) -> None:
+    if messages := list(dict.fromkeys(faults)):
+        raise Problems(messages)
+
+
+def _graph(links: Pairs, nodes: int) -> coo_array:
+    return coo_array((np.ones(len(links)), tuple(links.T)), shape=(nodes, nodes))
+
+
+def _first_connected(links: Pairs, nodes: int) -> NDArray[np.intp]:
+    """For each node, the first that it is connected to."""
+    _, component = connected_components(_graph(links, nodes), directed=False)
+    return np.unique(component, return_index=True)[1][component]
+
+
+def _chain_order(links: Pairs, frames: int) -> NDArray[np.intp]:
+    """Each frame's rank, when every connected set of frames is walked from one end to the other."""
+    graph, first = _graph(links, frames), _first_connected(links, frames)
+    ends = np.unique(first)
+    # The frame furthest from any other is an end. Going there and back keeps a video's direction.
+    for _ in range(3):
+        steps = dijkstra(graph, directed=False, indices=ends, unweighted=True, min_only=True)
+        ends = pd.Series(steps).groupby(first).idxmax().to_numpy()
+    return np.lexsort([steps, first]).argsort()
+
+
+def with_places(frames: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
+    """`frames`, in their order, with the `unit` and `position` that `Content.places` gives them."""
+    keys = ["video", "frame"]
+    own = frames.drop(columns=["unit", "position"], errors="ignore")
+    return own.merge(places.drop_duplicates(keys), how="left", on=keys)

@@ -1,0 +1,186 @@
+"""Find which frames follow or repeat each other, by their sketches alone.
+
+No distance is judged on a fixed scale. Each is compared with the step to the frame's next one, or
+with its `reach`: the distance to its twelfth nearest frame, which in video is about six steps away.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial import KDTree
+
+Vectors = NDArray[np.float32]
+Pairs = NDArray[np.intp]
+"""Two indices a row."""
+
+_NEAREST = 12
+_SEARCHED_AXES = 16
+"""Candidates are found on these few of a sketch's numbers, and measured on all."""
+_CLOSE = 0.7
+"""Of the reach. Frames that share no more than a background are all about equally far apart."""
+_CLOSE_STILLS = 0.5
+"""Stills whose neighbours are this close are in truth the frames of a video."""
+_LONGEST_JOINT = 2.0
+"""In steps, from one clip's end to the next one's start."""
+_TIE = 1.2
+_TWIN = 0.5
+"""In steps. Only a frame's copy is so much nearer to it than its next frame is."""
+_FEWEST_FRAMES = 4
+"""Fewer different frames than this may match by chance."""
+_OVERLAP_SHARE = 0.5
+_MOST_JUMPS = 0.15
+"""The share of a video's steps that may go beyond the reach, if its frames are in order."""
+_PARTS = 8
+_COPY = 0.4
+"""Of how far a video's parts lie from their mean."""
+
+
+class Neighbours(NamedTuple):
+    links: Pairs
+    """Frames that are next to each other in time, or show the same moment."""
+    overlaps: Pairs
+    """Videos that show the same moments, in part or whole."""
+    is_shuffled: NDArray[np.bool_]
+    """For each video."""
+
+
+def find_neighbours(videos: Sequence[Vectors], is_stills: Sequence[bool]) -> Neighbours:
+    """Frames are counted through all `videos`. Stills continue no video, unless shuffled."""
+    vectors = np.concatenate(videos)
+    video = np.repeat(np.arange(len(videos)), list(map(len, videos)))
+    follows = np.diff(video, prepend=-1) == 0
+    repeats = follows & (_steps(vectors) == 0)
+    # A frame that only repeats the one before tells nothing more, and a blank one nothing at all.
+    (keys,) = np.nonzero(vectors.any(axis=1) & ~repeats)
+    frames, pairs = _describe(vectors[keys], video[keys])
+    is_filmed = ~np.array(is_stills)[frames["video"]]
+    shuffled = _are_shuffled(frames, np.where(is_filmed, _CLOSE, _CLOSE_STILLS))
+    is_shuffled = shuffled.reindex(range(len(videos)), fill_value=False).to_numpy(bool)
+    frames["is_loose"] = is_shuffled[frames["video"]] | (is_filmed & (frames["count"] < 3))
+    frames["is_end"] &= is_filmed & ~frames["is_loose"]
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    reach, is_loose = frames["reach"].to_numpy(), frames["is_loose"].to_numpy()
+    is_close = pairs["distance"].to_numpy() <= _CLOSE * np.minimum(reach[a], reach[b])
+    is_within = video[keys[a]] == video[keys[b]]
+
+    across = pairs[is_close & ~is_within].join(frames, on="a").join(frames.add_suffix("_b"), on="b")
+    chain = _chain(pairs[is_loose[a] & (is_close | is_within)], len(keys))
+    shared = _shared_moments(across)
+    found = pd.concat([shared, _joints(across), chain])
+    (ordered,) = np.nonzero(follows & (repeats | ~is_shuffled[video]))
+    links = np.vstack([np.column_stack([ordered - 1, ordered]), keys[found[["a", "b"]].to_numpy()]])
+    return Neighbours(links, shared[["video", "video_b"]].drop_duplicates().to_numpy(), is_shuffled)
+
+
+def find_copies(videos: Sequence[Vectors]) -> Iterator[tuple[int, int]]:
+    """Pairs of videos that take the same course from start to end, at any size, rate or quality."""
+    moving = [i for i, each in enumerate(videos) if len(set(each[:, 0])) >= _FEWEST_FRAMES]
+    if len(moving) < 2:
+        return
+    courses = np.stack([_course(videos[index]) for index in moving])
+    spread = np.linalg.norm(courses - courses.mean(axis=1, keepdims=True), axis=(1, 2))
+    # With time last, the searched axes hold some of every part.
+    nearest, distances = _nearest(courses.transpose(0, 2, 1).reshape(len(moving), -1))
+    is_copy = distances < _COPY * np.minimum(spread[:, None], spread[nearest])
+    for first, rank in np.argwhere(is_copy):
+        if first != (second := nearest[first, rank]):
+            yield moving[first], moving[second]
+
+
+def _course(video: Vectors) -> Vectors:
+    """The mean of each eighth."""
+    slices = np.arange(len(video) * _PARTS) // _PARTS
+    return np.stack([video[part].mean(axis=0) for part in np.split(slices, _PARTS)])
+
+
+def _steps(vectors: Vectors) -> Vectors:
+    return np.linalg.norm(np.diff(vectors, axis=0, prepend=vectors[:1]), axis=1)
+
+
+def _nearest(vectors: Vectors) -> tuple[NDArray[np.intp], Vectors]:
+    """For each vector, itself and its nearest others, and how far they are."""
+    searched, ranks = vectors[:, :_SEARCHED_AXES], range(1, min(_NEAREST + 1, len(vectors)) + 1)
+    if not ranks:
+        return np.empty((0, 1), np.intp), np.empty((0, 1), np.float32)
+    _, nearest = KDTree(searched).query(searched, list(ranks), eps=1)
+    distances = [np.linalg.norm(vectors[column] - vectors, axis=1) for column in nearest.T]
+    return nearest, np.column_stack(distances)
+
+
+def _describe(vectors: Vectors, video: NDArray[np.intp]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each frame, and one for each pair `a`, `b` of a frame and one near it."""
+    # Frames that look the same are searched once, or they would crowd each other's neighbours out.
+    _, firsts, look = np.unique(vectors[:, :4], axis=0, return_index=True, return_inverse=True)
+    nearest, distances = _nearest(vectors[firsts])
+    before = pd.Series(_steps(vectors)).where(np.diff(video, prepend=-1) == 0)
+    after = before.shift(-1)
+    frames = pd.DataFrame(
+        {
+            "video": video,
+            "look": look,
+            "count": pd.Series(look).groupby(video).transform("nunique"),
+            "step": before,
+            "short_step": np.fmin(before, after),
+            "long_step": np.fmax(before, after),
+            "is_end": before.isna() | after.isna(),
+            "nearest": distances.min(axis=1, where=distances > 0, initial=np.inf)[look],
+            "reach": distances.max(axis=1)[look],
+        }
+    )
+    pairs = pd.DataFrame(
+        {
+            "a": np.arange(len(vectors)).repeat(nearest.shape[1]),
+            "b": firsts[nearest[look]].ravel(),
+            "distance": distances[look].ravel(),
+        }
+    )
+    return frames, pairs[pairs["a"] != pairs["b"]]
+
+
+def _are_shuffled(frames: pd.DataFrame, close: NDArray[np.floating]) -> pd.Series:
+    """Videos whose frames have `close` neighbours, but often not in the next frame."""
+    reach = frames["reach"]
+    signs = {
+        "jumps": frames["step"] > np.maximum(reach, reach.shift()),
+        "has_neighbour": frames["nearest"] < close * reach,
+    }
+    shares = pd.DataFrame(signs).groupby(frames["video"]).mean()
+    return (shares["jumps"] > _MOST_JUMPS) & (shares["has_neighbour"] > 0.5)
+
+
+def _shared_moments(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs between videos that share several frames in a row, or most of one's frames."""
+    videos = ["video", "video_b"]
+    pairs = pairs[pairs["distance"] <= pairs["long_step"]].sort_values(["a", "distance"])
+    pairs = pairs.drop_duplicates(["a", "video_b"])
+    matched = pairs.groupby(videos)["look"].transform("nunique")
+    is_most = (matched >= _OVERLAP_SHARE * pairs["count"]) & (matched >= _FEWEST_FRAMES)
+    twins = pairs[pairs["distance"] < _TWIN * np.fmin(pairs["short_step"], pairs["short_step_b"])]
+    ends_run = twins.groupby(videos)["a"].diff(_FEWEST_FRAMES - 1) == _FEWEST_FRAMES - 1
+    sharing = pd.concat([pairs[is_most], twins[ends_run]])[videos].drop_duplicates()
+    return pairs.merge(sharing)
+
+
+def _joints(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs of ends at which one video goes on in another."""
+    is_near = pairs["distance"] <= _LONGEST_JOINT * np.fmax(
+        pairs["long_step"], pairs["long_step_b"]
+    )
+    ends = pairs[pairs["is_end"] & pairs["is_end_b"] & is_near]
+    ends = pd.concat([ends, ends.rename(columns={"a": "b", "b": "a"})]).drop_duplicates(["a", "b"])
+    best = ends[ends["distance"] <= _TIE * ends.groupby("a")["distance"].transform("min")]
+    # An end that fits several others equally shows an empty scene, and not a moment.
+    best = best.drop_duplicates("a", keep=False)
+    return best[best["b"].map(best.set_index("a")["b"]) == best["a"]]
+
+
+def _chain(pairs: pd.DataFrame, frames: int) -> pd.DataFrame:
+    """The shortest pairs that connect the frames which came in no order."""
+    lengths = pairs["distance"].to_numpy(float) + 1  # A length of 0 would be no edge.
+    graph = coo_array((lengths, (pairs["a"], pairs["b"])), shape=(frames + 1, frames + 1))
+    return pd.DataFrame(np.column_stack(minimum_spanning_tree(graph).nonzero()), columns=["a", "b"])

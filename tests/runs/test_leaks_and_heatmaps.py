@@ -1,0 +1,83 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from footage_samples import write_rows
+from PIL import Image
+from samples import label_video, read, save_png, softmax_video, write_label_folder, write_npy
+
+from vidoubt.errors import InputError
+from vidoubt.meta.fitted import FittedModel
+from vidoubt.studies.segment_quality.measure import measure_softmax
+
+QUICK = "meta=linear baselines=[] history=0"
+
+
+def test_clips_under_other_names_are_scored_as_their_video(vidoubt, tmp_path):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(45), strict=True)):
+        path = tmp_path / "clips" / "iebhcfadg"[number // 15] / f"{number % 15}.png"
+        save_png(path, truth)
+        np.save(path.with_suffix(".npy"), probs)
+    write_npy(tmp_path / "whole")
+    whole, clips = (vidoubt(f"data=npy data.root={name} {QUICK}") for name in ("whole", "clips"))
+    for score in ("auroc", "auroc_std"):
+        assert clips.results[score][0] == pytest.approx(whole.results[score][0], rel=0.05)
+    assert "held-out stretches" in (clips.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["check", "debug=smoke limit.videos=null limit.frames=null"])
+def test_the_forecaster_does_not_train_on_a_copy_of_a_test_video(vidoubt, tmp_path, command):
+    root = write_label_folder(tmp_path / "d", videos=2, frames=40)
+    shutil.copytree(root / "clip0", root / "clip2")
+    run = vidoubt.plain if command == "check" else vidoubt
+    error = run(f"{command} data=folder data.root=d data.classes=4").error
+    assert "clip2 (held_out) is a copy of clip0 (train)" in error
+
+
+def test_the_detector_does_not_train_on_a_copy_of_a_test_video(vidoubt, tmp_path):
+    for name, seed in {"a": 0, "b": 1, "c": 0}.items():
+        (folder := tmp_path / "d" / name).mkdir(parents=True)
+        for at, labels in enumerate(label_video(12, seed, size=(64, 64)), start=1):
+            Image.fromarray(60 * labels).convert("RGB").save(folder / f"{at}.png")
+        write_rows(folder.with_suffix(".txt"), *([at, 1, 3, 4, 4, 20, 20] for at in range(1, 13)))
+    data = "data=video data.root=d data.labels=*.txt data.label_format=camel data.classes=[car]"
+    data += " data.shares={train:1,validation:1,held_out:1}"
+    message = "c (held_out) is a copy of a (train)"
+    assert message in vidoubt(f"experiment=feedback debug=smoke backbone=tiny {data}").error
+    assert message in vidoubt.plain(f"check {data}").error
+
+
+def with_errors(*, root, name="errors", lacking=None, **settings):
+    """A user's reader, whose heatmap gives the answer away."""
+    data = read("npy", root)
+    (video,) = data.videos
+
+    def load(number):
+        frame = video.read(number)
+        heatmap = (frame.probs.argmax(axis=0) != frame.target).astype(np.float32)
+        return replace(frame, heatmaps={} if number == lacking else {name: heatmap})
+
+    return replace(data, videos=[replace(video, read=load)])
+
+
+def test_a_readers_heatmaps_become_features(vidoubt, tmp_path):
+    write_npy(tmp_path / "d")
+    command = f"data=npy data.root=d {QUICK} history=1"
+    plain = vidoubt(command).results["auroc"][0]
+    run = vidoubt(f"{command} data._target_={__name__}.with_errors")
+    assert run.results["auroc"][0] > plain
+    model = FittedModel.load(next(run.folder.rglob("meta_model*")))
+    assert model.about["heatmaps"] == ["errors"]
+    assert sum("errors" in name for name in model.features) == 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"lacking": 2}, r"0\.npy and .*2\.npy has the heatmap 'errors'"), ({"name": "P"}, "'P'")],
+)
+def test_heatmaps_that_cannot_be_used_are_refused(tmp_path, settings, message):
+    data = {"_target_": f"{__name__}.with_errors", "root": write_npy(tmp_path / "d"), **settings}
+    dataset = {"data": data, "videos": None, "frames": None}
+    with pytest.raises(InputError, match=message):
+        measure_softmax(tmp_path, dataset=dataset, keep_all=False)
