@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from samples import write_metaseg
 from stored_answers import MODELS, waves
 
 from vidoubt.monitor.stream import Monitor
+from vidoubt.report.folders import read_jobs
 
 STUDIES = ["segment_quality", "feedback", "action_feedback"]
 
@@ -57,6 +59,40 @@ def test_a_report_is_rebuilt_in_place_and_the_old_one_kept(vidoubt, tmp_path, st
     assert before.keys() - kept.keys() == {"features.csv", "launch.json", "multirun.yaml"}
     assert kept.items() <= before.items()
     assert (folder / "features.csv").read_text() == "the user's"
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_job_opens_with_all_its_scores_and_rows(tmp_path, study):
+    first, second = read_jobs(tmp_path / study)
+    for job in (first, second):
+        assert job.error is None
+        metrics = json.loads((job.folder / "metrics.json").read_text())
+        assert job.outcome.metrics | {"format_version": 1} == metrics
+        for path in job.folder.glob("*.parquet"):
+            rows = pd.read_parquet(path)
+            pd.testing.assert_frame_equal(getattr(job.outcome, path.stem)[rows.columns], rows)
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_folder_is_run_in_again_and_nothing_lost(vidoubt, tmp_path, study):
+    def tree(folder):
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    write_metaseg(tmp_path / "d")
+    before = tree(tmp_path / study)
+    job = "data=metaseg data.root=d meta=linear split.count=3 baselines=[] max_history=2"
+    assert not vidoubt(f"-m {job} hydra.sweep.dir={study}").error
+    (earlier,) = tmp_path.glob(f"{study}/earlier/*")
+    assert tree(earlier) == before
+    assert len(pd.read_csv(tmp_path / study / "results.csv")) == 1
+
+
+def test_a_table_that_was_copied_to_a_paper_is_the_users(vidoubt, tmp_path):
+    (tmp_path / "paper").mkdir()
+    shutil.copy(tmp_path / "feedback/table.tex", tmp_path / "paper")
+    before = contents(tmp_path / "paper")
+    assert "table.tex" in vidoubt.plain("report feedback --out paper").error
+    assert contents(tmp_path / "paper") == before
 
 
 def test_a_table_that_was_edited_later_is_refused(vidoubt, tmp_path):

@@ -154,3 +154,5 @@ def test_a_file_beside_a_cache_entrys_own_outlives_a_rebuild_and_pruning(vidoubt
     assert "leaving 0 entries" in vidoubt.plain("cache prune --dir c --days 0").printed
     assert contents(fitted) == {"notes.txt": b"the user's"}
     assert "no cache entries" in vidoubt.plain("cache --dir c").printed
+    assert not vidoubt(f"{JOB} cache_dir=c").error
+    assert {"notes.txt", "metrics.json"} <= contents(fitted).keys()

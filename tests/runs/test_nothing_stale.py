@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 from samples import softmax_video, write_metaseg
 
 from vidoubt.data.footage.generated import generate_footage
-from vidoubt.store.formats import write_record
+from vidoubt.models import hardware
 from vidoubt.studies import probe
 from vidoubt.studies.content import content_digest
+from vidoubt.studies.device import choose_device
 
 JOB = "meta=linear split.count=3 baselines=[] max_history=2"
 METASEG = f"{JOB} data=metaseg data.root=d"
@@ -107,15 +109,23 @@ def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch
     first = provenance(vidoubt(f"{SMOKE} trainer.accelerator=cpu"))
     other = "32-true" if first["device"]["precision"] != "32-true" else "bf16-mixed"
     chosen = {"accelerator": "cpu", "precision": other}
-    monkeypatch.setattr(
-        probe, "probe_device", lambda folder, **_: write_record(folder / "device.json", chosen)
-    )
+    monkeypatch.setattr(probe, "ask_torch", lambda *_: chosen)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"{os.environ.get('CUDA_VISIBLE_DEVICES', '')},7")
     second = provenance(vidoubt(f"{SMOKE} trainer.accelerator=cpu"))
     assert second["device"] == chosen
     shared = {place.partition("/")[0] for place in first["stages"].keys() & second["stages"]}
     assert "prepare_labels" in shared
     assert not shared & {"train_forecaster", "measure_forecasts"}
+
+
+def test_a_gpu_that_failed_to_start_is_tried_again(tmp_path, monkeypatch):
+    config = {"cache_dir": tmp_path, "trainer": {"accelerator": "auto", "precision": "32-true"}}
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(hardware, "_warn_of_idle_gpu", lambda: None)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    assert choose_device(config)["accelerator"] == "cpu"
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    assert choose_device(config)["accelerator"] == "cuda"
 
 
 def test_a_job_without_a_network_asks_for_no_device(vidoubt, tmp_path):

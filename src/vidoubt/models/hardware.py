@@ -19,13 +19,21 @@ _MOST_LOADERS = 8
 
 
 def pick_device(accelerator: str) -> torch.device:
-    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    # The driver's own tools count a GPU even where CUDA cannot start.
-    if accelerator != "cpu" and best.type == "cpu" and torch.cuda.device_count():
+    best = _best_device()
+    if leaves_gpu_idle(accelerator):
         _warn_of_idle_gpu()
     if accelerator not in ("auto", "cpu", best.type):
         raise InputError(f"trainer.accelerator={accelerator}, but this machine has none to use.")
     return best if accelerator == "auto" else torch.device(accelerator)
+
+
+def leaves_gpu_idle(accelerator: str) -> bool:
+    """The driver's own tools count a GPU even where CUDA cannot start."""
+    return accelerator != "cpu" and _best_device().type == "cpu" and torch.cuda.device_count() > 0
+
+
+def _best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 @cache

@@ -6,11 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
+from vidoubt.report.job import RECORD
 from vidoubt.report.tables import TableName
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record_if_any, write_record
 from vidoubt.store.keeping import refuse_to_replace, set_aside
 
+PLAN = "launch.json"
 PAGE = "report.html"
 RESULTS = "results.csv"
 LEDGER = ".vidoubt-report.json"
@@ -48,7 +50,8 @@ def replacing_report(folder: Path, names: Collection[str]) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".vidoubt-", dir=folder) as workplace:
         yield Path(workplace)
         if earlier and not read_record_if_any(folder / LEDGER):
-            set_aside(folder, "report", earlier)  # Without checksums, an edit could go unseen.
+            # Without checksums, an edit could go unseen.
+            print(f"The earlier report was moved to {set_aside(folder, 'report', earlier)}")
         else:
             for path in earlier:
                 path.unlink()
@@ -77,7 +80,8 @@ def _format_1_files(folder: Path) -> list[Path]:
         names.append(RESULTS)
     paths = [folder / name for name in names if _is_plain(folder / name)]
     if not has(PAGE, " · vidoubt</title>"):
-        return paths
+        # Anywhere but beside a sweep's jobs, they are the user's copies.
+        return paths if any(read_record_if_any(folder / name) for name in (PLAN, RECORD)) else []
     latest = (folder / PAGE).stat().st_mtime + _SECONDS_TO_COPY
     return [*(path for path in paths if path.stat().st_mtime <= latest), folder / PAGE]
 

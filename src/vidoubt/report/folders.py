@@ -8,12 +8,10 @@ from typing import Any
 from zipfile import BadZipFile
 
 from vidoubt.errors import InputError
-from vidoubt.report.files import PAGE
+from vidoubt.report.files import PAGE, PLAN
 from vidoubt.report.job import RECORD, UNFINISHED, Job
 from vidoubt.store.formats import read_record_if_any, write_record
 from vidoubt.store.keeping import EARLIER
-
-PLAN = "launch.json"
 
 _NO_RESULT = "It left no result: it was never started, or its folder was lost or shared."
 

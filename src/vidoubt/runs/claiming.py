@@ -9,8 +9,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.errors import InputError
-from vidoubt.report.files import LEDGER, check_room, report_files
-from vidoubt.report.folders import PLAN, launches_in
+from vidoubt.report.files import LEDGER, PLAN, check_room, report_files
+from vidoubt.report.folders import launches_in
 from vidoubt.report.job import RECORD, job_files
 from vidoubt.runs.arguments import sweep_options
 from vidoubt.runs.config import launch_folder

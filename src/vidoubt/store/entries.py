@@ -55,9 +55,8 @@ def publish(workplace: Path, folder: Path) -> Manifest:
         with path.open("r+b") as file:
             os.fsync(file)
     (workplace / MANIFEST).write_text(json.dumps(manifest))
-    if folder.exists():
-        clear(folder)
-    if folder.exists():
+    if folder.exists():  # It may hold files of the user's.
+        (folder / MANIFEST).unlink(missing_ok=True)
         for name in [*manifest, MANIFEST]:
             (workplace / name).replace(folder / name)
         shutil.rmtree(workplace)

@@ -20,7 +20,12 @@ def choose_device(config: dict[str, Any]) -> dict[str, str]:
         return asked
     cache = StageCache(Path(config["cache_dir"]))
     probed = cache.get(f"{__package__}.probe.probe_device", asked | {"machine": _machine()})
-    return read_record(probed.path / "device.json")
+    found = read_record(probed.path / "device.json")
+    if found["is_idle"]:  # A GPU that could not start may have recovered.
+        from vidoubt.studies.probe import ask_torch
+
+        return ask_torch(**asked)
+    return found["chosen"]
 
 
 def _machine() -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from vidoubt.models.hardware import pick_device, pick_precision
+from vidoubt.models.hardware import leaves_gpu_idle, pick_device, pick_precision
 from vidoubt.store.formats import write_record
 
 
@@ -11,6 +11,10 @@ def probe_device(
     folder: Path, *, accelerator: str, precision: str, machine: dict[str, Any]
 ) -> None:
     """`machine` is there for the key."""
+    found = {"chosen": ask_torch(accelerator, precision), "is_idle": leaves_gpu_idle(accelerator)}
+    write_record(folder / "device.json", found)
+
+
+def ask_torch(accelerator: str, precision: str) -> dict[str, str]:
     device = pick_device(accelerator)
-    chosen = {"accelerator": device.type, "precision": pick_precision(precision, device)}
-    write_record(folder / "device.json", chosen)
+    return {"accelerator": device.type, "precision": pick_precision(precision, device)}
