@@ -44,10 +44,10 @@ class Case(NamedTuple):
     def measure(self, size: int) -> Cost:
         with TemporaryDirectory() as folder, chdir(folder):
             if self.interface == "API":
-                return _in_new_process("fork", _call, self.prepare, size, self.size // 2)
-            words = _in_new_process("fork", self.prepare, size)
+                return _in_new_process(_call, self.prepare, size, self.size // 2)
+            words = _in_new_process(self.prepare, size)
             # Linux starts a command's peak at its parent's, so that must be a small process.
-            return _in_new_process("spawn", _run, words)
+            return _in_new_process(_run, words)
 
 
 CASES: list[Case] = []
@@ -63,8 +63,8 @@ def case(
     return register
 
 
-def _in_new_process(start: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context(start)) as pool:
+def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
