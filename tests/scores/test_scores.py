@@ -67,7 +67,7 @@ def test_r2_is_undefined_where_all_ious_are_equal():
     assert np.isnan(meta_scores(predictions(0).assign(iou=0.3, split=0))["r2"].value)
 
 
-def test_the_bootstrap_draws_units_so_that_repeated_rows_add_no_certainty():
+def test_the_jackknife_leaves_out_units_so_that_repeated_rows_add_no_certainty():
     rows = predictions(0).assign(unit=np.arange(300))
     accuracy = meta_scores(pd.concat([rows] * 10))["acc"]
     binomial = np.sqrt(accuracy.value * (1 - accuracy.value) / 300)

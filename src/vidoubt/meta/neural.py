@@ -42,7 +42,7 @@ class _Network:
         scale = Standardiser.of(train.windows)
         inputs, target = scale(train.windows), train.target.astype(np.float32)
         _, lags, features = inputs.shape
-        weights = self._first_weights(lags, features, target.mean(), generator)
+        weights = self._first_weights(lags, features, float(target.mean()), generator)
         network = FittedNetwork(scale, self.is_recurrent, lags, weights)
         optimizer = Adam(weights, self.learning_rate, self.weight_decay)
         best_loss, best_epoch, best = np.inf, 0, network

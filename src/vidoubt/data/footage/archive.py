@@ -70,11 +70,14 @@ class _StoredVideo:
             self._flows = StoredArray(group["flow"])
 
     def shot(self, number: int) -> Shot:
-        stored = {modality: each[self.places[number]] for modality, each in self._frames.items()}
-        return {
-            modality: picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
-            for modality, picture in stored.items()
-        }
+        place = self.places[number]
+        return {modality: _coloured(each[place]) for modality, each in self._frames.items()}
 
     def flow(self, number: int) -> Picture:
         return self._flows[self.places[number]]
+
+
+def _coloured(stored: Picture) -> Picture:
+    if stored.ndim == 3:
+        return stored
+    return np.asarray(cv2.cvtColor(stored, cv2.COLOR_GRAY2RGB), np.uint8)

@@ -44,6 +44,6 @@ def _performer(rng: np.random.Generator, id_: int, camera: Pose, bearing: float)
     x, z = camera.x + distance * math.sin(sight), camera.z + distance * math.cos(sight)
     build = Build(rng.uniform(1.55, 1.9), rng.uniform(0.85, 1.25), rng.random() < 0.5)
     manner = Manner(
-        rng.uniform(0.7, 1.0), rng.random(), rng.uniform(0.85, 1.1), rng.choice([-1, 1])
+        rng.uniform(0.7, 1.0), rng.random(), rng.uniform(0.85, 1.1), int(rng.choice([-1, 1]))
     )
     return Performer(id_, Pose(x, z, facing), build, manner)

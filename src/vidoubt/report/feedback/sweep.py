@@ -64,7 +64,7 @@ def _likeness(one: Result, other: Result) -> int:
 class FeedbackSweep(Sweep):
     ACCURACIES: tuple[str, ...] = ("map", "mota", "idf1", "hota")
     """The first two are plotted."""
-    ACCURACY_NOTE = "TP, FP, FN and the tracks count detections from the host's threshold up."
+    ACCURACY_NOTE = "Only mAP also counts the detections below the host's threshold."
     HOST_GAINS: tuple[str, ...] = ("map", "mota", "hota", "mbps")
     SENSOR_GAINS: tuple[str, ...] = ("sampled_map", "entropy_auroc")
 
