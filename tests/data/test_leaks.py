@@ -5,6 +5,7 @@ import pytest
 from samples import label_video
 from scipy.ndimage import gaussian_filter
 
+from vidoubt.data.chains import grow_chains
 from vidoubt.data.leaks import Content
 from vidoubt.data.records import Video
 from vidoubt.data.sketches import sketch
@@ -58,6 +59,38 @@ def test_no_fold_fits_on_frames_near_its_test_frames(moments, is_stills):
     assert np.abs(moment[train, None] - moment[validation]).min() >= 5
 
 
+def test_a_shuffled_folder_of_several_videos_is_walked_one_video_at_a_time():
+    frames, moment = np.vstack([FILM, OTHER, THIRD]), np.random.default_rng(0).permutation(300)
+    places = content(held_out=[video("all", frames[moment])]).places()
+    film = moment[places["position"].argsort()] // 100
+    assert np.count_nonzero(np.diff(film)) < 15  # 2 at best, and 34 by a plain spanning tree
+
+
+def test_long_chains_meet_only_at_their_ends():
+    lines = [[at, at + 1] for at in [*range(29), *range(30, 59)]]
+    assert grow_chains(np.array([*lines, [15, 45], [29, 30]])).tolist() == [*lines, [29, 30]]
+    assert grow_chains(np.array([*lines, [15, 60]])).tolist() == [*lines, [15, 60]]
+
+
+@pytest.mark.parametrize(
+    ("moments", "warning"),
+    [
+        (
+            np.arange(100).reshape(20, 5),
+            "such as part 0, part 1, part 2 and 17 more. They count as 1",
+        ),
+        ([SHUFFLE], "The frames of part 0 are not in time order"),
+        ([SHUFFLE[SHUFFLE < 30]], "The frames of part 0 are not in time order"),
+    ],
+    ids=["clips", "shuffled", "short and shuffled"],
+)
+def test_a_warning_tells_where_content_overrules_names(caplog, moments, warning):
+    content(held_out=[video("a", FILM), video("b", OTHER)]).places()
+    assert not caplog.messages
+    content(held_out=cut(moments)).places()
+    assert [warning in message for message in caplog.messages] == [True]
+
+
 def test_different_videos_stay_apart_though_they_share_blank_frames():
     blank = np.zeros_like(FILM[:20])
     names = {"a": FILM, "b": OTHER, "c": THIRD}
@@ -107,6 +140,12 @@ def test_training_stops_ten_frames_before_the_held_out_part(name):
 def test_the_gap_shrinks_to_leave_a_short_video_its_clips():
     found = content(train=[video("a", FILM[:8])], held_out=[video("a", FILM[8:], first=8)])
     assert found.bordering_frames(least_run=6) == {"train": [[6, 7]]}
+
+
+def test_a_video_too_short_for_any_gap_is_warned_of(caplog):
+    found = content(train=[video("a", FILM[:8])], held_out=[video("a", FILM[8:], first=8)])
+    assert found.bordering_frames(least_run=8) == {"train": []}
+    assert caplog.messages == ["The train frames are too few to leave a gap to the next role's."]
 
 
 def test_clips_of_one_video_that_take_turns_in_the_roles_are_refused():

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 from itertools import product
 
 import numpy as np
@@ -52,6 +53,14 @@ def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     page = (run.folder / "report.html").read_text()
     assert "generated scenes" in page
     assert "Tubes in clip 000" in page
+
+
+def test_act_does_not_train_on_a_copy_of_a_test_clip(vidoubt, tmp_path):
+    command, frames = write_clips(tmp_path / "set"), tmp_path / "set" / "Frames"
+    shutil.copytree(frames / "clip0", frames / "clip2", dirs_exist_ok=True)
+    message = "clip0 (held_out) is a copy of clip2 ("
+    assert message in vidoubt(command).error
+    assert message in vidoubt.plain(f"check {command}").error
 
 
 def test_act_learns_what_only_motion_shows_and_feedback_saves_bandwidth(vidoubt, tmp_path):

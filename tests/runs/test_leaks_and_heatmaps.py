@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 
@@ -7,9 +8,7 @@ from footage_samples import write_rows
 from PIL import Image
 from samples import label_video, read, save_png, softmax_video, write_label_folder, write_npy
 
-from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
-from vidoubt.studies.segment_quality.measure import measure_softmax
 
 QUICK = "meta=linear baselines=[] history=0"
 
@@ -24,6 +23,16 @@ def test_clips_under_other_names_are_scored_as_their_video(vidoubt, tmp_path):
     for score in ("auroc", "auroc_std"):
         assert clips.results[score][0] == pytest.approx(whole.results[score][0], rel=0.05)
     assert "held-out stretches" in (clips.folder / "report.html").read_text()
+    checked = vidoubt.plain("check data=npy data.root=clips")
+    assert not checked.error
+    assert "Note: 3 held-out videos overlap or continue each other" in checked.printed
+
+
+def test_a_copied_video_of_softmax_files_is_refused(vidoubt, tmp_path):
+    shutil.copytree(write_npy(tmp_path / "d" / "a"), tmp_path / "d" / "b")
+    message = "b (held_out) is a copy of a (held_out)"
+    assert message in vidoubt(f"data=npy data.root=d {QUICK}").error
+    assert message in vidoubt.plain("check data=npy data.root=d").error
 
 
 @pytest.mark.parametrize("command", ["check", "debug=smoke limit.videos=null limit.frames=null"])
@@ -48,14 +57,14 @@ def test_the_detector_does_not_train_on_a_copy_of_a_test_video(vidoubt, tmp_path
     assert message in vidoubt.plain(f"check {data}").error
 
 
-def with_errors(*, root, name="errors", lacking=None, **settings):
+def with_errors(*, root, name="errors", lacking=None, scale=1, **settings):
     """A user's reader, whose heatmap gives the answer away."""
     data = read("npy", root)
     (video,) = data.videos
 
     def load(number):
         frame = video.read(number)
-        heatmap = (frame.probs.argmax(axis=0) != frame.target).astype(np.float32)
+        heatmap = float(scale) * (frame.probs.argmax(axis=0) != frame.target)
         return replace(frame, heatmaps={} if number == lacking else {name: heatmap})
 
     return replace(data, videos=[replace(video, read=load)])
@@ -73,11 +82,16 @@ def test_a_readers_heatmaps_become_features(vidoubt, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"lacking": 2}, r"0\.npy and .*2\.npy has the heatmap 'errors'"), ({"name": "P"}, "'P'")],
+    ("setting", "message"),
+    [
+        ("lacking=2", r"0\.npy and .*2\.npy has the heatmap 'errors'"),
+        ("name=P", "cannot be named 'P'"),
+        ("name=E", "heatmap 'E' clashes"),
+        ("scale=nan", r"0\.npy: heatmap 'errors' holds"),
+    ],
 )
-def test_heatmaps_that_cannot_be_used_are_refused(tmp_path, settings, message):
-    data = {"_target_": f"{__name__}.with_errors", "root": write_npy(tmp_path / "d"), **settings}
-    dataset = {"data": data, "videos": None, "frames": None}
-    with pytest.raises(InputError, match=message):
-        measure_softmax(tmp_path, dataset=dataset, keep_all=False)
+def test_heatmaps_that_cannot_be_used_are_refused(vidoubt, tmp_path, setting, message):
+    write_npy(tmp_path / "d")
+    data = f"data=npy data.root=d data._target_={__name__}.with_errors +data.{setting}"
+    assert re.search(message, vidoubt(f"{data} {QUICK}").error)
+    assert re.search(message, vidoubt.plain(f"check {data}").error)

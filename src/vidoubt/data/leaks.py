@@ -1,5 +1,6 @@
 """Keep identical and neighbouring frames on one side of every split, whatever their names."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -8,18 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import dijkstra
 
-from vidoubt.data.neighbours import Pairs, find_copies, find_neighbours
+from vidoubt.data.chains import Pairs, as_graph, chain_order, first_connected
+from vidoubt.data.neighbours import find_copies, find_neighbours
 from vidoubt.data.problems import Problems
 from vidoubt.data.records import ROLES, Dropped, Video, without
 from vidoubt.data.sketches import Sketch
+
+log = logging.getLogger(__name__)
 
 GAP = 10
 """The frames left out of a role where it borders on a later one."""
 _LEAST_GAP = 5
 """Between videos of different names. Stretches of one short video may have less."""
+_NAMES_SHOWN = 3
 
 
 class Content:
@@ -42,8 +46,9 @@ class Content:
         found = find_neighbours(vectors, [video.is_stills for video in self._videos])
         twins = self._identical_frames()
         overlaps = np.vstack([found.overlaps, self._video[twins]])
-        _refuse(self._overlaps(overlaps, found.is_shuffled))
+        _refuse(self._overlaps(overlaps, found.is_unordered))
         self._links = np.vstack([found.links, twins, *self._borders()])
+        self._is_shuffled = found.is_shuffled
 
     def places(self) -> pd.DataFrame:
         """A row for each held-out frame: its `video`, `frame`, `unit` and `position` in time.
@@ -52,25 +57,24 @@ class Content:
         the units, along the order that the content shows. Identical frames have the same one.
         """
         sources = np.array([video.cut_from or video.name for video in self._videos])
-        _, namesakes, source = np.unique(sources, return_index=True, return_inverse=True)
-        kin = np.column_stack([np.arange(len(sources)), namesakes[source]])
-        unit = _first_connected(np.vstack([kin, self._video[self._links]]), len(sources))
-        frames = pd.DataFrame({"unit": unit[self._video], "checksum": self._checksums})
-        frames["order"] = _chain_order(self._links, len(frames))
-        first_seen = frames.groupby(["unit", "checksum"])["order"].transform("min")
-        frames["order"] = first_seen.where(self._vectors.any(axis=1), frames["order"])
+        unit = self._units(sources)
+        is_held_out = np.array(self._roles) == "held_out"
+        self._warn_of_guesses(sources, unit, is_held_out)
         places = pd.DataFrame(
             {
                 "video": np.array([video.name for video in self._videos])[self._video],
                 "frame": [number for video in self._videos for number in video.numbers],
                 "unit": sources[self._video],
-                "position": frames.groupby(["unit", "order"]).ngroup(),
+                "position": self._positions(unit[self._video]),
             }
-        )[np.array(self._roles)[self._video] == "held_out"]
+        )
+        kept = is_held_out[self._video]
+        places = places[kept]
         # Neither a name nor a position then depends on which other roles were looked at.
-        places["unit"] = places.groupby(frames["unit"])["unit"].transform("first")
-        places["position"] -= places["position"].min()
-        return places
+        return places.assign(
+            unit=places["unit"].groupby(unit[self._video][kept]).transform("first"),
+            position=places["position"] - places["position"].min(),
+        )
 
     def bordering_frames(self, least_run: int = 1) -> Dropped:
         """The frames of each role that lie within the gap of a later role's.
@@ -78,7 +82,7 @@ class Content:
         The gap shrinks until the role keeps half of its frames, and `least_run` in a row.
         """
         rank = np.array([ROLES.index(role) for role in self._roles])[self._video]
-        graph, dropped = _graph(self._links, len(rank)), {}
+        graph, dropped = as_graph(self._links, len(rank)), {}
         for own in np.unique(rank)[:-1]:
             distance, _, nearest = dijkstra(
                 graph,
@@ -93,7 +97,40 @@ class Content:
                 gap, dropped[ROLES[own]] = self._widest_gap(ROLES[own], distance, least_run)
                 if gap < _LEAST_GAP:
                     _refuse(self._entwined(self._video[np.column_stack([near, nearest[near]])]))
+                _tell_of_gap(ROLES[own], gap, dropped[ROLES[own]])
         return dropped
+
+    def _units(self, sources: NDArray[np.str_]) -> NDArray[np.intp]:
+        """For each video, the first that a chain of links and common `sources` leads to."""
+        _, namesakes, source = np.unique(sources, return_index=True, return_inverse=True)
+        kin = np.column_stack([np.arange(len(sources)), namesakes[source]])
+        return first_connected(np.vstack([kin, self._video[self._links]]), len(sources))
+
+    def _positions(self, unit: NDArray[np.intp]) -> pd.Series:
+        frames = pd.DataFrame({"unit": unit, "checksum": self._checksums})
+        frames["order"] = chain_order(self._links, len(frames))
+        first_seen = frames.groupby(["unit", "checksum"])["order"].transform("min")
+        # Blank frames are identical without showing the same moment.
+        frames["order"] = first_seen.where(self._vectors.any(axis=1), frames["order"])
+        return frames.groupby(["unit", "order"]).ngroup()
+
+    def _warn_of_guesses(
+        self, sources: NDArray[np.str_], unit: NDArray[np.intp], is_held_out: NDArray[np.bool_]
+    ) -> None:
+        """Wherever the content overrules the names, since it may have missed a neighbour."""
+        units = pd.Series(sources[is_held_out]).groupby(unit[is_held_out]).unique()
+        if joined := [names for names in units if len(names) > 1]:
+            log.warning(
+                f"{sum(map(len, joined))} held-out videos overlap or continue each other, such as "
+                f"{_some(joined[0])}. They count as {len(joined)}. Some joints may go unseen, so "
+                "better give each video whole."
+            )
+        if len(shuffled := sources[is_held_out & self._is_shuffled]):
+            log.warning(
+                f"The frames of {_some(shuffled)} are not in time order. The splits follow the "
+                "order that their content suggests, which may miss some neighbours, and tracks "
+                "mean nothing. Better number them in time order, with a folder for each video."
+            )
 
     def _widest_gap(
         self, role: str, distance: NDArray[np.floating], least_run: int
@@ -141,12 +178,12 @@ class Content:
                     "that count twice, or that were trained on, mislead. Remove one of the two."
                 )
 
-    def _overlaps(self, overlaps: Pairs, is_shuffled: NDArray[np.bool_]) -> Iterator[str]:
+    def _overlaps(self, overlaps: Pairs, is_unordered: NDArray[np.bool_]) -> Iterator[str]:
         for first, second in np.unique(np.sort(overlaps), axis=0).tolist():
             if self._roles[first] == self._roles[second]:
                 continue
             shared = f"{self._title(second)} shows the same moments as {self._title(first)}"
-            if is_shuffled[first] or is_shuffled[second]:
+            if is_unordered[first] or is_unordered[second]:
                 yield (
                     f"{shared}, as their frames are not numbered in time order. Number them so, "
                     "with a folder for each video."
@@ -175,25 +212,18 @@ def _refuse(faults: Iterable[str]) -> None:
         raise Problems(messages)
 
 
-def _graph(links: Pairs, nodes: int) -> coo_array:
-    return coo_array((np.ones(len(links)), tuple(links.T)), shape=(nodes, nodes))
+def _tell_of_gap(role: str, gap: int, dropped: Sequence[Sequence[int]]) -> None:
+    if gap:
+        count = sum(map(len, dropped))
+        log.info(f"Leaving out {count} {role} frames, for a gap of {gap} to the next role's.")
+    else:
+        log.warning(f"The {role} frames are too few to leave a gap to the next role's.")
 
 
-def _first_connected(links: Pairs, nodes: int) -> NDArray[np.intp]:
-    """For each node, the first that it is connected to."""
-    _, component = connected_components(_graph(links, nodes), directed=False)
-    return np.unique(component, return_index=True)[1][component]
-
-
-def _chain_order(links: Pairs, frames: int) -> NDArray[np.intp]:
-    """Each frame's rank, when every connected set of frames is walked from one end to the other."""
-    graph, first = _graph(links, frames), _first_connected(links, frames)
-    ends = np.unique(first)
-    # The frame furthest from any other is an end. Going there and back keeps a video's direction.
-    for _ in range(3):
-        steps = dijkstra(graph, directed=False, indices=ends, unweighted=True, min_only=True)
-        ends = pd.Series(steps).groupby(first).idxmax().to_numpy()
-    return np.lexsort([steps, first]).argsort()
+def _some(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def with_places(frames: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:

@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from vidoubt.data.chains import Pairs, grow_chains
+
 Vectors = NDArray[np.float32]
-Pairs = NDArray[np.intp]
-"""Two indices a row."""
 
 _NEAREST = 12
 _SEARCHED_AXES = 16
@@ -28,11 +26,14 @@ _CLOSE_STILLS = 0.5
 _LONGEST_JOINT = 2.0
 """In steps, from one clip's end to the next one's start."""
 _TIE = 1.2
+"""Distances within this factor of each other do not tell which frame is nearer."""
 _TWIN = 0.5
 """In steps. Only a frame's copy is so much nearer to it than its next frame is."""
 _FEWEST_FRAMES = 4
 """Fewer different frames than this may match by chance."""
 _OVERLAP_SHARE = 0.5
+_FEWEST_IN_ORDER = 3
+"""A video with fewer different frames has no order worth trusting."""
 _MOST_JUMPS = 0.15
 """The share of a video's steps that may go beyond the reach, if its frames are in order."""
 _PARTS = 8
@@ -45,8 +46,10 @@ class Neighbours(NamedTuple):
     """Frames that are next to each other in time, or show the same moment."""
     overlaps: Pairs
     """Videos that show the same moments, in part or whole."""
+    is_unordered: NDArray[np.bool_]
+    """For each video, whether looks overruled its numbers, as they may if it stutters or loops."""
     is_shuffled: NDArray[np.bool_]
-    """For each video."""
+    """For each video, whether its numbers plainly say nothing of time."""
 
 
 def find_neighbours(videos: Sequence[Vectors], is_stills: Sequence[bool]) -> Neighbours:
@@ -59,22 +62,21 @@ def find_neighbours(videos: Sequence[Vectors], is_stills: Sequence[bool]) -> Nei
     (keys,) = np.nonzero(vectors.any(axis=1) & ~repeats)
     frames, pairs = _describe(vectors[keys], video[keys])
     is_filmed = ~np.array(is_stills)[frames["video"]]
-    shuffled = _are_shuffled(frames, np.where(is_filmed, _CLOSE, _CLOSE_STILLS))
-    is_shuffled = shuffled.reindex(range(len(videos)), fill_value=False).to_numpy(bool)
-    frames["is_loose"] = is_shuffled[frames["video"]] | (is_filmed & (frames["count"] < 3))
-    frames["is_end"] &= is_filmed & ~frames["is_loose"]
-    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    reach, is_loose = frames["reach"].to_numpy(), frames["is_loose"].to_numpy()
-    is_close = pairs["distance"].to_numpy() <= _CLOSE * np.minimum(reach[a], reach[b])
-    is_within = video[keys[a]] == video[keys[b]]
+    order = _judge_order(frames, vectors[keys], np.where(is_filmed, _CLOSE, _CLOSE_STILLS))
+    is_unordered, is_shuffled = order.reindex(range(len(videos)), fill_value=False).to_numpy(bool).T
+    # Only their looks tell where these frames belong.
+    is_loose = is_unordered[video[keys]] | (is_filmed & (frames["count"] < _FEWEST_IN_ORDER))
+    frames = frames.assign(is_loose=is_loose, is_end=frames["is_end"] & is_filmed & ~is_loose)
 
-    across = pairs[is_close & ~is_within].join(frames, on="a").join(frames.add_suffix("_b"), on="b")
-    chain = _chain(pairs[is_loose[a] & (is_close | is_within)], len(keys))
+    pairs = _candidates(frames, pairs)
+    across = pairs[pairs["video"] != pairs["video_b"]]
     shared = _shared_moments(across)
-    found = pd.concat([shared, _joints(across), chain])
-    (ordered,) = np.nonzero(follows & (repeats | ~is_shuffled[video]))
-    links = np.vstack([np.column_stack([ordered - 1, ordered]), keys[found[["a", "b"]].to_numpy()]])
-    return Neighbours(links, shared[["video", "video_b"]].drop_duplicates().to_numpy(), is_shuffled)
+    loose = pairs[pairs["is_loose"]].sort_values("distance", kind="stable")
+    found = [_indices(shared), _indices(_joints(across)), grow_chains(_indices(loose))]
+    (ordered,) = np.nonzero(follows & (repeats | ~is_unordered[video]))
+    links = np.vstack([np.column_stack([ordered - 1, ordered]), keys[np.vstack(found)]])
+    overlaps = shared[["video", "video_b"]].drop_duplicates().to_numpy()
+    return Neighbours(links, overlaps, is_unordered, is_shuffled)
 
 
 def find_copies(videos: Sequence[Vectors]) -> Iterator[tuple[int, int]]:
@@ -142,15 +144,37 @@ def _describe(vectors: Vectors, video: NDArray[np.intp]) -> tuple[pd.DataFrame, 
     return frames, pairs[pairs["a"] != pairs["b"]]
 
 
-def _are_shuffled(frames: pd.DataFrame, close: NDArray[np.floating]) -> pd.Series:
-    """Videos whose frames have `close` neighbours, but often not in the next frame."""
-    reach = frames["reach"]
+def _candidates(frames: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs that may be links, with the columns of `a` and, ending in `_b`, those of `b`."""
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    reach, video, is_loose = (frames[name].to_numpy() for name in ("reach", "video", "is_loose"))
+    is_close = pairs["distance"] <= _CLOSE * np.minimum(reach[a], reach[b])
+    pairs = pairs[np.where(video[a] == video[b], is_loose[a], is_close)]
+    return pairs.join(frames, on="a").join(frames.add_suffix("_b"), on="b")
+
+
+def _indices(pairs: pd.DataFrame) -> Pairs:
+    return pairs[["a", "b"]].to_numpy(np.intp)
+
+
+def _judge_order(
+    frames: pd.DataFrame, vectors: Vectors, close: NDArray[np.floating]
+) -> pd.DataFrame:
+    """By video, whether frames have `close` neighbours but often, or mostly, not the next one."""
+    reach, step, video = frames["reach"], frames["step"], frames["video"]
+    # Two frames drawn at random lie 1.4 times this far apart.
+    spread = pd.DataFrame(vectors).groupby(video).var().sum(axis=1) ** 0.5
     signs = {
-        "jumps": frames["step"] > np.maximum(reach, reach.shift()),
         "has_neighbour": frames["nearest"] < close * reach,
+        "jumps": step > np.maximum(reach, reach.shift()),
+        "goes_anywhere": (step > video.map(spread)) & (frames["count"] > _NEAREST),
+        "passes_neighbour": frames["nearest"] < close * step,
     }
-    shares = pd.DataFrame(signs).groupby(frames["video"]).mean()
-    return (shares["jumps"] > _MOST_JUMPS) & (shares["has_neighbour"] > 0.5)
+    shares = pd.DataFrame(signs).groupby(video).mean()
+    is_usual = shares > 0.5
+    is_shuffled = is_usual[["has_neighbour", "goes_anywhere", "passes_neighbour"]].all(axis=1)
+    is_jumpy = is_usual["has_neighbour"] & (shares["jumps"] > _MOST_JUMPS)
+    return pd.DataFrame({"is_unordered": is_jumpy | is_shuffled, "is_shuffled": is_shuffled})
 
 
 def _shared_moments(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -177,10 +201,3 @@ def _joints(pairs: pd.DataFrame) -> pd.DataFrame:
     # An end that fits several others equally shows an empty scene, and not a moment.
     best = best.drop_duplicates("a", keep=False)
     return best[best["b"].map(best.set_index("a")["b"]) == best["a"]]
-
-
-def _chain(pairs: pd.DataFrame, frames: int) -> pd.DataFrame:
-    """The shortest pairs that connect the frames which came in no order."""
-    lengths = pairs["distance"].to_numpy(float) + 1  # A length of 0 would be no edge.
-    graph = coo_array((lengths, (pairs["a"], pairs["b"])), shape=(frames + 1, frames + 1))
-    return pd.DataFrame(np.column_stack(minimum_spanning_tree(graph).nonzero()), columns=["a", "b"])

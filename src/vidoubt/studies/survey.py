@@ -1,7 +1,7 @@
 """Read every frame and label of a data set, and tell what it holds and what is wrong with it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -20,7 +20,14 @@ from vidoubt.data.sketches import Sketch, sketch
 from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
-from vidoubt.segments.checks import SUM_TOLERANCE, check_probs, explain_bad_probs
+from vidoubt.segments.checks import (
+    SUM_TOLERANCE,
+    check_heatmaps,
+    check_probs,
+    explain_bad_heatmap,
+    explain_bad_probs,
+)
+from vidoubt.studies.heatmaps import HeatmapNames
 
 DataSet = LabelSet | SoftmaxSet | Footage
 
@@ -54,7 +61,8 @@ class Findings:
 def survey(data: DataSet) -> list[Findings]:
     by_role = {"held_out": data.videos} if isinstance(data, SoftmaxSet) else data.videos
     videos = [(role, video) for role, each in by_role.items() for video in each]
-    found = [_survey_video(*each) for each in progress(videos, "Checking", len(videos))]
+    heatmaps = HeatmapNames()
+    found = [_survey_video(*each, heatmaps) for each in progress(videos, "Checking", len(videos))]
     if isinstance(data, LabelSet):
         _check_labels(found, data.classes)
     is_generated = isinstance(data, Footage) and data.is_generated
@@ -65,14 +73,16 @@ def survey(data: DataSet) -> list[Findings]:
 
 def _check_leaks(videos: Mapping[str, Sequence[Video[Any]]], found: Sequence[Findings]) -> None:
     try:
-        Content(videos, (each for video in found for each in video.sketches)).bordering_frames()
+        content = Content(videos, (each for video in found for each in video.sketches))
+        content.bordering_frames()
+        content.places()  # For its warnings.
     except Problems as error:
         # Spread out, as only the first few problems of each video are shown.
         for video, message in zip(cycle(found), error.messages):
             video.problems[message] = None
 
 
-def _survey_video(role: str, video: Video[Any]) -> Findings:
+def _survey_video(role: str, video: Video[Any], heatmaps: HeatmapNames) -> Findings:
     found = Findings(video.name, role, video.is_stills)
     if isinstance(video, Recording):
         with found.noting_problems():
@@ -80,7 +90,7 @@ def _survey_video(role: str, video: Video[Any]) -> Findings:
     with found.noting_problems():
         found.frames = len(video.numbers)
         found.gaps = 0 if video.is_stills else len(video.runs()) - 1
-        _read_frames(video.read, video.numbers, found)
+        _read_frames(video, found, heatmaps)
     return found
 
 
@@ -91,20 +101,21 @@ def _count_boxes(video: Recording, found: Findings) -> None:
         found.counts.update(boxes["label"].mask(boxes["ignored"], UNLABELLED))
 
 
-def _read_frames(read: Callable[[int], Any], numbers: Sequence[int], found: Findings) -> None:
+def _read_frames(video: Video[Any], found: Findings, heatmaps: HeatmapNames) -> None:
     latest = None
-    for number in numbers:
+    for number in video.numbers:
         try:
-            _take(read(number), found)
+            _take(video.read(number), found, heatmaps)
         except (InputError, OSError) as error:
             if str(error) == latest:  # A video file cannot be decoded past its fault.
                 return
             found.problems[latest := str(error)] = None
 
 
-def _take(frame: Any, found: Findings) -> None:
+def _take(frame: Any, found: Findings, heatmaps: HeatmapNames) -> None:
     if isinstance(frame, Prediction):
         _check_softmax(frame, (not found.is_stills and found.size) or frame.target.shape)
+        heatmaps.check(frame)
         _count_pixels(frame.target, found)
     elif isinstance(frame, np.ndarray):
         step = OVERSAMPLING if found.is_stills else 1
@@ -127,6 +138,11 @@ def _check_softmax(frame: Prediction, size: tuple[int, ...]) -> None:
         check_probs(probs)
         if not (probs.min() >= 0 and np.abs(probs.sum(0, np.float32) - 1).max() <= SUM_TOLERANCE):
             raise explain_bad_probs(probs)
+        heatmaps = {name: np.asarray(each) for name, each in frame.heatmaps.items()}
+        check_heatmaps(heatmaps, probs, extended=True)
+        for name, heatmap in heatmaps.items():
+            if not np.isfinite(heatmap).all():
+                raise explain_bad_heatmap(name, heatmap)
     except InputError as error:
         raise InputError(f"{frame.source}: {error}") from error
 

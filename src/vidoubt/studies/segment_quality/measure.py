@@ -19,14 +19,12 @@ from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
 from vidoubt.scores.miou import MeanIoU
 from vidoubt.segments import Hindsight, Segments, measure
-from vidoubt.segments.recipe import GROUPS
 from vidoubt.store.formats import TableWriter, read_table, write_record, write_table
 from vidoubt.store.maps import MapWriter
 from vidoubt.studies.dataset import open_data
+from vidoubt.studies.heatmaps import HeatmapNames
 
 _FRAMES_BETWEEN_TRIMS = 4
-_TAKEN_NAMES = {"video", "frame", "run", "unit", "position", "time", "segment", "track", *GROUPS}
-"""By the tables' own columns, and by the groups of features."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,14 +77,13 @@ def measure_runs(
         columns=["video", "frame", "run"],
     )
     frames = frames.assign(unit=frames["video"], position=frames.index)
-    first = None
+    heatmaps = HeatmapNames()
     measured = (each for run in runs for each in _measure_run(run, horizon))
     sizes = set()
     mean_iou = MeanIoU(len(classes))
     with TableWriter(folder / "segments.parquet") as table, MapWriter(folder / "maps.h5") as maps:
         for time, (prediction, segments) in enumerate(progress(measured, "Measuring", len(frames))):
-            first = first or (list(prediction.heatmaps), prediction.source)
-            _check_heatmap_names(prediction, *first)
+            heatmaps.check(prediction)
             sizes.add(segments.ids.shape)
             labels = segments.columns["label"].astype(np.uint8)[segments.ids]
             guesses = {"miou": labels, "miou_copy_last": prediction.last_seen}
@@ -107,20 +104,10 @@ def measure_runs(
         {
             "classes": list(classes),
             "sizes": sorted(sizes),
-            "heatmaps": first[0] if first else [],
+            "heatmaps": heatmaps.names,
             "scores": mean_iou.finish(),
         },
     )
-
-
-def _check_heatmap_names(prediction: Prediction, names: list[str], first: str) -> None:
-    if odd := prediction.heatmaps.keys() ^ names:
-        raise InputError(
-            f"Only one of {first} and {prediction.source} has the heatmap {min(odd)!r}. Every "
-            "frame must have the same heatmaps."
-        )
-    if taken := _TAKEN_NAMES.intersection(names):
-        raise InputError(f"{first}: a heatmap cannot be named {min(taken)!r}. Rename it.")
 
 
 def _measure_run(run: Run, horizon: int) -> Iterator[tuple[Prediction, Segments]]:
