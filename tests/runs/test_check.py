@@ -71,8 +71,8 @@ def test_labels_give_their_share_of_pixels(check, tmp_path):
 
 
 def test_masks_of_0_and_255_are_one_problem_with_its_remedy(check, tmp_path):
-    for video in "abc":
-        save_png(tmp_path / video / "0.png", [[0, 0, 0, 255]])
+    for at, video in enumerate("abc"):
+        save_png(tmp_path / video / "0.png", np.roll([[0, 0, 0, 255]], at))
     command = "data=folder data.root=. data.classes=2"
     error, _ = check(command)
     assert error.startswith("Error: 1 problem")
@@ -91,8 +91,9 @@ def test_shifted_labels_are_one_problem_with_its_remedy(check, tmp_path):
 
 
 def test_stills_are_counted_as_such(check, tmp_path):
-    for number, labels in enumerate(label_video(4)):
-        for city in ("train/ulm/ulm", "val/bonn/bonn"):
+    for seed, city in enumerate(["train/ulm/ulm", "val/bonn/bonn"]):
+        for number in range(4):
+            (labels,) = label_video(1, [seed, number])
             save_png(tmp_path / f"{city}_{number:06}_000019_gtFine_labelTrainIds.png", labels)
     error, printed = check("data=folder data.root=. data.classes=4")
     assert error is None
