@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.linear import Linear
 from vidoubt.meta.splits import VideoSplit
@@ -72,7 +73,10 @@ def segment_scores(rows, features, frames):
         windows, iou = rows[names].to_numpy(np.float32)[:, None], rows["iou"].to_numpy()
         return evaluate(model, windows, iou, splits, groups={}, seed=0, workers=1).predictions
 
-    tested = predictions(features)
+    try:
+        tested = predictions(features)
+    except InputError:  # Too few false segments: a job would refuse this data set too.
+        return None
     scores, entropy = meta_scores(tested), meta_scores(predictions(["E"]))
     blocks = meta_scores(tested.assign(unit=time[tested["row"]] // BLOCK))
     return {
@@ -94,6 +98,7 @@ def box_scores(loops, truth, frames):
 def judge(score, frames, videos, count):
     """A row for each score."""
     results = Parallel(-1)(delayed(score)(draw(frames, videos, seed)) for seed in range(count))
+    results = list(filter(None, results))
     for name in results[0]:
         summaries = [pool([each[name]]) for each in results]
         table = pd.DataFrame([(s.value, s.deviation, *s.interval) for s in summaries]).dropna()

@@ -31,6 +31,12 @@ def save_png(path, ids):
     Image.fromarray(np.asarray(ids, dtype=np.uint8)).save(path)
 
 
+def backdrop(rng, size):
+    """Dim tiles, which tell one video from another that shows the same action."""
+    tiles = rng.integers(90, size=(size[0] // 8, size[1] // 8), dtype=np.uint8)
+    return tiles.repeat(8, axis=0).repeat(8, axis=1)
+
+
 def drifting_logits(frames, seed=0, size=SIZE):
     """Smooth blobs that move one column a frame, as (frame, class, row, col)."""
     rng = np.random.default_rng(seed)
@@ -64,14 +70,14 @@ def write_metaseg_frame(path, probs, truth, picture=None, key="file_names"):
             file[key] = [picture.encode()]
 
 
-def write_metaseg(root, frames=45):
-    for number, (probs, truth) in enumerate(zip(*softmax_video(frames), strict=True)):
+def write_metaseg(root, frames=45, seed=0):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(frames, seed), strict=True)):
         write_metaseg_frame(root / f"probs_{number}.hdf5", probs.transpose(1, 2, 0), truth)
     return root
 
 
-def write_npy(root, frames=45):
-    for number, (probs, truth) in enumerate(zip(*softmax_video(frames), strict=True)):
+def write_npy(root, frames=45, seed=0):
+    for number, (probs, truth) in enumerate(zip(*softmax_video(frames, seed), strict=True)):
         save_png(root / f"{number}.png", truth)
         np.save(root / f"{number}.npy", probs)
     return root

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from vidoubt.data.footage.generated import generate_actions
 from vidoubt.data.scenes import ACTIONS, ActionScene
 from vidoubt.errors import InputError
+from vidoubt.studies.building import build
 
 SIZE, FRAMES = (160, 208), 24
 
@@ -37,7 +37,7 @@ def people(film, frame):
 def test_the_config_opens_without_drawing_anything(monkeypatch):
     monkeypatch.delattr("vidoubt.data.scenes.street.Street.things")
     config = OmegaConf.load(Path(__file__).parents[2] / "conf/data/action_scenes.yaml")
-    footage = instantiate(config)
+    footage = build(config)
     assert (footage.classes, footage.modalities) == (tuple(ACTIONS), ("rgb",))
     for videos in footage.videos.values():
         assert [video.name.split()[-1] for video in videos] == [*ACTIONS] * (len(videos) // 6)

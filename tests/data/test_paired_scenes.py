@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from vidoubt.arrays import XYXY
@@ -23,6 +22,7 @@ from vidoubt.data.scenes.surfaces import locate
 from vidoubt.data.scenes.things import Kind, Thing
 from vidoubt.data.scenes.truth import boxes
 from vidoubt.errors import InputError
+from vidoubt.studies.building import build
 
 SIZE = (128, 192)
 CLEAR = CONDITIONS["clear"]
@@ -61,9 +61,7 @@ def contrasts(conditions):
 
 def test_the_config_opens_without_drawing_anything(monkeypatch):
     monkeypatch.delattr(PairedScene, "_stage")
-    footage = instantiate(
-        OmegaConf.load(Path(__file__).parents[2] / "conf/data/paired_scenes.yaml")
-    )
+    footage = build(OmegaConf.load(Path(__file__).parents[2] / "conf/data/paired_scenes.yaml"))
     assert (footage.classes, footage.modalities) == (("person", "car"), MODALITIES)
     for videos in footage.videos.values():
         assert [video.name for video in videos[:2]] == ["street 00 clear", "street 01 night"]

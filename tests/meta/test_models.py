@@ -25,7 +25,7 @@ MODELS = ["linear", "boosting", "mlp", "lstm"]
 
 
 def preset(name):
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         return build(plain(compose("config", [f"meta={name}"]).meta))
 
 

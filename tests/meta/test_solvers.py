@@ -71,8 +71,7 @@ def test_a_line_is_scikit_learns(task, penalty):
     rows, features = Rows(WINDOWS, task.target(IOU)), SCALED.reshape(1300, -1).astype(float)
     fitted = Linear(penalties=[penalty]).fit(task, rows, rows, seed=0)
     if task is Task.CLASSIFY:
-        settings = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 1000, "tol": 1e-7}
-        exact = LogisticRegression(C=1 / (penalty * 1300), max_iter=1000, **settings)
+        exact = LogisticRegression(alpha=penalty * 1300, l1_ratio=1, solver="newton-cd", tol=1e-7)
     else:
         exact = Lasso(penalty, tol=1e-8)
     exact.fit(features, rows.target)

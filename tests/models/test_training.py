@@ -54,6 +54,7 @@ def train(tmp_path):
         train_forecaster(
             tmp_path / name,
             labels=tmp_path / "labels.h5",
+            dropped={},
             model=model,
             trainer=TRAINER | trainer,
             seed=seed,

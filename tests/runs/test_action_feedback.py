@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from samples import experiments, save_png
+from samples import backdrop, experiments, save_png
 
 SMOKE = "debug=smoke data.size=[64,96]"
 ACTION = f"experiment=action_feedback {SMOKE}"
@@ -25,8 +25,9 @@ def write_clips(root, count=4, folders=("Frames",)):
         tops = (y + 4 * np.arange(8))[:: 1 if index % 2 else -1]
         boxes = [(frame, x, top, x + 19, top + 19) for frame, top in enumerate(tops, start=1)]
         tubes[name] = {index % 2: [np.array(boxes, np.float32)]}
+        scene = backdrop(rng, (64, 64))
         for folder, (frame, _, top, *_) in product(folders, boxes):
-            picture = rng.integers(60, size=(64, 64), dtype=np.uint8)
+            picture = scene + rng.integers(30, size=scene.shape, dtype=np.uint8)
             picture[top : top + 20, x : x + 20] = 230
             save_png(root / folder / name / f"{frame:05}.png", picture)
     names = list(tubes)

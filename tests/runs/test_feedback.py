@@ -7,11 +7,13 @@ from footage_samples import write_frames, write_rows, write_video
 from samples import experiments
 
 SMOKE = "debug=smoke data.size=[64,96]"
-LEARNS = (
+SCENES = (
     "experiment=feedback data.size=[192,288] data.frames=6 data.conditions=[clear] "
-    "data.videos={train:24,validation:2,held_out:4} data.modalities=[rgb] trainer.epochs=1 "
-    "trainer.steps_per_epoch=500 trainer.batch_size=16 trainer.crop=[64,64] model.top_down=32 "
-    "trainer.zoom=[0.8,1.25] trials=5"
+    "data.videos={train:24,validation:2,held_out:4} data.modalities=[rgb] trials=5"
+)
+LEARNS = (
+    f"{SCENES} trainer.epochs=1 trainer.steps_per_epoch=500 trainer.batch_size=16 "
+    "trainer.crop=[64,64] trainer.zoom=[0.8,1.25] model.top_down=32"
 )
 
 
@@ -75,7 +77,7 @@ def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):
 def test_a_checkpoint_gives_the_same_scores_and_runs_on_video_without_labels(vidoubt, tmp_path):
     trained = vidoubt(LEARNS)
     shutil.copy(checkpoint_of(trained), "my.ckpt")
-    given = vidoubt(f"{LEARNS} checkpoint=my.ckpt cache_dir=own")
+    given = vidoubt(f"{SCENES} checkpoint=my.ckpt cache_dir=own")
     assert not (tmp_path / "own/train_detector").exists()
     scores = ["map", "mota", "mbps", "entropy"]
     pd.testing.assert_frame_equal(given.results[scores], trained.results[scores])

@@ -45,8 +45,8 @@ def drawn(monkeypatch):
 
 
 def test_segment_quality_and_its_review(vidoubt, tmp_path, capsys):
-    for name in NAMES:
-        write_npy(tmp_path / "mes données" / name, frames=4)
+    for seed, name in enumerate(NAMES):
+        write_npy(tmp_path / "mes données" / name, frames=4, seed=seed)
     quick = "data=npy meta=linear baselines=[] split.count=3 max_history=0"
     run = vidoubt(quick, "data.root='mes données'", f"data.classes={quoted(NAMES[:4])}")
     assert not run.error

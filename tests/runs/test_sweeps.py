@@ -36,7 +36,9 @@ def test_a_sweep_trains_once_and_measures_once(vidoubt, tmp_path):
     sweep = "cell_states=0,9 history=0,2 meta=linear,boosting max_history=2 baselines=[]"
     run = vidoubt(f"-m experiment=segment_quality {SMOKE} {sweep} cache_dir=own")
     assert builds(tmp_path / "own") == {
+        "probe_device": 1,
         "prepare_labels": 1,
+        "compare_labels": 1,
         "train_forecaster": 1,
         "measure_forecasts": 1,
         "track_segments": 1,
@@ -133,8 +135,8 @@ def test_an_experiment_does_not_sweep_checkpoints_that_the_data_lacks(vidoubt, t
 
 
 def test_tracks_end_with_their_video_and_at_gaps(vidoubt, tmp_path):
-    for video in "ab":
-        write_metaseg(tmp_path / "d" / video, frames=20)
+    for seed, video in enumerate("ab"):
+        write_metaseg(tmp_path / "d" / video, frames=20, seed=seed)
     (tmp_path / "d/b/probs_9.hdf5").unlink()
     command = f"data=metaseg data.root=d {QUICK} history=1 tracker.track_all=true cache_dir=own"
     assert not vidoubt(command).error

@@ -10,6 +10,7 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.data.footage.tracks import read_mot_boxes
 from vidoubt.store.formats import read_record, write_table
+from vidoubt.studies.comparing import compare_footage
 from vidoubt.studies.feedback.held_out import read_held_out
 from vidoubt.studies.feedback.score import score_loop
 
@@ -19,7 +20,8 @@ def metrics(folder, frames, found):
     write_frames(folder / "data/img1", range(1, frames + 1))
     data = {"root": str(folder / "data"), "shares": {"held_out": 1}, "height": None}
     dataset = {"data": settings_of("mot") | data, "videos": None, "frames": None}
-    read_held_out(folder, dataset=dataset)
+    compare_footage(folder, dataset=dataset, roles=["held_out"], least_run=1)
+    read_held_out(folder, dataset=dataset, places=folder / "places.parquet")
     write_table(folder / "sent.parquet", pd.DataFrame({"bits": [8] * frames, "regions": 0}))
     measures = dict.fromkeys(["score", "entropy", "information", *VARIANCES], 0.9)
     for name in ("host", "sensed"):
