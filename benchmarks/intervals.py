@@ -35,8 +35,11 @@ DETECTIONS = (
     "-m experiment=quickstart_feedback policy=rgb_only,confidence data.videos.held_out=200 "
     "film.videos=0 uncertainty=none"
 )
+FIRST_DRAW = 200
+"""The earlier draws served to choose the method, so they would flatter it."""
 VIDEOS = (3, 5, 10, 20)
 BLOCK = 10
+RATES = ("acc", "auroc", "map")
 
 
 def run(folder, name, command):
@@ -97,11 +100,15 @@ def box_scores(loops, truth, frames):
 
 def judge(score, frames, videos, count):
     """A row for each score."""
-    results = Parallel(-1)(delayed(score)(draw(frames, videos, seed)) for seed in range(count))
+    seeds = range(FIRST_DRAW, FIRST_DRAW + count)
+    results = Parallel(-1)(delayed(score)(draw(frames, videos, seed)) for seed in seeds)
     results = list(filter(None, results))
     for name in results[0]:
         summaries = [pool([each[name]]) for each in results]
-        table = pd.DataFrame([(s.value, s.deviation, *s.interval) for s in summaries]).dropna()
+        is_rate = name.removesuffix(", by blocks") in RATES
+        table = pd.DataFrame(
+            (s.value, s.deviation, *(s.rate_interval if is_rate else s.interval)) for s in summaries
+        ).dropna()
         value, deviation, low, high = table.to_numpy().T
         yield {
             "score": name,

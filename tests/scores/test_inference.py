@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from vidoubt.scores.inference import holm, pool
-from vidoubt.scores.resampling import AmongSplits, Estimate, Jackknife
+from vidoubt.scores.resampling import AmongSplits, CrossValidated, Estimate, Jackknife
 
 
 def means(scores):
@@ -57,3 +57,17 @@ def test_holm():
     np.testing.assert_allclose(
         holm([0.01, 0.04, np.nan, 0.03, 0.005, 0.9]), [0.04, 0.09, np.nan, 0.09, 0.025, 0.9]
     )
+
+
+def test_a_rates_interval_is_symmetric_in_log_odds_and_stays_below_one():
+    summary = pool([Estimate(0.9, np.array([0.85, 0.9, 0.95]))])
+    odds = np.exp(4.3027 * summary.deviation / 0.09 * np.array([-1, 1])) * 9
+    assert summary.interval[1] > 1
+    assert summary.rate_interval == pytest.approx(odds / (1 + odds), rel=1e-4)
+    assert pool([Estimate(1, np.ones(3))]).rate_interval == (1, 1)
+
+
+def test_seeds_keep_the_allowance_for_cross_validation():
+    replicates = np.array([0.1, 0.2, 0.6])
+    plain = pool([Estimate(0.3, replicates)] * 2).deviation
+    assert pool([CrossValidated(0.3, replicates)] * 2).deviation == pytest.approx(plain * 1.5**0.5)

@@ -59,15 +59,20 @@ class Score:
     title: str
     scale: int = 100
     decimals: int = 1
+    is_rate: bool = False
+    """Whether it lies between 0 and 1, as its interval then must."""
 
     def number(self, summary: Summary) -> Number:
-        value, deviation, low, high = (
-            each * self.scale for each in (summary.value, summary.deviation, *summary.interval)
-        )
-        return Number(value, deviation, (low, high), self.decimals)
+        return self._scaled(summary, summary.rate_interval if self.is_rate else summary.interval)
 
     def change(self, summary: Summary) -> Number:
-        return self.number(summary)._replace(p_value=summary.p_value)
+        return self._scaled(summary, summary.interval)._replace(p_value=summary.p_value)
+
+    def _scaled(self, summary: Summary, interval: tuple[float, float]) -> Number:
+        value, deviation, low, high = (
+            each * self.scale for each in (summary.value, summary.deviation, *interval)
+        )
+        return Number(value, deviation, (low, high), self.decimals)
 
 
 class Row(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import stdtrit
+from scipy.special import expit, logit, stdtrit
 
 from vidoubt.scores.resampling import AmongSplits, Estimate, Vector
 
@@ -43,6 +43,14 @@ class Summary(NamedTuple):
         """At 95%."""
         margin = self._margin(ALPHA)
         return self.value - margin, self.value + margin
+
+    @property
+    def rate_interval(self) -> tuple[float, float]:
+        """At 95%, for a score between 0 and 1, which errs further away from its nearer bound."""
+        if not 0 < self.value < 1:
+            return self.interval
+        centre, margin = logit(self.value), self._margin(ALPHA) / (self.value * (1 - self.value))
+        return float(expit(centre - margin)), float(expit(centre + margin))
 
     @property
     def p_value(self) -> float:
@@ -100,5 +108,6 @@ def _data_variances(seeds: Sequence[Estimate]) -> tuple[float, float]:
     alone = float(np.mean([each.deviation**2 for each in seeds]))
     if len(seeds) == 1 or len({len(each.replicates) for each in seeds}) > 1:
         return alone, 0
-    together = Estimate(0, np.mean([each.replicates for each in seeds], axis=0)).deviation ** 2
+    mean_replicates = np.mean([each.replicates for each in seeds], axis=0)
+    together = seeds[0]._replace(replicates=mean_replicates).deviation ** 2
     return together, (alone - together) / (len(seeds) - 1)

@@ -44,6 +44,19 @@ class Estimate(NamedTuple):
         return type(self)(self.value - other.value, self.replicates - other.replicates)
 
 
+class CrossValidated(Estimate):
+    """A score of models that were each fitted on the units that they were not tested on.
+
+    Leaving a unit out does not refit them, so the jackknife misses the luck that their fits
+    share. The allowance for it is empirical; `benchmarks/intervals.py` measures the outcome.
+    """
+
+    @property
+    def deviation(self) -> float:
+        count = len(self.replicates)
+        return super().deviation * (count / max(count - 1, 1)) ** 0.5
+
+
 class AmongSplits(Estimate):
     """A mean over the paper's random splits. They share rows, so they give no interval."""
 
@@ -116,7 +129,7 @@ class RowSamples:
     def estimates(self, scores: dict[str, Vector]) -> dict[str, Estimate]:
         """From each score in every sample. Over splits, the value is the mean where defined."""
         if self._is_pooled:
-            return {name: Estimate.of(each) for name, each in scores.items()}
+            return {name: CrossValidated.of(each) for name, each in scores.items()}
         return {name: AmongSplits(pd.Series(each).mean(), each) for name, each in scores.items()}
 
 

@@ -15,7 +15,7 @@ from vidoubt.report.job import Metrics, Outcome
 from vidoubt.report.segments.cases import Case
 from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.meta import meta_scores
-from vidoubt.scores.resampling import AmongSplits, Estimate
+from vidoubt.scores.resampling import AmongSplits, CrossValidated, Estimate
 from vidoubt.store.formats import read_record, read_table, write_record, write_table
 
 MODEL_FILE = "meta_model.npz"
@@ -69,7 +69,7 @@ class SegmentOutcome(Outcome, Predictions):
     def baseline(self, name: str, key: str) -> Estimate:
         value = self.baselines.get(name, {}).get(key)
         replicates = self.baseline_replicates.get(name, {}).get(key, [])
-        kind = Estimate if "unit" in self.predictions else AmongSplits
+        kind = CrossValidated if "unit" in self.predictions else AmongSplits
         return kind(np.nan if value is None else value, np.array(replicates, np.float64))
 
     def save(self, folder: Path) -> None:

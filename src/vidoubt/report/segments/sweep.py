@@ -25,16 +25,16 @@ class MetaScore(Score):
 
 
 SCORES = (
-    MetaScore("acc", "ACC %", 100, 2, task=Task.CLASSIFY),
-    AUROC := MetaScore("auroc", "AUROC %", 100, 2, task=Task.CLASSIFY),
+    MetaScore("acc", "ACC %", 100, 2, is_rate=True, task=Task.CLASSIFY),
+    AUROC := MetaScore("auroc", "AUROC %", 100, 2, is_rate=True, task=Task.CLASSIFY),
     MetaScore("sigma", "σ", 1, 3, task=Task.REGRESS),
     R2 := MetaScore("r2", "R² %", 100, 2, task=Task.REGRESS),
 )
 CALIBRATION_SCORES = (
-    MetaScore("ece", "ECE %", 100, 2, task=Task.CLASSIFY),
-    MetaScore("ece_raw", "ECE %, uncalibrated", 100, 2, task=Task.CLASSIFY),
-    MetaScore("aurc", "AURC %", 100, 2, task=Task.CLASSIFY),
-    MetaScore("interval_coverage", "interval coverage %", 100, 1, task=Task.REGRESS),
+    MetaScore("ece", "ECE %", 100, 2, is_rate=True, task=Task.CLASSIFY),
+    MetaScore("ece_raw", "ECE %, uncalibrated", 100, 2, is_rate=True, task=Task.CLASSIFY),
+    MetaScore("aurc", "AURC %", 100, 2, is_rate=True, task=Task.CLASSIFY),
+    MetaScore("interval_coverage", "interval coverage %", 100, 1, is_rate=True, task=Task.REGRESS),
     MetaScore("interval_width", "interval width", 1, 3, task=Task.REGRESS),
 )
 _ANSWERS = {
