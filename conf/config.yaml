@@ -12,6 +12,7 @@ seed: 0
 cache_dir: outputs/cache
 workers: -1 # processes that fit meta models; -1 is one for each core
 checkpoint: null # a trained network, to skip training
+compare_frames: true # find copies and neighbours by content; false trusts the names
 then: null # an experiment to run once this one has ended
 
 trainer:

@@ -31,12 +31,6 @@ def save_png(path, ids):
     Image.fromarray(np.asarray(ids, dtype=np.uint8)).save(path)
 
 
-def backdrop(rng, size):
-    """Dim tiles, which tell one video from another that shows the same action."""
-    tiles = rng.integers(90, size=(size[0] // 8, size[1] // 8), dtype=np.uint8)
-    return tiles.repeat(8, axis=0).repeat(8, axis=1)
-
-
 def drifting_logits(frames, seed=0, size=SIZE):
     """Smooth blobs that move one column a frame, as (frame, class, row, col)."""
     rng = np.random.default_rng(seed)

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from samples import backdrop, experiments, save_png
+from samples import experiments, save_png
 
 SMOKE = "debug=smoke data.size=[64,96]"
 ACTION = f"experiment=action_feedback {SMOKE}"
@@ -25,9 +25,8 @@ def write_clips(root, count=4, folders=("Frames",)):
         tops = (y + 4 * np.arange(8))[:: 1 if index % 2 else -1]
         boxes = [(frame, x, top, x + 19, top + 19) for frame, top in enumerate(tops, start=1)]
         tubes[name] = {index % 2: [np.array(boxes, np.float32)]}
-        scene = backdrop(rng, (64, 64))
         for folder, (frame, _, top, *_) in product(folders, boxes):
-            picture = scene + rng.integers(30, size=scene.shape, dtype=np.uint8)
+            picture = rng.integers(60, size=(64, 64), dtype=np.uint8)
             picture[top : top + 20, x : x + 20] = 230
             save_png(root / folder / name / f"{frame:05}.png", picture)
     names = list(tubes)
@@ -42,7 +41,7 @@ def write_clips(root, count=4, folders=("Frames",)):
     (root / "gt.pkl").write_bytes(pickle.dumps(content))
     return (
         f"experiment=action_feedback data=act data.root={root} data.pickle=gt.pkl "
-        "data.validation=0.3 backbone=tiny tubes.min_frames=6"
+        "data.validation=0.3 tubes.min_frames=6 compare_frames=false"
     )
 
 
@@ -59,15 +58,17 @@ def test_every_experiment_runs_to_its_report(vidoubt, experiment):
 def test_act_does_not_train_on_a_copy_of_a_test_clip(vidoubt, tmp_path):
     command, frames = write_clips(tmp_path / "set"), tmp_path / "set" / "Frames"
     shutil.copytree(frames / "clip0", frames / "clip2", dirs_exist_ok=True)
+    command = command.removesuffix("compare_frames=false")
     message = "clip0 (held_out) is a copy of clip2 ("
     assert message in vidoubt(command).error
     assert message in vidoubt.plain(f"check {command}").error
+    assert not vidoubt.plain(f"check {command} compare_frames=false").error
 
 
 def test_act_learns_what_only_motion_shows_and_feedback_saves_bandwidth(vidoubt, tmp_path):
     training = (
-        "model.frames=4 model.top_down=32 model.train_dropout=temporal trainer.epochs=1 "
-        "trainer.steps_per_epoch=300 trainer.batch_size=8"
+        "backbone=tiny model.frames=4 model.top_down=32 model.train_dropout=temporal "
+        "trainer.epochs=1 trainer.steps_per_epoch=300 trainer.batch_size=8"
     )
     command = f"-m {write_clips(tmp_path / 'set', 32)} {training} policy=none,floor,confidence"
     run = vidoubt(command)

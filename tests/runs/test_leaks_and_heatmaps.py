@@ -33,6 +33,7 @@ def test_a_copied_video_of_softmax_files_is_refused(vidoubt, tmp_path):
     message = "b (held_out) is a copy of a (held_out)"
     assert message in vidoubt(f"data=npy data.root=d {QUICK}").error
     assert message in vidoubt.plain("check data=npy data.root=d").error
+    assert not vidoubt(f"data=npy data.root=d {QUICK} compare_frames=false").error
 
 
 @pytest.mark.parametrize("command", ["check", "debug=smoke limit.videos=null limit.frames=null"])

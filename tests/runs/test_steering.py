@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import backdrop, save_png
+from samples import save_png
 
 PAGE = Path(__file__).parents[2] / "docs/steering.md"
 SIZE = (48, 96)
@@ -14,9 +14,8 @@ SIZE = (48, 96)
 def warm_frames(count, seed):
     """A square that walks, and one that flashes up somewhere else in each frame."""
     rng = np.random.default_rng(seed)
-    scene = backdrop(rng, SIZE)
     for time in range(count):
-        picture = scene.copy()
+        picture = np.zeros(SIZE, np.uint8)
         picture[4:20, time : time + 16] = 200
         picture[30:40, (x := 14 * (time % 6) + rng.integers(3)) : x + 10] = 200
         yield picture
@@ -42,7 +41,7 @@ def own(tmp_path, mine):
         (tmp_path / f"d/{video}.txt").write_text("".join(rows))
     return (
         "-m experiment=feedback data=video data.root=d data.labels=*.txt data.modality=thermal "
-        "data.shares={validation:1,held_out:1} film.videos=0 "
+        "data.shares={validation:1,held_out:1} film.videos=0 compare_frames=false "
         f"detector={{_target_:{mine.__name__}.WarmThings,warm:150}}"
     )
 

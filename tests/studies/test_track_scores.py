@@ -20,7 +20,7 @@ def metrics(folder, frames, found):
     write_frames(folder / "data/img1", range(1, frames + 1))
     data = {"root": str(folder / "data"), "shares": {"held_out": 1}, "height": None}
     dataset = {"data": settings_of("mot") | data, "videos": None, "frames": None}
-    compare_footage(folder, dataset=dataset, roles=["held_out"], least_run=1)
+    compare_footage(folder, dataset=dataset, roles=["held_out"], least_run=1, by_content=True)
     read_held_out(folder, dataset=dataset, places=folder / "places.parquet")
     write_table(folder / "sent.parquet", pd.DataFrame({"bits": [8] * frames, "regions": 0}))
     measures = dict.fromkeys(["score", "entropy", "information", *VARIANCES], 0.9)

@@ -191,7 +191,7 @@ class Content:
             elif not self._are_stretches(first, second):
                 yield (
                     f"{shared}, so scores there would flatter the network. Remove one of the two, "
-                    "or give both one role."
+                    "or give both one role. If they only look alike, set compare_frames=false."
                 )
 
     def _entwined(self, pairs: Pairs) -> Iterator[str]:

@@ -48,7 +48,7 @@ def _check(config: dict[str, Any]) -> str | None:
 
     with _logged() as records:
         data = open_data(**data_arguments(config))
-        videos = survey(data)
+        videos = survey(data, by_content=config["compare_frames"])
     print_summary(config["study"], data, videos, [record.getMessage() for record in records])
     # A fault of the whole data set shows in each of its videos.
     if count := len({each for video in videos for each in video.problems}):

@@ -14,15 +14,17 @@ from vidoubt.studies.dataset import open_data
 
 
 def compare_footage(
-    folder: Path, *, dataset: dict[str, Any], roles: list[str], least_run: int
+    folder: Path, *, dataset: dict[str, Any], roles: list[str], least_run: int, by_content: bool
 ) -> None:
     footage = open_data(**dataset)
-    _compare(folder, footage.videos, roles, least_run, is_generated=footage.is_generated)
+    _compare(folder, footage.videos, roles, least_run, by_content and not footage.is_generated)
 
 
-def compare_labels(folder: Path, *, labels: Path, roles: list[str], least_run: int) -> None:
+def compare_labels(
+    folder: Path, *, labels: Path, roles: list[str], least_run: int, by_content: bool
+) -> None:
     with open_archive(labels) as (data, _):
-        _compare(folder, data.videos, roles, least_run)
+        _compare(folder, data.videos, roles, least_run, by_content)
 
 
 def _compare(
@@ -30,16 +32,16 @@ def _compare(
     videos: Mapping[str, Sequence[Video[Any]]],
     roles: list[str],
     least_run: int,
-    is_generated: bool = False,
+    by_content: bool,
 ) -> None:
     """Writes the held-out frames' places, and the frames that the other `roles` must leave out."""
     videos = {role: videos[role] for role in roles}
     every = [video for each in videos.values() for video in each]
     frames = (video.read(number) for video in every for number in video.numbers)
     total = sum(len(video.numbers) for video in every)
-    if is_generated:
-        content = Content(videos, [BLANK] * total)
-    else:
+    if by_content:
         content = Content(videos, map(sketch, progress(frames, "Comparing frames", total)))
+    else:
+        content = Content(videos, [BLANK] * total)
     write_table(folder / "places.parquet", content.places())
     write_record(folder / "borders.json", {"dropped": content.bordering_frames(least_run)})

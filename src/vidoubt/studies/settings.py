@@ -10,6 +10,7 @@ from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact
 from vidoubt.studies.rules import (
     ANYTHING,
+    FLAG,
     PASSED_ON,
     POSITIVE,
     SHARE,
@@ -32,6 +33,7 @@ COMMON_RULES = {
     "seed": Rule("a whole number from 0 to 2³¹", lambda v: whole(0).holds(v) and v <= 2**31),
     "cache_dir": TEXT,
     "checkpoint": optional(TEXT),
+    "compare_frames": FLAG,
     "trials": whole(1),
     **{f"limit.{key}": optional(whole(1)) for key in ("videos", "frames", "values")},
     "data": TARGET,
@@ -67,6 +69,7 @@ def common_idle_keys(config: Mapping[str, Any], *, is_trained: bool) -> list[Idl
     return [
         Idle(True, "name launch then limit.values", "as a launch has one value", only_swept=True),
         Idle(True, "workers trainer.loaders", "but the speed", only_swept=True),
+        Idle(".footage.generated." in data["_target_"], "compare_frames", "with generated footage"),
         Idle(not is_trained, f"model backbone aggregator {training}", "as no network is trained"),
         Idle(
             not has_dropout,

@@ -58,7 +58,7 @@ class Findings:
             self.problems[str(error)] = None
 
 
-def survey(data: DataSet) -> list[Findings]:
+def survey(data: DataSet, *, by_content: bool) -> list[Findings]:
     by_role = {"held_out": data.videos} if isinstance(data, SoftmaxSet) else data.videos
     videos = [(role, video) for role, each in by_role.items() for video in each]
     heatmaps = HeatmapNames()
@@ -66,7 +66,7 @@ def survey(data: DataSet) -> list[Findings]:
     if isinstance(data, LabelSet):
         _check_labels(found, data.classes)
     is_generated = isinstance(data, Footage) and data.is_generated
-    if found and not (is_generated or any(each.problems for each in found)):
+    if found and by_content and not (is_generated or any(each.problems for each in found)):
         _check_leaks(by_role, found)
     return found
 

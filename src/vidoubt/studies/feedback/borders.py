@@ -17,6 +17,7 @@ def compared(
         "dataset": data_arguments(config),
         "roles": list(roles),
         "least_run": config["model"].get("frames", 1),
+        "by_content": config["compare_frames"],
     }
     return cache.get("vidoubt.studies.comparing.compare_footage", arguments, files=data.files)
 

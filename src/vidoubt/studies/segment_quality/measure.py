@@ -13,7 +13,7 @@ from vidoubt.arrays import LabelClip
 from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content, with_places
 from vidoubt.data.records import Prediction, Video
-from vidoubt.data.sketches import sketch
+from vidoubt.data.sketches import BLANK, sketch
 from vidoubt.errors import InputError
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
@@ -41,14 +41,17 @@ class Run(NamedTuple):
     predictions: Iterator[Prediction]
 
 
-def measure_softmax(folder: Path, *, dataset: dict[str, Any], keep_all: bool) -> None:
+def measure_softmax(
+    folder: Path, *, dataset: dict[str, Any], keep_all: bool, by_content: bool
+) -> None:
     softmax = open_data(**dataset)
     sketches = []
 
     def read(video: Video[Prediction], numbers: Sequence[int]) -> Iterator[Prediction]:
         for prediction in map(video.read, numbers):
             yield prediction
-            sketches.append(sketch(prediction))  # Only now has measuring checked it.
+            # Only now has measuring checked it.
+            sketches.append(sketch(prediction) if by_content else BLANK)
 
     runs = [
         Run(video.name, numbers, read(video, numbers))

@@ -45,6 +45,7 @@ class Softmax:
             {
                 "dataset": data_arguments(self._config),
                 "keep_all": self._config["tracker"]["track_all"],
+                "by_content": self._config["compare_frames"],
             },
             files=self._data.files,
         )
@@ -83,6 +84,7 @@ class Forecasts:
             "labels": self._labels,
             "roles": ["held_out"] if self._given else [*ROLES],
             "least_run": self._model["context"] + 1,
+            "by_content": self._config["compare_frames"],
         }
         return self._cache.get("vidoubt.studies.comparing.compare_labels", arguments)
 
