@@ -56,7 +56,8 @@ def test_the_manuals_loop_holds_its_bandwidth(mine):
 def test_a_learned_quality_sees_what_the_score_cannot_and_can_be_kept(vidoubt, own):
     run = vidoubt(f"{own} policy=confidence,learned policy.thrift=0 policy.th_worth=0.5")
     plain, learned = run.results.to_dict("records")
-    assert (learned["score_auroc"], learned["fn"]) == (0.5, 0)
+    assert np.isnan(learned["score_auroc"])  # All scores are equal.
+    assert learned["fn"] == 0
     assert learned["quality_auroc"] > 0.95
     assert learned["regions"] < 1.2 < 2 < plain["regions"]
 
