@@ -158,3 +158,9 @@ def test_videos_that_are_all_blank_keep_their_names():
     blank = np.zeros_like(FILM[:2])
     places = content(held_out=[video("a", blank), video("b", blank)]).places()
     assert places[["unit", "position"]].values.tolist() == [["a", 0], ["a", 1], ["b", 2], ["b", 3]]
+
+
+def test_a_training_still_that_is_also_held_out_is_left_out():
+    stills = np.stack([label_video(1, seed, size=(48, 64))[0] for seed in range(60)])
+    train, test = video("a", stills[:50], is_stills=True), video("b", stills[49:], is_stills=True)
+    assert 49 in content(train=[train], held_out=[test]).bordering_frames()["train"][0]

@@ -102,3 +102,13 @@ def test_two_keys_make_a_grid(tmp_path):
     write_report("x", [job(*settings, score) for settings, score in scores.items()], tmp_path)
     grid = pd.read_csv(tmp_path / "grid.csv", index_col="score").loc["mAP %"]
     assert grid[["policy=none", "policy=hybrid"]].to_numpy().tolist() == [[10, 20], [30, 40]]
+
+
+@pytest.mark.parametrize(
+    ("replicates", "note"),
+    [([0.4, 0.6, 0.5, 0.5], "only 2 of them"), ([np.nan, 0.5, 0.5, 0.5], "has no ± and no bold")],
+)
+def test_the_caption_counts_the_videos_that_have_labels(tmp_path, replicates, note):
+    labelled = job("a", "none", 0.5)
+    labelled.outcome.replicates["map"] = replicates
+    assert note in write_report("x", [labelled], tmp_path).path.read_text()

@@ -128,6 +128,12 @@ def test_keys_that_are_read_or_passed_on_are_accepted(launch, command):
     assert len(jobs := launch(command)) == 1, jobs
 
 
+@pytest.mark.parametrize("label", ["name", "hydra.run.dir", "+logger.notes"])
+def test_a_label_does_not_make_a_setting_of_an_unknown_key(vidoubt, label):
+    error = vidoubt(f"+trainer.accumulate=2 {label}=a${{trainer.accumulate}}").error
+    assert "trainer.accumulate" in error
+
+
 def test_a_helper_key_takes_effect_and_is_not_passed_on(vidoubt, tmp_path):
     write_metaseg(tmp_path / "d")
     helpers = "+mine.back=1 history=${mine.back} +tracker.near=7 tracker.c_near=${.near}"
@@ -147,6 +153,7 @@ def test_a_helper_key_takes_effect_and_is_not_passed_on(vidoubt, tmp_path):
         (SEGMENTS, "trainer.weak_epoch=1,2", "with strength=strong"),
         (SEGMENTS, "workers=1,2", "but the speed"),
         (SEGMENTS, "name=a,b", "as a launch has one value"),
+        ("+logger.notes=${optimizer.lr}", "+optimizer.lr=0.1,0.01", "but labels"),
         (SEGMENTS, "history=1,1", "as all its values give the same config"),
         ("cell_states=0", "stability_reference=first,last", "with cell_states=0"),
         ("baselines=[naive]", "meta@baseline_meta=linear,boosting", "with these baselines"),

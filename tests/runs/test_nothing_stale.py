@@ -13,6 +13,7 @@ from samples import softmax_video, write_metaseg
 
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.models import hardware
+from vidoubt.store.cache import StageCache
 from vidoubt.studies import probe
 from vidoubt.studies.content import content_digest
 from vidoubt.studies.device import choose_device
@@ -134,3 +135,20 @@ def test_a_job_without_a_network_asks_for_no_device(vidoubt, tmp_path):
     assert provenance(run)["device"] is None
     assert "Device" not in run.printed
     assert not (tmp_path / "c/probe_device").exists()
+
+
+def test_a_folder_that_a_target_names_counts_unless_it_holds_the_cache(tmp_path, monkeypatch):
+    (tmp_path / "maps/deep").mkdir(parents=True)
+    (tmp_path / "stage_of_mine.py").write_text("def build(folder, reader): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    cache = StageCache(tmp_path / "cache")
+
+    def place(folder):
+        reader = {"_target_": "stage_of_mine.build", "maps": str(folder)}
+        return cache.get("stage_of_mine.build", {"reader": reader}).path
+
+    before = place(tmp_path / "maps")
+    assert place(tmp_path / "maps") == before
+    (tmp_path / "maps/deep/0.npy").write_text("new")
+    assert place(tmp_path / "maps") != before
+    assert place(tmp_path) == place(tmp_path)

@@ -1,9 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from vidoubt.scores.inference import holm, pool
-from vidoubt.scores.resampling import AmongSplits, CrossValidated, Estimate, Jackknife
+from vidoubt.scores.resampling import (
+    AmongSplits,
+    CrossValidated,
+    Estimate,
+    Jackknife,
+    mean_estimate,
+)
 
 
 def means(scores):
@@ -60,7 +67,7 @@ def test_holm():
 
 
 def test_a_rates_interval_is_symmetric_in_log_odds_and_stays_below_one():
-    summary = pool([Estimate(0.9, np.array([0.85, 0.9, 0.95]))])
+    summary = pool([Estimate(0.9, np.array([0.85, 0.91, 0.95]))])
     odds = np.exp(4.3027 * summary.deviation / 0.09 * np.array([-1, 1])) * 9
     assert summary.interval[1] > 1
     assert summary.rate_interval == pytest.approx(odds / (1 + odds), rel=1e-4)
@@ -71,3 +78,14 @@ def test_seeds_keep_the_allowance_for_cross_validation():
     replicates = np.array([0.1, 0.2, 0.6])
     plain = pool([Estimate(0.3, replicates)] * 2).deviation
     assert pool([CrossValidated(0.3, replicates)] * 2).deviation == pytest.approx(plain * 1.5**0.5)
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_videos_without_labels_add_no_certainty(seeds):
+    frames = pd.DataFrame({"video": range(12)})
+    values = np.array([0.2, 0.5, *[np.nan] * 10])
+    among_others, alone = (
+        pool([mean_estimate(values[:n] + 0.1 * seed, frames[:n]) for seed in range(seeds)])
+        for n in (12, 2)
+    )
+    assert among_others.interval == pytest.approx(alone.interval)

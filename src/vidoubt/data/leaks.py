@@ -24,6 +24,7 @@ GAP = 10
 _LEAST_GAP = 5
 """Between videos of different names. Stretches of one short video may have less."""
 _NAMES_SHOWN = 3
+_IF_ALIKE = "If they only look alike, set compare_frames=false."
 
 
 class Content:
@@ -44,10 +45,10 @@ class Content:
         vectors = np.split(self._vectors, self._starts[1:-1])
         _refuse(self._copies(find_copies(vectors)))
         found = find_neighbours(vectors, [video.is_stills for video in self._videos])
-        twins = self._identical_frames()
+        twins, lone_stills = self._identical_frames()
         overlaps = np.vstack([found.overlaps, self._video[twins]])
         _refuse(self._overlaps(overlaps, found.is_unordered))
-        self._links = np.vstack([found.links, twins, *self._borders()])
+        self._links = np.vstack([found.links, twins, lone_stills, *self._borders()])
         self._is_shuffled = found.is_shuffled
 
     def places(self) -> pd.DataFrame:
@@ -144,14 +145,16 @@ class Content:
                 return gap, dropped
         return 0, []
 
-    def _identical_frames(self) -> Pairs:
-        """Those of videos that have more than one in common, however scattered."""
+    def _identical_frames(self) -> tuple[Pairs, Pairs]:
+        """Those of videos that have several in common, however scattered, and single stills."""
         frames = pd.DataFrame({"video": self._video, "checksum": self._checksums})
         frames = frames[self._vectors.any(axis=1)].drop_duplicates().reset_index(names="frame")
         first = frames.groupby("checksum").transform("first")
         shared = frames.groupby([first["video"], "video"])["frame"].transform("size")
-        is_twin = (first["video"] != frames["video"]) & (shared > 1)
-        return np.column_stack([first["frame"], frames["frame"]])[is_twin]
+        pairs = np.column_stack([first["frame"], frames["frame"]])
+        is_twin = first["video"] != frames["video"]
+        is_still = np.array([video.is_stills for video in self._videos])[self._video[pairs]]
+        return pairs[is_twin & (shared > 1)], pairs[is_twin & (shared == 1) & is_still.any(axis=1)]
 
     def _borders(self) -> Iterable[Pairs]:
         """The links from one stretch of a video to the next, which need no look at the frames."""
@@ -175,7 +178,8 @@ class Content:
             if not (self._are_stretches(*pair) or (len(sources) == 1 and None not in sources)):
                 yield (
                     f"{self._title(second)} is a copy of {self._title(first)}. Scores on frames "
-                    "that count twice, or that were trained on, mislead. Remove one of the two."
+                    "that count twice, or that were trained on, mislead. Remove one of the two. "
+                    + _IF_ALIKE
                 )
 
     def _overlaps(self, overlaps: Pairs, is_unordered: NDArray[np.bool_]) -> Iterator[str]:
@@ -191,7 +195,7 @@ class Content:
             elif not self._are_stretches(first, second):
                 yield (
                     f"{shared}, so scores there would flatter the network. Remove one of the two, "
-                    "or give both one role. If they only look alike, set compare_frames=false."
+                    f"or give both one role. {_IF_ALIKE}"
                 )
 
     def _entwined(self, pairs: Pairs) -> Iterator[str]:

@@ -15,7 +15,7 @@ UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is s
 RECORD = "job.json"
 
 _FILES = (
-    *("metrics.json", "details.json", "provenance.json", "sent_[0-9]*.mp4"),
+    *("metrics.json", "details.json", "provenance.json"),
     *(f"{name}.npz" for name in ("cases", "meta_model", "quality")),
     *(f"{name}.parquet" for name in ("predictions", "replicates", "timeline", "tracks")),
     *("tubes.parquet", "stills.parquet", RECORD),
@@ -30,7 +30,11 @@ _OUTCOMES = {
 
 def job_files(folder: Path) -> list[Path]:
     """Those there that have a name which a job of any study writes. The record comes last."""
-    return [path for pattern in _FILES for path in sorted(folder.glob(pattern))]
+    films = sorted(path for path in folder.glob("sent_*.mp4") if path.stem[5:].isdecimal())
+    return [
+        *films,
+        *(path for name in _FILES if (path := folder / name).exists(follow_symlinks=False)),
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,9 +27,9 @@ def plain(config: DictConfig) -> dict[str, Any]:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     if "study" not in resolved:
         return resolved
-    from vidoubt.runs.keys import interpolated_keys, without_helpers
+    from vidoubt.runs.keys import without_helpers
 
-    return without_helpers(resolved, interpolated_keys(config))
+    return without_helpers(resolved, config)
 
 
 def as_typed(overrides: Any) -> list[str]:

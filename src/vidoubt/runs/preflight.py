@@ -18,7 +18,7 @@ from vidoubt.runs.arguments import Options, sweep_options
 from vidoubt.runs.config import as_typed, launch_folder, plain
 from vidoubt.runs.idle import idle_in_all, refuse_in_vain, why_idle
 from vidoubt.runs.keys import interpolated_keys, is_interpolated, study_settings
-from vidoubt.studies.rules import Idle, flat_items
+from vidoubt.studies.rules import Idle, flat_items, unknown_keys
 
 log = logging.getLogger(__name__)
 
@@ -118,8 +118,11 @@ class Preflight:
             HydraConfig.instance().cfg = outer
 
     def _idle(self, job: dict[str, Any], found: Iterable[str]) -> list[Idle]:
+        settings = study_settings(job["study"])
+        labels = " ".join(["logger", *unknown_keys(job, settings.RULES)])
         return [
-            *study_settings(job["study"]).idle_keys(job),
+            *settings.idle_keys(job),
+            Idle(True, labels, "but labels", only_swept=True),
             Idle(True, " ".join(found), "with this data or checkpoint"),
             Idle(not self._own_keys, "limit.values", "as the experiment sweeps no key"),
         ]

@@ -14,7 +14,7 @@ from vidoubt.report.folders import read_jobs
 from vidoubt.report.job import Job
 from vidoubt.report.page import Report, write_report
 from vidoubt.report.sweep import Sweep
-from vidoubt.runs.config import launch_folder, plain
+from vidoubt.runs.config import launch_folder
 from vidoubt.runs.dashboard import open_run
 from vidoubt.runs.terminal import open_console
 
@@ -37,7 +37,9 @@ def summarise(config: DictConfig) -> str | None:
         raise InputError(f"{error} The finished jobs are kept. Then run: {rebuild}") from error
     if config.hydra.mode == RunMode.MULTIRUN:
         about = {"study": jobs[0].study, "name": config.name, "launch": config.launch}
-        about |= {"logger": plain(config.logger), "swept": Sweep(config.name, jobs).swept}
+        # The launch's own config lacks the swept keys, which the logger's may interpolate.
+        logger = next(job.provenance["config"]["logger"] for job in jobs if job.provenance)
+        about |= {"logger": logger, "swept": Sweep(config.name, jobs).swept}
         with open_run(about, folder, "summary") as run:
             run.log_report(report)
     return failures(jobs)

@@ -82,7 +82,7 @@ def pool(seeds: Sequence[Estimate]) -> Summary:
     if any(math.isnan(each.deviation) for each in seeds):
         return Summary(mean)
     of_data, of_both = _data_variances(seeds)
-    components = [Component(of_data, min(len(each.replicates) for each in seeds) - 1)]
+    components = [Component(of_data, min(len(each.evidence) for each in seeds) - 1)]
     if count > 1:
         components.append(Component(max(values.var(ddof=1) / count - of_both, 0), count - 1))
     return Summary(mean, components)
@@ -108,6 +108,5 @@ def _data_variances(seeds: Sequence[Estimate]) -> tuple[float, float]:
     alone = float(np.mean([each.deviation**2 for each in seeds]))
     if len(seeds) == 1 or len({len(each.replicates) for each in seeds}) > 1:
         return alone, 0
-    mean_replicates = np.mean([each.replicates for each in seeds], axis=0)
-    together = seeds[0]._replace(replicates=mean_replicates).deviation ** 2
+    together = seeds[0].of(np.mean([np.append(*each) for each in seeds], axis=0)).deviation ** 2
     return together, (alone - together) / (len(seeds) - 1)

@@ -17,6 +17,7 @@ Sampled = Annotated[NDArray[np.floating], "sample ..."]
 """A quantity in the data as they are (row 0), then with each unit left out in turn."""
 
 _MOST_UNITS = 200
+_ROUNDING = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -30,10 +31,16 @@ class Estimate(NamedTuple):
         return cls(float(sampled[0]), sampled[1:])
 
     @property
+    def evidence(self) -> Vector:
+        """The replicates of the units that bear on the score, as a video without labels may not."""
+        is_idle = np.isclose(self.replicates, self.value, rtol=_ROUNDING, atol=_ROUNDING)
+        return self.replicates if is_idle.all() else self.replicates[~is_idle]
+
+    @property
     def deviation(self) -> float:
         """The standard error. NaN if there is one unit, or the score is undefined without one."""
-        count = len(self.replicates)
-        return float(np.sqrt((count - 1) * self.replicates.var())) if count > 1 else np.nan
+        count = len(evidence := self.evidence)
+        return float(np.sqrt((count - 1) * evidence.var())) if count > 1 else np.nan
 
     def interval(self, reach: float) -> tuple[float, float]:
         """`reach` deviations to each side."""
@@ -53,7 +60,7 @@ class CrossValidated(Estimate):
 
     @property
     def deviation(self) -> float:
-        count = len(self.replicates)
+        count = len(self.evidence)
         return super().deviation * (count / max(count - 1, 1)) ** 0.5
 
 

@@ -65,7 +65,7 @@ class StageCache:
         targets = list(find_targets(arguments))
         code = find_code([builder, *(str(each["_target_"]) for each in targets)])
         foreign = [each for each in targets if not is_ours(str(each["_target_"]))]
-        named = [path for path in named_paths(foreign) if path.is_file()]
+        named = [file for path in named_paths(foreign) for file in self._files_at(path)]
         key = digest([arguments, code, list(map(_stamp, [*files, *named]))])
         place = f"{builder.rpartition('.')[2]}/{key[: entries.KEY_LENGTH]}"
 
@@ -84,6 +84,13 @@ class StageCache:
             manifest = _build_once(folder, build)
         self.served[place] = digest(manifest)
         return Artifact(folder, self.served[place])
+
+    def _files_at(self, path: Path) -> list[Path]:
+        """The file itself, or those in a folder. One that holds the cache would never rest."""
+        if self.root.is_relative_to(path.resolve()):
+            return []
+        found = sorted(path.rglob("*", recurse_symlinks=True)) if path.is_dir() else [path]
+        return [each for each in found if each.is_file() and each.suffix != ".pyc"]
 
 
 def digest(value: Any) -> str:

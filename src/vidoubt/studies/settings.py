@@ -55,6 +55,7 @@ COMMON_RULES = {
     "logger.mode": one_of("offline", "online", "disabled"),
 }
 
+_BY_LISTS = (".read_camel", ".read_mot")
 _DATA_TABLES = {
     **dict.fromkeys(("videos", "shares", "sequences"), ROLES),
     **dict.fromkeys(("names", "frame_names", "label_names"), MODALITIES),
@@ -78,9 +79,9 @@ def common_idle_keys(config: Mapping[str, Any], *, is_trained: bool) -> list[Idl
             "model.train_dropout",
         ),
         Idle(
-            data["_target_"].endswith(".read_camel") and data.get("sequences") is not None,
+            data["_target_"].endswith(_BY_LISTS) and isinstance(data.get("sequences"), Mapping),
             "data.shares",
-            "unless data.sequences=null",
+            "as data.sequences gives the roles",
         ),
     ]
 

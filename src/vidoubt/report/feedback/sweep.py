@@ -1,6 +1,6 @@
 """A feedback sweep's jobs, and what each is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pandas as pd
@@ -61,6 +61,14 @@ def _likeness(one: Result, other: Result) -> int:
     return len(one.settings.items() & other.settings.items())
 
 
+def _labels_note(results: Sequence[Result]) -> Iterator[str]:
+    outcome = results[0].outcome
+    score = outcome.estimate("map")
+    if score.value > 0 and (count := len(score.evidence)) < len(score.replicates):
+        lone = ", so it has no ± and no bold" if count == 1 else ""
+        yield f"Accuracy rests on only {count} of them, as the others lack labels or boxes{lone}."
+
+
 class FeedbackSweep(Sweep):
     ACCURACIES: tuple[str, ...] = ("map", "mota", "idf1", "hota")
     """The first two are plotted."""
@@ -85,7 +93,7 @@ class FeedbackSweep(Sweep):
         notes = [
             self.source,
             f"Held-out videos; {rules}.",
-            *([error_note(current)] if current else []),
+            *([error_note(current), *_labels_note(current)] if current else []),
         ]
         if len(current) < len(self.results):
             notes.append("Jobs stored by vidoubt 0.3 or earlier get no ±: run their sweep again.")

@@ -10,7 +10,6 @@ from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.feedback.borders import dataset_apart
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
-from vidoubt.studies.feedback.own_files import own_files
 from vidoubt.studies.feedback.settings import check_settings
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.settings import given_file
@@ -21,7 +20,6 @@ class Feedback(LoopStudy):
         check_settings(config)
         super().__init__(config)
         self._given_quality = given_file("quality.file", config["quality"]["file"])
-        self._own_files = own_files(config["detector"]) if config["detector"] else []
         self._is_learned = config["policy"]["name"] == "learned"
         validation = self._data.videos["validation"]
         is_learnable = validation and all(video.read_truth for video in validation)
@@ -50,7 +48,7 @@ class Feedback(LoopStudy):
         loop = self._cache.get(
             f"{__package__}.loop.close_loop",
             watching | self._steering() | {"quality": quality},
-            files=[*self._data.files, *self._own_files],
+            files=self._data.files,
         )
         stage = f"{__package__}.score.score_loop"
         scored = self._score(stage, loop, model["classes"], model["threshold"])
@@ -70,13 +68,13 @@ class Feedback(LoopStudy):
         return self._cache.get(
             f"{__package__}.quality.fit_quality",
             watching | learning | {"min_iou": config["host"]["min_iou"]},
-            files=[*self._data.files, *self._own_files],
+            files=self._data.files,
         ).file("quality.npz")
 
     def _own_model(self) -> dict[str, Any]:
         arguments = {"detector": self._config["detector"]}
         stage = f"{__package__}.observing.describe_own"
-        described = self._cache.get(stage, arguments, files=self._own_files)
+        described = self._cache.get(stage, arguments)
         model = read_record(described.path / "model.json")
         self._check_suits(self._held_out.path, model)
         return model

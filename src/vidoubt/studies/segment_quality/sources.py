@@ -18,7 +18,7 @@ from vidoubt.studies.settings import given_file
 
 
 class Softmax:
-    idle_keys = ("strength", "dropout", "horizon", "model", "trainer")
+    idle_keys = ("strength", "dropout", "horizon", "stability_reference", "model", "trainer")
     cell_states = 0
 
     def __init__(self, config: dict[str, Any], data: SoftmaxSet, cache: StageCache) -> None:
