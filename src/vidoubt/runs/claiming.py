@@ -42,7 +42,8 @@ def claim_folder(config: DictConfig) -> None:
 
     earlier = {each: _earlier_files(each) for each in folders}
     moved = {path for files in earlier[folder].values() for path in files}
-    swept = {_path(value.strip("'\"")) for value in options.get(_QUALITY, [])} - set(needed)
+    values = (override.partition("=")[2].strip("'\"") for override in options.get(_QUALITY, []))
+    swept = set(map(_path, values)) - set(needed)
     if lost := sorted(swept & moved):
         raise InputError(
             f"{_QUALITY}={lost[0]} belongs to a job whose folder this sweep takes over. "
