@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from timing import Stopwatch
 
-from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.sampling import NetworkSampler

@@ -14,7 +14,7 @@ from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
 

@@ -21,9 +21,9 @@ from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.linear import Linear
 from vidoubt.meta.splits import VideoSplit
 from vidoubt.scores.detection import detection_scores, match_detections
-from vidoubt.scores.inference import pool
 from vidoubt.scores.meta import meta_scores
-from vidoubt.segments.recipe import paper_groups
+from vidoubt.scores.significance import pool
+from vidoubt.segments.features import paper_groups
 from vidoubt.store.formats import read_record, read_table
 
 FORECASTS = (

@@ -32,10 +32,11 @@ SUREST_SHARE = 0.7
 
 def announced_run() -> None:
     """The sweep, which here says on stdout when each of its steps starts and ends."""
-    from vidoubt.models.callbacks import Journal
+    from vidoubt.cli import main as cli
+    from vidoubt.cli import summary
     from vidoubt.report.job import Job
-    from vidoubt.runs import cli, summary
     from vidoubt.store import cache
+    from vidoubt.training.callbacks import Journal
 
     def announce(owner: Any, name: str, label: Callable[..., str]) -> None:
         function = getattr(owner, name)

@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
-from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
 

@@ -15,7 +15,7 @@ from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.model import Rows
 from vidoubt.monitor import Monitor
 from vidoubt.segments import Hindsight, measure
-from vidoubt.segments.recipe import Recipe
+from vidoubt.segments.features import FeatureSpec
 
 TREES, DEPTH = 300, 5
 
@@ -23,7 +23,7 @@ TREES, DEPTH = 300, 5
 def make_monitor(size, history):
     """Its trees are as many and deep as a real fit's. What they learnt does not affect the time."""
     classes, tracker = list(map(str, range(CLASSES))), {"track_all": False}
-    recipe = Recipe(classes, [size], [], True, None, history, tracker)
+    recipe = FeatureSpec(classes, [size], [], True, None, history, tracker)
     names = [name for _, group in recipe.feature_groups for name in group]
     rng = np.random.default_rng(0)
     windows = rng.random((300, history + 1, len(names) + bool(history)), np.float32)

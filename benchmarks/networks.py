@@ -26,7 +26,7 @@ from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.adamw import ChannelsLastAdamW

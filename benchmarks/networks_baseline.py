@@ -11,13 +11,13 @@ import torch
 from torch.nn import functional
 
 from vidoubt.arrays import UNLABELLED
-from vidoubt.boxes.detections import Sight
-from vidoubt.boxes.merging import entropy, merge_by_anchor, supported, trial_spread
-from vidoubt.boxes.tubelets import ActionSight, Proposals
+from vidoubt.boxes.detections import Observation
+from vidoubt.boxes.merging import entropy, merge_by_anchor, sample_spread, supported
+from vidoubt.boxes.tubelets import ActionObservation, Proposals
 from vidoubt.models.action_detector import ActionDetector
+from vidoubt.models.convlstm import motion_cues, moved_logits, neighbours
 from vidoubt.models.decoding import candidates, decoded, reaching
 from vidoubt.models.dropout import Dropout, dropout_at
-from vidoubt.models.motion import motion_cues, moved_logits, neighbours
 
 
 @torch.inference_mode()
@@ -137,7 +137,7 @@ class PlainObserver:
         sampled = merge_by_anchor(drawn.latest(), limits)
         if not self._is_act:
             plain = merge_by_anchor(once, limits) if self._trials else sampled
-            return Sight(plain, supported(sampled, once))
+            return Observation(plain, supported(sampled, once))
         own = once
         if self._trials:
             own = decoded(trials[:, near], self._anchors[near], size, network.frames)
@@ -145,6 +145,6 @@ class PlainObserver:
             once.boxes.reshape(-1, network.frames, 4),
             once.probs[0, :, 1:],
             entropy=entropy(own.probs.mean(axis=0)),
-            variance=trial_spread(own).variance,
+            variance=sample_spread(own).variance,
         )
-        return ActionSight(window, sampled)
+        return ActionObservation(window, sampled)

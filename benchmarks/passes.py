@@ -3,12 +3,12 @@
 import torch
 from timing import Stopwatch
 
-from vidoubt.arrays import Picture
+from vidoubt.arrays import RGBImage
 from vidoubt.boxes.detections import Detections
 from vidoubt.models.observer import Observer
 
 
-def race(observers: dict[str, Observer], pictures: list[Picture]) -> dict[str, list[Detections]]:
+def race(observers: dict[str, Observer], pictures: list[RGBImage]) -> dict[str, list[Detections]]:
     """Prints each one's time, and returns what it sampled. One is named "plain pass"."""
     torch.manual_seed(0)
     watch, found = Stopwatch(), {name: [] for name in observers}

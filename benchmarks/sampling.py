@@ -12,7 +12,7 @@ from passes import race
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
-from vidoubt.data.footage.pictures import PictureReader
+from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.decoding import reaching
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at

@@ -9,8 +9,7 @@ import pandas as pd
 
 from vidoubt.data.softmax import read_metaseg
 from vidoubt.monitor import Monitor
-from vidoubt.scores.calibration import calibration_scores
-from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.segments import measure
 
 

@@ -27,11 +27,11 @@ from tables_baseline import fit_and_test
 from tables_rows import CLASSES, HEATMAPS, measure_streets
 from threadpoolctl import threadpool_info
 
+from vidoubt.cli.config import plain
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.model import Task
 from vidoubt.meta.splits import Split
-from vidoubt.runs.config import plain
-from vidoubt.segments.recipe import Recipe
+from vidoubt.segments.features import FeatureSpec
 from vidoubt.studies.building import build
 from vidoubt.studies.segment_quality.rows import read_examples
 
@@ -54,7 +54,9 @@ def run_loop(name, meta, windows, iou, splits, groups, *, processes, threads):
 
 
 def read_point(folder, cell_states, history, split):
-    features = Recipe(CLASSES, [], HEATMAPS[:cell_states], False, None, history, {}).feature_groups
+    features = FeatureSpec(
+        CLASSES, [], HEATMAPS[:cell_states], False, None, history, {}
+    ).feature_groups
     names = [name for _, group in features for name in group]
     examples = read_examples(folder, folder, names, history)
     groups = {title: [names.index(name) for name in group] for title, group in features}

@@ -34,7 +34,7 @@ hydra:
     subdir: ${hydra.job.num}
   callbacks:
     launch:
-      _target_: vidoubt.runs.launch.Launch
+      _target_: vidoubt.cli.launch.Launch
   help:
     app_name: vidoubt
     header: |

@@ -21,7 +21,7 @@ def read(preset, root, **settings):
     footage = build(settings_of(preset) | {"root": str(root)} | settings)
     # Files are opened on first use, which in a launch is the stage that prepares them.
     for video in chain(*footage.videos.values()):
-        _ = video.truth, video.read(video.numbers[0])
+        _ = video.targets, video.read(video.numbers[0])
     return footage
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.merging import NMS
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
@@ -13,7 +13,7 @@ from vidoubt.models.observer import Observer
 
 ONE_PASS = {
     "uncertainty": "none",
-    "suppression": Suppression(score_floor=1e-4),
+    "suppression": NMS(score_floor=1e-4),
     "accelerator": "cpu",
     "precision": "32-true",
 }

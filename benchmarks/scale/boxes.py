@@ -8,7 +8,7 @@ from inputs import detected, drain, to_and_fro, true_boxes
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import Sort
 from vidoubt.boxes.linking import TubeLinker
-from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, merge_by_cluster
+from vidoubt.boxes.merging import NMS, DetectionSamples, merge_by_anchor, merge_by_cluster
 from vidoubt.boxes.pooling import FramePooler
 from vidoubt.boxes.tubelets import Proposals
 from vidoubt.camera.sensor import Regions, Sensor
@@ -21,7 +21,9 @@ def box_video(frames, objects):
 def trials(count, anchors):
     rng = np.random.default_rng(0)
     boxes = box_video(1, anchors) + rng.normal(0, 0.3, (count, anchors, 4))
-    return Trials(np.float32(rng.dirichlet([5, 1, 1], (count, anchors))), np.float32(boxes))
+    return DetectionSamples(
+        np.float32(rng.dirichlet([5, 1, 1], (count, anchors))), np.float32(boxes)
+    )
 
 
 def windows(frames, actors=10, classes=10):
@@ -47,13 +49,13 @@ def sort_boxes(objects):
 @case("Merge trials by anchor", 500, "candidates of 40 trials, in 50 frames")
 def by_anchor(anchors):
     video = [trials(40, anchors)] * 50
-    return lambda: drain(merge_by_anchor(each, Suppression()) for each in video)
+    return lambda: drain(merge_by_anchor(each, NMS()) for each in video)
 
 
 @case("Merge trials by cluster", 40, "trials of 200 candidates, in 5 frames")
 def by_cluster(count):
     video = [trials(count, 200)] * 5
-    return lambda: drain(merge_by_cluster(each, Suppression(), 0.9) for each in video)
+    return lambda: drain(merge_by_cluster(each, NMS(), 0.9) for each in video)
 
 
 @case("`FramePooler`", 300, "windows of 10 tubelets and 10 classes")

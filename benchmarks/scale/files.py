@@ -13,7 +13,7 @@ from PIL import Image
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.model import Rows
-from vidoubt.segments.recipe import Recipe
+from vidoubt.segments.features import FeatureSpec
 from vidoubt.studies.building import build
 
 SHOT_SIZE = (256, 336)
@@ -98,7 +98,7 @@ def write_meta_model(history: int) -> str:
     """Its trees are as many and deep as a real fit's. What they learnt does not affect the time."""
     classes, *size = softmax_clip()[0][0].shape
     tracker = settings("tracker")
-    recipe = Recipe(list(map(str, range(classes))), [size], [], True, None, history, tracker)
+    recipe = FeatureSpec(list(map(str, range(classes))), [size], [], True, None, history, tracker)
     names = [name for _, group in recipe.feature_groups for name in group]
     rows = Rows(*made_up_rows(300, len(names) + bool(history), history + 1))
     trees = build(settings("meta", "meta.iterations=300 meta.border_count=8 meta.rsm=0.05"))

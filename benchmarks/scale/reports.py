@@ -10,12 +10,11 @@ from inputs import frame_table, softmax_clip
 from scores import predictions
 
 from vidoubt.meta.model import Task
-from vidoubt.report.feedback.outcome import FeedbackOutcome
-from vidoubt.report.feedback.sweep import SCORES
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
-from vidoubt.report.segments.cases import Case
-from vidoubt.report.segments.outcome import SegmentOutcome
+from vidoubt.studies.feedback.outcome import FeedbackOutcome
+from vidoubt.studies.feedback.tables import SCORES
+from vidoubt.studies.segment_quality.outcome import Case, SegmentOutcome
 
 METAS = ["linear", "boosting", "mlp", "lstm"]
 POLICIES = ["none", "confidence", "false_negative", "hybrid"]

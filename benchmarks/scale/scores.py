@@ -7,9 +7,8 @@ import pandas as pd
 from harness import case
 from inputs import detected, frame_table, true_boxes
 
-from vidoubt.scores.calibration import calibration_scores
 from vidoubt.scores.detection import detection_scores
-from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.scores.resampling import mean_estimate
 from vidoubt.scores.tracking import tracking_scores
 from vidoubt.scores.tubes import video_map_estimates

@@ -1,3 +1,3 @@
-from vidoubt.runs.cli import main
+from vidoubt.cli.main import main
 
 main()

@@ -9,17 +9,17 @@ from samples import save_png
 
 from vidoubt.boxes.linking import TubeLinker
 from vidoubt.boxes.pooling import FramePooler
-from vidoubt.boxes.tubelets import ActionSight, Proposals
-from vidoubt.camera.action_host import ActionHost
+from vidoubt.boxes.tubelets import ActionObservation, Proposals
+from vidoubt.camera.host import ActionHost
 from vidoubt.camera.loop import Step, run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.camera.windows import WholeWindows, WindowCrops, Windows
-from vidoubt.data.footage.archive import open_footage, write_footage
-from vidoubt.data.footage.flow import flow_picture
-from vidoubt.data.footage.records import TRUTH, Footage, Recording
+from vidoubt.data.archive import open_camera_archive, write_camera_archive
+from vidoubt.data.footage.flow import flow_image
+from vidoubt.data.footage.records import TARGET_COLUMNS, CameraSet, CameraVideo
 from vidoubt.data.footage.stored_flow import with_stored_flow
+from vidoubt.data.windows import WholeWindows, WindowCrops, Windows
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.multibox import IGNORED, PADDING
 from vidoubt.studies.action_feedback.prepare import thinned
@@ -39,8 +39,8 @@ def walker(numbers=range(12), acting=range(12)):
         return {"rgb": picture}
 
     rows = [(number, 1, 1, *box_at(number), False) for number in acting]
-    truth = pd.DataFrame(rows, columns=list(TRUTH)).astype(TRUTH)
-    return Recording("walker", numbers, read, fps=30, read_truth=truth.copy)
+    truth = pd.DataFrame(rows, columns=list(TARGET_COLUMNS)).astype(TARGET_COLUMNS)
+    return CameraVideo("walker", numbers, read, fps=30, read_targets=truth.copy)
 
 
 def crops(video, stream="rgb", key_frames=4):
@@ -86,9 +86,11 @@ def test_each_box_of_a_cropped_tubelet_lies_on_its_own_frames_actor():
 
 def test_stored_flow_is_archived_and_then_mirrored_and_zoomed_with_the_crop(tmp_path):
     # Downwards too, which the actor never moves: so it shows which samples used stored flow.
-    flow = flow_picture(np.full((64, 112, 2), (3, 5), np.float32))
-    write_footage(tmp_path / "a.h5", {"train": [replace(walker(), read_flow=lambda _: flow)]})
-    with open_footage(tmp_path / "a.h5") as videos:
+    flow = flow_image(np.full((64, 112, 2), (3, 5), np.float32))
+    write_camera_archive(
+        tmp_path / "a.h5", {"train": [replace(walker(), read_flow=lambda _: flow)]}
+    )
+    with open_camera_archive(tmp_path / "a.h5") as videos:
         samples = crops(videos["train"][0], "flow")
     pairs = [
         ((each.picture[-1, 32, 48, -3:-1] - 128.0) / 16, np.diff(each.boxes[0, ::2]))
@@ -105,11 +107,15 @@ def test_stored_flow_is_archived_and_then_mirrored_and_zoomed_with_the_crop(tmp_
 
 def test_a_window_ends_with_the_stored_flow_that_led_to_its_last_frame(tmp_path):
     for number in [1, 2, 3, 6, 7]:  # None leads out of a run. All are at twice the frames' size.
-        motion = flow_picture(np.full((128, 224, 2), (number, 0), np.float32))
+        motion = flow_image(np.full((128, 224, 2), (number, 0), np.float32))
         save_png(tmp_path / f"walker/{number:05}.png", motion)
-    footage = Footage(classes=[], modalities=[], videos={"train": [walker([1, 2, 3, 4, 6, 7, 8])]})
-    write_footage(tmp_path / "a.h5", with_stored_flow(footage, str(tmp_path), ["train"]).videos)
-    with open_footage(tmp_path / "a.h5") as videos:
+    footage = CameraSet(
+        classes=[], modalities=[], videos={"train": [walker([1, 2, 3, 4, 6, 7, 8])]}
+    )
+    write_camera_archive(
+        tmp_path / "a.h5", with_stored_flow(footage, str(tmp_path), ["train"]).videos
+    )
+    with open_camera_archive(tmp_path / "a.h5") as videos:
         whole = WholeWindows(Windows(videos["train"], frames=3, stream="flow"), count=9)
         latest = [(whole[at].picture[-1, 9, 9, ::3] - 128) / 8 for at in range(len(whole))]
     assert np.array(latest).tolist() == [[0, 0, 0, 1, 2], [0, 0, 1, 2, 3], [0, 0, 0, 6, 7]]
@@ -127,7 +133,7 @@ def test_thinning_keeps_whole_stretches_from_all_over_the_videos():
 def test_each_control_follows_its_own_detections():
     left, right = [0, 0, 20, 20], [40, 0, 60, 20]
     shots = [{"rgb": texture(seed=time)} for time in range(4)]
-    sight = ActionSight(None, detections([left]), detections([right]))
+    sight = ActionObservation(None, detections([left]), detections([right]))
     first, held, _, fresh = (step.capture for step in loop(shots, lambda _: sight))
     assert held.bits == 10 * 10 * 24
     np.testing.assert_array_equal(held.picture[:, :40], first.picture[:, :40])
@@ -156,7 +162,7 @@ def test_no_capture_is_steered_by_its_own_frame_or_a_later_one():
 def test_the_host_gives_every_frame_its_own_box_however_short_the_video(length):
     def step(end):
         tubelet = [box_at(max(time, 0)) for time in range(end - 2, end + 1)]
-        return Step(end, ActionSight(Proposals([tubelet], [[0.9]]), detections([])), None)
+        return Step(end, ActionObservation(Proposals([tubelet], [[0.9]]), detections([])), None)
 
     host = ActionHost(FramePooler(frames=3), TubeLinker(frames=3, min_frames=1))
     received = list(host.receive(map(step, range(length))))

@@ -5,14 +5,13 @@ from detectors import detections
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidoubt.boxes.detections import Sight
-from vidoubt.camera.budget import Budget
+from vidoubt.boxes.detections import Observation
+from vidoubt.camera.budget import Budget, worst_error
 from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
 from vidoubt.errors import InputError
-from vidoubt.scores.bandwidth import worst_error
 
 SIZE, FPS = (61, 83), 30
 FULL = SIZE[0] * SIZE[1] * 24 * FPS / 1e6
@@ -24,7 +23,7 @@ def steps(frames, mbps, modalities=("rgb",), **sensor):
         run_loop(
             [dict.fromkeys(modalities, np.zeros((*SIZE, 3), np.uint8))] * len(frames),
             sensor=Sensor(modalities=modalities, **sensor),
-            observer=lambda _: Sight(None, next(found)),
+            observer=lambda _: Observation(None, next(found)),
             policy=Policy(name="confidence", classes=2).worth,
             predictor=RegionPredictor(),
             budget=Budget(mbps, fps=FPS),

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from vidoubt.camera.crops import Crops, Truths
-from vidoubt.data.footage.archive import open_footage, write_footage
-from vidoubt.data.footage.records import Recording
+from vidoubt.data.archive import open_camera_archive, write_camera_archive
+from vidoubt.data.crops import Crops, Targets
+from vidoubt.data.footage.records import CameraVideo
 from vidoubt.models.multibox import PADDING
 
 BOX = {"track": 1, "label": 1, "x1": 30.0, "y1": 20.0, "x2": 50.0, "y2": 60.0, "ignored": False}
@@ -11,11 +11,11 @@ BOX = {"track": 1, "label": 1, "x1": 30.0, "y1": 20.0, "x2": 50.0, "y2": 60.0, "
 
 def recording(read):
     truth = pd.DataFrame([{"frame": frame, **BOX} for frame in (1, 3)])
-    return Recording("é", [1, 3], read, fps=30.0, read_truth=truth.copy)
+    return CameraVideo("é", [1, 3], read, fps=30.0, read_targets=truth.copy)
 
 
 def crops(read, seed=0):
-    truths = Truths([recording(read)])
+    truths = Targets([recording(read)])
     return Crops(truths, count=60, size=(64, 64), zoom=(0.6, 1.8), seed=[seed])
 
 
@@ -63,9 +63,9 @@ def test_the_archive_gives_back_what_it_was_given(tmp_path):
         colour = np.random.default_rng(frame).integers(256, size=(5, 7, 3), dtype=np.uint8)
         return {"rgb": colour, "thermal": colour[..., [1, 1, 1]]}
 
-    write_footage(tmp_path / "frames.h5", {"train": [recording(read)]})
-    with open_footage(tmp_path / "frames.h5") as videos:
+    write_camera_archive(tmp_path / "frames.h5", {"train": [recording(read)]})
+    with open_camera_archive(tmp_path / "frames.h5") as videos:
         (video,) = videos["train"]
         np.testing.assert_equal(dict(video.read(3)), read(3))
         assert (video.name, video.numbers) == ("é", [1, 3])
-        pd.testing.assert_frame_equal(video.truth, recording(read).truth)
+        pd.testing.assert_frame_equal(video.targets, recording(read).targets)

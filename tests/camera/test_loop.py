@@ -5,9 +5,8 @@ import torch
 from detectors import detections, lively, picture
 
 from vidoubt.boxes import Sort
-from vidoubt.boxes.colours import CONFIDENT, REGION
-from vidoubt.boxes.detections import Sight
-from vidoubt.camera.film import Film, draw
+from vidoubt.boxes.detections import Observation
+from vidoubt.camera.film import CONFIDENT, REGION, Film, draw
 from vidoubt.camera.host import track_by_class
 from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
@@ -21,7 +20,7 @@ BOTH = ["rgb", "thermal"]
 def find_white(sent):
     rows, columns = np.nonzero(sent[..., 0] == 255)
     boxes = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
-    return Sight(detections(boxes), detections(boxes))
+    return Observation(detections(boxes), detections(boxes))
 
 
 def warm_walker(frames):

@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 
 from vidoubt.arrays import XYXY
-from vidoubt.data.footage.pickles import load_plain
+from vidoubt.data.footage.ground_truth import load_plain
 from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
 
@@ -160,7 +160,7 @@ def test_classes_are_those_on_disk_and_must_be_whole(jhmdb, caplog):
     shutil.rmtree(jhmdb / "Frames" / jhmdb_name("golf", "E"))
     with pytest.raises(InputError, match=jhmdb_name("golf", "E")):
         read("jhmdb", jhmdb)
-    assert set(read("jhmdb", jhmdb, classes=["run"]).videos["train"][0].truth["label"]) == {0}
+    assert set(read("jhmdb", jhmdb, classes=["run"]).videos["train"][0].targets["label"]) == {0}
 
 
 def test_roles_keep_sources_apart_and_classes_take_turns(jhmdb):
@@ -198,9 +198,9 @@ def test_ucf_layouts(tmp_path, preset, file, clip, frame, validating):
 def test_tubes_become_tracks_with_pixel_edges_at_the_frames_size(tmp_path):
     write_video(tmp_path / "videos" / "a.MP4", size=(16, 96))
     video = one_clip(tmp_path, gttubes={"a": {2: [tube([2]), tube([2, 3])], 0: [tube([1])]}})
-    rows = video.truth[["frame", "track", "label"]].to_numpy().tolist()
+    rows = video.targets[["frame", "track", "label"]].to_numpy().tolist()
     assert rows == [[1, 1, 0], [2, 2, 1], [2, 3, 1], [3, 3, 1]]
-    assert video.truth.loc[0, XYXY].tolist() == [4, 2, 16, 6]
+    assert video.targets.loc[0, XYXY].tolist() == [4, 2, 16, 6]
 
 
 @pytest.mark.parametrize(("stored", "stated"), [(5, 6), (2, 20), (8, 6)])
@@ -209,7 +209,7 @@ def test_a_clip_of_another_length_is_cut_and_reported(tmp_path, caplog, stored, 
     gttubes = {"a": {0: [tube(range(1, stated + 1))]}}
     video = one_clip(tmp_path, nframes={"a": stated}, gttubes=gttubes)
     both = list(range(1, min(stored, stated) + 1))
-    assert list(video.numbers) == video.truth["frame"].tolist() == both
+    assert list(video.numbers) == video.targets["frame"].tolist() == both
     (message,) = caplog.messages
     assert f"a.mp4 has {stored} frames, and gt.pkl says {stated}" in message
 
@@ -234,6 +234,6 @@ def test_real_jhmdb(shared, caplog):
     assert not titles["train"] & titles["validation"]
     videos = {video.name: video for each in data.videos.values() for video in each}
     short = videos["stand/BIG_FISH_stand_u_nm_np1_fr_med_27"]
-    assert short.truth["frame"].tolist() == list(short.numbers) == list(range(1, 36))
+    assert short.targets["frame"].tolist() == list(short.numbers) == list(range(1, 36))
     assert short.read(35)["rgb"].shape == (240, 320, 3)
     assert "has 35 frames, and JHMDB-GT.pkl says 36" in caplog.text

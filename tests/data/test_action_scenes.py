@@ -56,11 +56,11 @@ def test_frames_depend_only_on_seed_and_number():
 def test_tubes_span_the_clip_and_bear_its_action_at_every_camera_motion():
     for label, (still, moving) in enumerate(zip(clips(), clips(camera_motion=1), strict=True)):
         assert still.name == moving.name
-        assert set(still.truth.label) == {label}
-        assert still.truth.groupby("track").size().tolist() in ([FRAMES], [FRAMES] * 2)
-        assert (still.truth.y2 - still.truth.y1).between(35, 120).all()
+        assert set(still.targets.label) == {label}
+        assert still.targets.groupby("track").size().tolist() in ([FRAMES], [FRAMES] * 2)
+        assert (still.targets.y2 - still.targets.y1).between(35, 120).all()
         columns = ["frame", "track", "label"]
-        pd.testing.assert_frame_equal(still.truth[columns], moving.truth[columns])
+        pd.testing.assert_frame_equal(still.targets[columns], moving.targets[columns])
 
 
 @pytest.mark.parametrize("motion", [0, 1])
@@ -117,7 +117,7 @@ def test_a_moving_camera_blurs(monkeypatch):
         return np.mean([np.diff(picture(film, frame), axis=1) ** 2 for frame in range(6)])
 
     blurred = sharpness()
-    monkeypatch.setattr("vidoubt.data.scenes.rig.SHUTTER_S", 0)
+    monkeypatch.setattr("vidoubt.data.scenes.camera.SHUTTER_S", 0)
     assert blurred < 0.9 * sharpness()
 
 

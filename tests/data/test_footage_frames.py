@@ -16,7 +16,7 @@ from vidoubt.errors import InputError
 )
 def test_a_video_is_read_in_any_order(tmp_path, name, codec):
     video = only_video(write_video(tmp_path / name, 20, codec=codec))
-    assert (list(video.numbers), video.fps, video.truth) == (list(range(1, 21)), 25, None)
+    assert (list(video.numbers), video.fps, video.targets) == (list(range(1, 21)), 25, None)
     order = [1, 1, 7, 20, 20, 3, 2, 19]
     assert [shown(video.read(number)["rgb"]) for number in order] == order
     with pytest.raises(InputError, match="has no frame 21"):
@@ -81,8 +81,8 @@ def test_the_first_label_meets_the_first_frame(tmp_path, frames_from, labels_fro
     write_frames(tmp_path, range(frames_from, frames_from + 3))
     write_rows(tmp_path / "gt.txt", *[(labels_from + at, at, 1, 1, 5, 5) for at in range(3)])
     video = only_video(tmp_path, labels="gt.txt")
-    seen = [shown(video.read(number)["rgb"]) - frames_from for number in video.truth["frame"]]
-    assert seen == video.truth["track"].tolist() == [0, 1, 2]
+    seen = [shown(video.read(number)["rgb"]) - frames_from for number in video.targets["frame"]]
+    assert seen == video.targets["track"].tolist() == [0, 1, 2]
 
 
 def test_a_guess_at_how_labels_count_is_announced(tmp_path, caplog):
@@ -93,7 +93,7 @@ def test_a_guess_at_how_labels_count_is_announced(tmp_path, caplog):
 
 def test_labels_may_run_only_a_little_past_the_end(tmp_path):
     write_rows(write_frames(tmp_path) / "gt.txt", (6, 1, 1, 1, 5, 5), (11, 1, 1, 1, 5, 5))
-    assert only_video(tmp_path, labels="gt.txt").truth["frame"].tolist() == [6]
+    assert only_video(tmp_path, labels="gt.txt").targets["frame"].tolist() == [6]
     write_rows(tmp_path / "gt.txt", (6, 1, 1, 1, 5, 5), (12, 1, 1, 1, 5, 5))
     with pytest.raises(InputError, match="labels frames 6 to 12, and the video has 1 to 6"):
         only_video(tmp_path, labels="gt.txt")
@@ -107,7 +107,7 @@ def test_height_scales_pictures_by_area_and_boxes_with_them(tmp_path):
     video = only_video(tmp_path, height=8, labels="gt.txt")
     means = picture.reshape(8, 4, 12, 4, 3).mean(axis=(1, 3))
     np.testing.assert_allclose(video.read(1)["rgb"], means, atol=0.5)
-    assert video.truth[XYXY].to_numpy().tolist() == [[1, 2, 4, 6], [0, 6, 12, 8]]
+    assert video.targets[XYXY].to_numpy().tolist() == [[1, 2, 4, 6], [0, 6, 12, 8]]
 
 
 def test_huge_frames_need_a_height(tmp_path):

@@ -37,13 +37,13 @@ def test_camel_pair(camel):
     assert {path.name for path in data.files} == {"Visual-seq2.mp4", "IR-seq2.mp4", "Seq2-IR.txt"}
     (video,) = data.videos["held_out"]
     assert [shown(picture) for picture in video.read(4).values()] == [4, 4]
-    assert [data.classes[label] for label in video.truth["label"]] == ["person", "dog", "car"]
-    assert video.truth.loc[0, XYXY].tolist() == [4, 8, 16, 24]
+    assert [data.classes[label] for label in video.targets["label"]] == ["person", "dog", "car"]
+    assert video.targets.loc[0, XYXY].tolist() == [4, 8, 16, 24]
 
 
 def test_camel_label_file_follows_the_modality_and_falls_back(camel):
     def first_box(**settings):
-        truth = only_video(camel, "camel", sequences=ONLY_SEQ2, **settings).truth
+        truth = only_video(camel, "camel", sequences=ONLY_SEQ2, **settings).targets
         return truth.loc[0, ["track", *XYXY]].tolist()
 
     assert first_box(modalities=["rgb"]) == first_box(labels_from="rgb") == [5, 2, 4, 8, 12]
@@ -55,7 +55,7 @@ def test_camel_classes_go_by_name_and_unknown_ids_are_reported(camel):
     write_rows(camel / "seq-2" / "Seq2-IR.txt", *[(1, id_, id_, *BOX) for id_ in (1, 3, 4)])
     with pytest.raises(InputError, match=r"Seq2-IR\.txt, line 3: class 4 .*data\.ignore=\[4\]"):
         read("camel", camel, sequences=ONLY_SEQ2)
-    truth = only_video(camel, "camel", sequences=ONLY_SEQ2, classes=["car"], ignore=[4]).truth
+    truth = only_video(camel, "camel", sequences=ONLY_SEQ2, classes=["car"], ignore=[4]).targets
     assert truth[["track", "label"]].to_numpy().tolist() == [[3, 0]]
 
 
@@ -63,7 +63,7 @@ def test_camel_shares_out_whole_sequences(camel):
     data = read("camel", camel, sequences=None)
     assert names(data) == {"train": ["Seq2"], "validation": ["Seq7"], "held_out": ["Seq11"]}
     assert data.modalities == ["thermal"]
-    full, empty = (data.videos[role][0].truth for role in ("train", "held_out"))
+    full, empty = (data.videos[role][0].targets for role in ("train", "held_out"))
     assert empty.empty
     assert empty.dtypes.equals(full.dtypes)
 
@@ -103,8 +103,8 @@ def test_mot_tree(tmp_path):
     expected = {"train": ["02-SDP"], "validation": ["04-SDP"], "held_out": ["01-SDP", "05-SDP"]}
     assert names(data) == expected
     unlabelled, video = data.videos["held_out"]
-    assert (unlabelled.truth, video.fps, video.read(2)["rgb"].shape) == (None, 14, (16, 24, 3))
-    assert video.truth[["x2", "ignored"]].to_numpy().tolist() == [[4, False], [4, True]]
+    assert (unlabelled.targets, video.fps, video.read(2)["rgb"].shape) == (None, 14, (16, 24, 3))
+    assert video.targets[["x2", "ignored"]].to_numpy().tolist() == [[4, False], [4, True]]
     assert {"seqinfo.ini", "gt.txt", "000006.jpg"} <= {path.name for path in data.files}
 
 
@@ -128,7 +128,7 @@ def test_videos_of_every_kind_find_their_own_labels(tmp_path):
         write_rows(tmp_path / name, (1, track, *BOX))
     data = read("video", tmp_path, labels="*.txt")
     tracks = {
-        video.name: None if video.truth is None else video.truth["track"].item()
+        video.name: None if video.targets is None else video.targets["track"].item()
         for video in data.videos["held_out"]
     }
     assert tracks == {"walk": 0, "walk_2": 1, "run": 2, "yard": 3, "frames": 4, "bare": None}
@@ -153,8 +153,8 @@ def test_label_formats(tmp_path, label_format, rows, labels):
     path = write_video(tmp_path / "a.mp4", 3)
     write_rows(tmp_path / "gt.txt", *rows)
     video = only_video(path, labels="gt.txt", label_format=label_format, classes=["person", "car"])
-    assert video.truth[["frame", *XYXY]].to_numpy().tolist() == [[2, 2, 4, 8, 12]]
-    assert video.truth["label"].tolist() == labels
+    assert video.targets[["frame", *XYXY]].to_numpy().tolist() == [[2, 2, 4, 8, 12]]
+    assert video.targets["label"].tolist() == labels
 
 
 @pytest.mark.parametrize(
@@ -188,18 +188,18 @@ def test_real_camel(shared):
     for video in (video for videos in data.videos.values() for video in videos):
         rows = np.loadtxt(shared / "data" / "camel" / video.name / f"{video.name}-IR.txt")
         assert list(video.numbers) == np.unique(rows[:, 0]).tolist()
-        assert len(video.truth) == len(rows)
+        assert len(video.targets) == len(rows)
 
 
 def test_real_mot(shared):
     sequences = {"held_out": ["TUD-Campus"]}
     video = only_video(shared / "data" / "mot", "mot", sequences=sequences)
-    assert (len(video.numbers), len(video.truth), video.fps) == (71, 359, 25)
+    assert (len(video.numbers), len(video.targets), video.fps) == (71, 359, 25)
     assert video.read(71)["rgb"].shape == (360, 480, 3)
 
 
 @pytest.mark.parametrize("root", ["gtot", "gtot/Quarreling"])
 def test_real_gtot(shared, root):
     video = only_video(shared / "data" / root, labels="*.txt", label_format="corners")
-    assert (video.name, len(video.numbers), len(video.truth)) == ("Quarreling", 219, 219)
+    assert (video.name, len(video.numbers), len(video.targets)) == ("Quarreling", 219, 219)
     assert [picture.shape for picture in video.read(219).values()] == [(296, 400, 3)] * 2

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco
 from samples import read, save_png
 
+from vidoubt.data.kitti_mots import run_lengths
 from vidoubt.data.labels import resize
-from vidoubt.data.rle import run_lengths
 from vidoubt.errors import InputError
 
 # Runs of 3, 2, 1, 2, 4; of 0, 12; and of 11, 1, whose text begins with a semicolon.

@@ -27,17 +27,17 @@ def test_visdrones_eighth_column_is_a_class(tmp_path):
     tails = [(1, 4, 0, 2), (1, 1, 1, 0), (0, 0, 0, 0)]  # The last is an ignored region.
     rows = [(1, at, *BOX, *tail) for at, tail in enumerate(tails)]
     video = labelled(tmp_path, *rows, classes=["person", "car"], ids={"person": 1, "car": 4})
-    assert video.truth[["track", "label"]].to_numpy().tolist() == [[0, 1], [1, 0]]
+    assert video.targets[["track", "label"]].to_numpy().tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_class_0_is_read_where_the_ids_have_one(tmp_path):
     settings = {"classes": ["car", "person"], "ids": {"person": 0, "car": 1}}
-    assert labelled(tmp_path, (1, 1, *BOX, 1, 0, -1, -1), **settings).truth["label"].item() == 1
+    assert labelled(tmp_path, (1, 1, *BOX, 1, 0, -1, -1), **settings).targets["label"].item() == 1
 
 
 @pytest.mark.parametrize("place", [(-1, -1, -1), (0, 0, 0), (4.5, 1.5, 0), (7, 12, 0), (-7, 1, 0)])
 def test_mot15s_place_in_the_world_is_no_class(tmp_path, place):
-    truth = labelled(tmp_path, (1, 1, *BOX, 1, *place)).truth
+    truth = labelled(tmp_path, (1, 1, *BOX, 1, *place)).targets
     assert truth[["label", "ignored"]].to_numpy().tolist() == [[0, False]]
 
 
@@ -50,14 +50,14 @@ def test_cvats_lists_name_the_classes_of_each_sequence(tmp_path):
     write_rows(tmp_path / "c/gt/gt.txt", (1, 1, *BOX, 1, 1, 1))
     footage = read("mot", tmp_path, shares=HELD_OUT)
     assert footage.classes == ["car", "person", "dog"]
-    labels = [video.truth["label"].tolist() for video in footage.videos["held_out"]]
+    labels = [video.targets["label"].tolist() for video in footage.videos["held_out"]]
     assert labels == [[0, 1], [2, 0], [1]]
     assert set(lists) <= set(footage.files)
 
 
 def test_cvats_list_of_mots_own_classes_keeps_the_benchmarks_rules(tmp_path):
     cvat_export(tmp_path, "pedestrian", "person on vehicle", "car")
-    assert only_video(tmp_path, "mot", shares=HELD_OUT).truth["ignored"].tolist() == [False, True]
+    assert only_video(tmp_path, "mot", shares=HELD_OUT).targets["ignored"].tolist() == [False, True]
 
 
 @pytest.mark.parametrize(("names", "fault"), [([], "is empty"), (["a", "a"], "lists a twice")])
@@ -70,7 +70,7 @@ def test_a_faulty_list_of_classes_is_refused(tmp_path, names, fault):
 def test_cvats_list_gives_the_ids_of_a_video(tmp_path):
     listing = write_rows(tmp_path / "labels.txt", ["car"], ["person"])
     rows = [(1, at, *BOX, 1, at, 1.0) for at in (1, 2)]
-    assert labelled(tmp_path, *rows).truth["track"].tolist() == [2]
+    assert labelled(tmp_path, *rows).targets["track"].tolist() == [2]
     assert listing in read("video", tmp_path, labels="gt.txt").files
     with pytest.raises(InputError, match=r"dog is not in .*labels\.txt, which lists car, person"):
         labelled(tmp_path, *rows, classes=["dog"])
@@ -78,7 +78,7 @@ def test_cvats_list_gives_the_ids_of_a_video(tmp_path):
 
 def test_ignore_drops_a_class_under_the_benchmarks_rules(tmp_path):
     rows = [(1, at, *BOX, 1, at, 1) for at in (1, 2, 7, 20)]
-    assert labelled(tmp_path, *rows, ignore=[2, 20]).truth["track"].tolist() == [1, 7]
+    assert labelled(tmp_path, *rows, ignore=[2, 20]).targets["track"].tolist() == [1, 7]
 
 
 @pytest.mark.parametrize(("first_frame", "frames"), [(None, [2, 4]), (1, [2, 4]), (0, [3, 5])])
@@ -86,12 +86,12 @@ def test_first_frame_says_how_labels_count(tmp_path, first_frame, frames):
     write_video(tmp_path / "walk.mp4")
     write_rows(tmp_path / "walk.txt", (2, 0, *BOX), (4, 0, *BOX))
     video = only_video(tmp_path, labels="*.txt", first_frame=first_frame)
-    assert video.truth["frame"].tolist() == frames
+    assert video.targets["frame"].tolist() == frames
 
 
 def test_a_frame_0_shows_how_labels_count_even_in_a_class_that_is_dropped(tmp_path):
     rows = (0, 1, 3, *BOX), (2, 2, 1, *BOX)
-    assert labelled(tmp_path, *rows, label_format="camel").truth["frame"].tolist() == [3]
+    assert labelled(tmp_path, *rows, label_format="camel").targets["frame"].tolist() == [3]
     with pytest.raises(InputError, match=r"gt\.txt has a frame 0, but data\.first_frame is 1"):
         labelled(tmp_path, *rows, label_format="camel", first_frame=1)
 
@@ -102,7 +102,7 @@ def test_a_frame_0_in_one_file_leaves_the_others_in_doubt(tmp_path):
     with pytest.raises(InputError, match=r"a/gt\.txt has a frame 0, and .*b/gt\.txt has none"):
         read("video", tmp_path, labels="gt.txt")
     videos = read("video", tmp_path, labels="gt.txt", first_frame=0).videos["held_out"]
-    assert [video.truth["frame"].item() for video in videos] == [1, 3]
+    assert [video.targets["frame"].item() for video in videos] == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_another_layout_is_named(tmp_path, row, layout, message):
 @pytest.mark.parametrize(("step", "flag"), [(0, 1), (0, 0.9), (0, -1), (1, 100)])
 def test_seven_columns_of_mot_are_not_taken_for_camel(tmp_path, step, flag):
     rows = [(frame, 1, 3 + step * frame, 3, 8, 20, flag) for frame in (1, 2)]
-    assert labelled(tmp_path, *rows).truth["x1"].tolist() == [3 + step, 3 + 2 * step]
+    assert labelled(tmp_path, *rows).targets["x1"].tolist() == [3 + step, 3 + 2 * step]
 
 
 def test_no_real_camel_file_passes_for_mot(shared):
@@ -150,8 +150,8 @@ def test_track_truth_is_scaled_but_keeps_every_box_whole(tmp_path):
     write_frames(tmp_path / "img1")
     write_rows(tmp_path / "gt/gt.txt", (1, 1, -8, 0, 16, 8, 1, 1, 1), (1, 2, 0, 0, 8, 8, 0, 3, 1))
     video = only_video(tmp_path, "mot", shares=HELD_OUT, height=16)
-    assert video.truth[["label", *XYXY]].to_numpy().tolist() == [[0, 0, 0, 4, 4]]
-    whole = video.track_truth[["label", *XYXY]].to_numpy().tolist()
+    assert video.targets[["label", *XYXY]].to_numpy().tolist() == [[0, 0, 0, 4, 4]]
+    whole = video.track_targets[["label", *XYXY]].to_numpy().tolist()
     assert whole == [[0, -4, 0, 4, 4], [-1, 0, 0, 4, 4]]
 
 
@@ -163,4 +163,4 @@ def test_a_pram_distracts_only_in_mot20(tmp_path, folder, name, distracts):
     write_frames(tmp_path / folder / "img1")
     write_rows(tmp_path / folder / "gt/gt.txt", (1, 1, *BOX, 0, 6, 1))
     write_rows(tmp_path / folder / "seqinfo.ini", ["[Sequence]"], [f"name={name}"])
-    assert only_video(tmp_path, "mot", shares=HELD_OUT).truth["ignored"].any() == distracts
+    assert only_video(tmp_path, "mot", shares=HELD_OUT).targets["ignored"].any() == distracts

@@ -10,9 +10,9 @@ from samples import CLASSES, label_video, preset, read, save_png, write_label_fo
 
 from vidoubt.data.archive import open_archive, write_archive
 from vidoubt.data.files import number_frames
-from vidoubt.data.footage.lazy import LazyNumbers
+from vidoubt.data.footage.assembly import LazyNumbers
 from vidoubt.data.records import Video
-from vidoubt.data.roles import share_out
+from vidoubt.data.splits import share_out
 from vidoubt.errors import InputError
 
 ALL_HELD_OUT = {"train": 0, "validation": 0, "held_out": 1}

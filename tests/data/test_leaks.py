@@ -5,10 +5,9 @@ import pytest
 from samples import label_video
 from scipy.ndimage import gaussian_filter
 
-from vidoubt.data.chains import grow_chains
 from vidoubt.data.leaks import Content
+from vidoubt.data.neighbours import grow_chains, sketch
 from vidoubt.data.records import Video
-from vidoubt.data.sketches import sketch
 from vidoubt.errors import InputError
 from vidoubt.meta.splits import VideoSplit
 

@@ -15,12 +15,10 @@ from vidoubt.boxes import Sort, box_iou
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.data.footage.records import MODALITIES
 from vidoubt.data.scenes import CONDITIONS, Conditions, PairedScene, shapes
-from vidoubt.data.scenes.camera import Viewpoint, project
-from vidoubt.data.scenes.motion import Pose
-from vidoubt.data.scenes.painter import paint
-from vidoubt.data.scenes.surfaces import locate
-from vidoubt.data.scenes.things import Kind, Thing
-from vidoubt.data.scenes.truth import boxes
+from vidoubt.data.scenes.camera import Viewpoint, paint, project
+from vidoubt.data.scenes.scene import boxes
+from vidoubt.data.scenes.textures import locate
+from vidoubt.data.scenes.things import Kind, Pose, Thing
 from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
@@ -86,21 +84,21 @@ def test_seeds_and_roles_differ():
 def test_narrowing_changes_neither_pixels_nor_truth(modality):
     for both, one in zip(streets(), streets(modalities=[modality]), strict=True):
         np.testing.assert_equal(one.read(2), {modality: both.read(2)[modality]})
-        assert one.truth.equals(both.truth)
+        assert one.targets.equals(both.targets)
 
 
 def test_truth_does_not_depend_on_the_conditions():
-    first, *others = (streets(1, conditions=[name])[0].truth for name in CONDITIONS)
+    first, *others = (streets(1, conditions=[name])[0].targets for name in CONDITIONS)
     assert len(first)
     assert all(first.equals(other) for other in others)
 
 
 def test_a_part_keeps_the_truth_and_an_empty_video_its_columns():
     (video,) = streets(1)
-    assert video.part(1, 2).truth.equals(video.truth)
-    assert replace(video, read_truth=None).truth is None
-    assert list(video.truth) == ["frame", "track", "label", *XYXY, "ignored"]
-    assert streets(1, frames=0)[0].truth.dtypes.equals(video.truth.dtypes)
+    assert video.part(1, 2).targets.equals(video.targets)
+    assert replace(video, read_targets=None).targets is None
+    assert list(video.targets) == ["frame", "track", "label", *XYXY, "ignored"]
+    assert streets(1, frames=0)[0].targets.dtypes.equals(video.targets.dtypes)
 
 
 @pytest.mark.filterwarnings("error")
@@ -110,7 +108,7 @@ def test_any_size_gives_pictures(size):
         shot = video.read(0)
         assert {(p.shape, p.dtype.name) for p in shot.values()} == {((*size, 3), "uint8")}
         assert not np.ptp(shot["thermal"], axis=2).any()
-        assert (video.truth[["y2", "x2"]].to_numpy() <= size).all()
+        assert (video.targets[["y2", "x2"]].to_numpy() <= size).all()
 
 
 @pytest.mark.parametrize("modality", MODALITIES)
@@ -168,7 +166,7 @@ def test_hidden_tiny_and_cut_off_objects_are_ignored_not_dropped():
 
 def test_objects_are_many_middling_and_trackable():
     for video in streets(3, frames=30):
-        scored = video.truth[~video.truth.ignored]
+        scored = video.targets[~video.targets.ignored]
         sides = np.maximum(scored.x2 - scored.x1, scored.y2 - scored.y1)
         assert len(scored) > 3 * 30
         assert sides.between(8, 60).mean() > 0.7

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 
 from vidoubt.data.scenes import CLASSES, StreetScene, shapes
-from vidoubt.data.scenes.camera import FOCAL_WIDTHS, project
-from vidoubt.data.scenes.motion import Drive, Pose, Route
-from vidoubt.data.scenes.painter import paint
+from vidoubt.data.scenes.camera import FOCAL_WIDTHS, paint, project
 from vidoubt.data.scenes.street import SIGHT_M, Street, _back_to_front
-from vidoubt.data.scenes.things import Kind, Thing
+from vidoubt.data.scenes.things import Drive, Kind, Pose, Route, Thing
 from vidoubt.errors import InputError
 
 SIZE = (96, 192)

@@ -5,10 +5,10 @@ import pytest
 from samples import CLASSES, SIZE, label_video, read, save_png, softmax_video, write_metaseg_frame
 
 from vidoubt.data.archive import open_archive, write_archive
+from vidoubt.data.clips import Clips
 from vidoubt.data.files import StillFiles, find_videos
 from vidoubt.data.softmax import read_unlabelled
 from vidoubt.errors import InputError
-from vidoubt.models.clips import Clips
 
 
 def cityscapes(*places):

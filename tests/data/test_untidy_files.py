@@ -23,9 +23,9 @@ from footage_samples import (
 from PIL import Image
 from samples import save_png, write_metaseg, write_npy
 
+from vidoubt.data.folder import read_ids
 from vidoubt.data.footage.frames import open_frames
 from vidoubt.data.footage.rows import read_rows
-from vidoubt.data.png import read_ids
 from vidoubt.data.softmax import read_unlabelled
 from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
@@ -142,7 +142,7 @@ def test_a_zip_from_a_mac_in_capitals(tmp_path):
     for clutter in ("__MACOSX/Rue 1/img1/._1.JPG", "Rue 1/IMG1/._2.JPG", "Rue 1/IMG1/.DS_Store"):
         write_rows(root / clutter, ["?"])
     video = only_video(root, "mot", shares={"held_out": 1})
-    assert (video.name, video.fps, video.truth["frame"].tolist()) == ("Rue 1", 29.97, [10])
+    assert (video.name, video.fps, video.targets["frame"].tolist()) == ("Rue 1", 29.97, [10])
     assert all_shown(video) == [1, 2, 10]
 
 
@@ -150,7 +150,7 @@ def test_a_label_files_extension_may_be_in_capitals(tmp_path):
     for name, extension in {"a": "txt", "b": "TXT"}.items():
         write_video(tmp_path / f"{name}.mp4")
         write_rows(tmp_path / f"{name}.{extension}", (1, 1, *BOX))
-    assert [len(v.truth) for v in read("video", tmp_path, labels="*.txt").videos["held_out"]] == [
+    assert [len(v.targets) for v in read("video", tmp_path, labels="*.txt").videos["held_out"]] == [
         1,
         1,
     ]
@@ -164,7 +164,7 @@ def test_a_name_that_is_not_utf8_is_refused(tmp_path):
 
 def test_boxes_drawn_on_larger_frames_are_not_lost_in_silence(tmp_path, caplog):
     write_rows(write_frames(tmp_path) / "gt.txt", (1, 1, *BOX), (1, 2, 900, 500, 60, 80))
-    assert len(only_video(tmp_path, labels="gt.txt").truth) == 1
+    assert len(only_video(tmp_path, labels="gt.txt").targets) == 1
     assert "gt.txt: 1 of 2 boxes have no area in frames of 32x48" in caplog.text
 
 
@@ -291,4 +291,4 @@ def test_opening_footage_reads_no_file_and_a_label_file_is_parsed_once(tmp_path,
         data = opened("camel", tmp_path, sequences={"held_out": [1]})
     assert (names(data)["held_out"], len(data.files), parsed) == (["Seq1"], 2, [])
     (video,) = data.videos["held_out"]
-    assert len(video.truth) == len(video.part(0, 3).truth) == len(parsed) == 1
+    assert len(video.targets) == len(video.part(0, 3).targets) == len(parsed) == 1

@@ -6,11 +6,11 @@ import pytest
 from hydra import compose, initialize_config_module
 from joblib import parallel_config
 
+from vidoubt.cli.config import plain
 from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.model import Naive
 from vidoubt.meta.splits import RandomSplit, Splits
-from vidoubt.runs.config import plain
 from vidoubt.scores.meta import meta_scores
 from vidoubt.studies.building import build
 from vidoubt.studies.segment_quality.trial import try_meta

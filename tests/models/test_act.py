@@ -4,18 +4,17 @@ import torch
 from detectors import action_detector, detector, lively_act, picture, texture
 from scipy.special import softmax
 
-from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.merging import NMS
 from vidoubt.errors import InputError
-from vidoubt.models.action_observer import ActionObserver
+from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.models.anchors import decode, encode
-from vidoubt.models.cost import Meter
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.flow import FlowStack
 from vidoubt.models.multibox import PADDING, Targets, match, multibox_loss
 from vidoubt.models.observer import Observer
 
 VIDEO = [np.roll(texture(), 2 * time, axis=1) for time in range(5)]
-EVERY_ANCHOR = Suppression(score_floor=1e-12)
+EVERY_ANCHOR = NMS(score_floor=1e-12)
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ from vidoubt.errors import InputError
 from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.anchors import anchor_shapes, decode, encode, place_anchors
 from vidoubt.models.backbones import Backbone
-from vidoubt.models.folding import folded
 from vidoubt.models.multibox import IGNORED, PADDING, Targets, match, multibox_loss
+from vidoubt.models.stream import folded
 
 
 @pytest.mark.parametrize("s1l0", [False, True])

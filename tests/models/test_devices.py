@@ -11,14 +11,13 @@ from detectors import forecaster, lively, lively_act, texture
 from pretend_gpu import CPU, GPU, PretendGPU
 from samples import label_video
 
-from vidoubt.boxes.merging import Suppression
-from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.cost import Meter
+from vidoubt.boxes.merging import NMS
+from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.models.hardware import pick_device
 from vidoubt.models.multibox import IGNORED, PADDING
 from vidoubt.models.observer import Observer
-from vidoubt.models.training import train
 from vidoubt.store.formats import read_record
+from vidoubt.training.trainer import train
 
 LABELS = torch.from_numpy(label_video(11, size=(45, 61)))[None]
 VIDEO = [np.roll(texture((75, 101)), 2 * time, axis=1) for time in range(2)]
@@ -140,7 +139,7 @@ def test_training_and_validation_on_a_gpu(gpu, name):
 
 
 def test_moments_and_flops_on_a_gpu_are_the_cpus(gpu):
-    settings = {"uncertainty": "moments", "suppression": Suppression(score_floor=1e-3)}
+    settings = {"uncertainty": "moments", "suppression": NMS(score_floor=1e-3)}
     meters = [
         Meter(ActionObserver(model("rgb"), accelerator=each, precision="32-true", **settings), 1)
         for each in ("auto", "cpu")
@@ -220,7 +219,7 @@ def on_one_and_two_threads(compute):
 def test_inference_does_not_depend_on_the_number_of_threads(precision):
     hardware = {"accelerator": "cpu", "precision": precision}
     fast, detector = model("forecaster").for_inference(**hardware), model("ssd")
-    observe = Observer(detector, suppression=Suppression(score_floor=1e-3), **hardware)
+    observe = Observer(detector, suppression=NMS(score_floor=1e-3), **hardware)
 
     def compute():
         forecast = fast.forecast(LABELS[:, :2], dropout="all")

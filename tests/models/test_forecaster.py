@@ -8,10 +8,9 @@ from detectors import forecaster
 from samples import CLASSES, label_video
 
 from vidoubt.errors import InputError
-from vidoubt.models.convlstm import Cell
+from vidoubt.models.convlstm import Cell, motion_cues, moved_logits, neighbours
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.gates import State, open_gates
-from vidoubt.models.motion import motion_cues, moved_logits, neighbours
 
 # An odd size, which the lower levels cannot halve evenly.
 FRAMES = torch.from_numpy(label_video(10, size=(13, 19)))[None]

@@ -8,14 +8,18 @@ from detectors import picture
 from joblib import Parallel, delayed
 from samples import label_video
 
-from vidoubt.camera.crops import Crops, Truths
-from vidoubt.camera.windows import WindowCrops, Windows
-from vidoubt.data.archive import open_archive, write_archive
-from vidoubt.data.footage.archive import open_footage, write_footage
-from vidoubt.data.footage.records import Recording
-from vidoubt.data.records import ROLES, LabelSet, Video
-from vidoubt.models.clips import Clips
-from vidoubt.models.loading import epoch_loader
+from vidoubt.data.archive import (
+    open_archive,
+    open_camera_archive,
+    write_archive,
+    write_camera_archive,
+)
+from vidoubt.data.clips import Clips
+from vidoubt.data.crops import Crops, Targets
+from vidoubt.data.footage.records import CameraVideo
+from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.windows import WindowCrops, Windows
+from vidoubt.training.datamodules import epoch_loader
 
 COUNT = 8
 BOX = {"track": 1, "label": 1, "x1": 30.0, "y1": 20.0, "x2": 50.0, "y2": 60.0, "ignored": False}
@@ -24,29 +28,29 @@ VIEWS = {"count": COUNT, "size": (64, 64), "zoom": (0.6, 1.8), "seed": [0]}
 
 @contextmanager
 def clips(path):
-    videos = {role: [Video(role, range(9), label_video(9).__getitem__)] for role in ROLES}
+    videos = {role: [Video(role, range(9), label_video(9).__getitem__)] for role in SPLITS}
     write_archive(path, LabelSet(classes=list("abcd"), videos=videos))
     with open_archive(path) as (data, _):
         yield Clips(data.videos["train"], count=COUNT, context=3, crop=None, things=[], seed=[0])
 
 
 def footage(path):
-    video = Recording(
+    video = CameraVideo(
         "noise",
         range(9),
         lambda number: {"rgb": picture(number)},
         fps=30.0,
-        read_truth=pd.DataFrame([{"frame": frame, **BOX} for frame in range(9)]).copy,
+        read_targets=pd.DataFrame([{"frame": frame, **BOX} for frame in range(9)]).copy,
         read_flow=picture,
     )
-    write_footage(path, {"train": [video]})
-    return open_footage(path)
+    write_camera_archive(path, {"train": [video]})
+    return open_camera_archive(path)
 
 
 @contextmanager
 def crops(path):
     with footage(path) as videos:
-        yield Crops(Truths(videos["train"]), **VIEWS)
+        yield Crops(Targets(videos["train"]), **VIEWS)
 
 
 @contextmanager

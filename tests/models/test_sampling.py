@@ -6,13 +6,12 @@ import torch
 from detectors import lively, lively_act, picture
 
 from vidoubt.boxes import box_iou
-from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.merging import NMS
 from vidoubt.errors import InputError
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.dropout import BulkDropout, dropout_at
-from vidoubt.models.head_trials import HeadTrials
 from vidoubt.models.observer import Observer
-from vidoubt.models.sampling import Reach, sample_heads, sample_variances
+from vidoubt.models.sampling import HeadTrials, Reach, sample_heads, sample_variances
 from vidoubt.models.ssd import margins
 from vidoubt.models.stream import Pass
 
@@ -117,7 +116,7 @@ def test_a_frame_with_nothing_in_reach_has_no_detections():
     for head in model.network.heads:
         head.weight.zero_()
     for way in ({"merge": "anchor"}, {"merge": "cluster"}, {"uncertainty": "moments"}):
-        sight = Observer(model, **way, suppression=Suppression(score_floor=0.5))(picture())
+        sight = Observer(model, **way, suppression=NMS(score_floor=0.5))(picture())
         assert (len(sight.plain), sight.sampled.variance.shape) == (0, (0, 4))
 
 

@@ -9,8 +9,8 @@ from samples import label_video
 
 from vidoubt.cores import TRAINING_THREADS
 from vidoubt.data.archive import write_archive
-from vidoubt.data.records import ROLES, LabelSet, Video
-from vidoubt.models.clips import Clips
+from vidoubt.data.clips import Clips
+from vidoubt.data.records import SPLITS, LabelSet, Video
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.store.formats import read_record
 from vidoubt.studies.segment_quality.train import train_forecaster
@@ -41,7 +41,7 @@ TRAINER = {
 def train(tmp_path):
     videos = {
         role: [Video(role, range(30), label_video(30, seed).__getitem__)]
-        for seed, role in enumerate(ROLES)
+        for seed, role in enumerate(SPLITS)
     }
     write_archive(tmp_path / "labels.h5", LabelSet(classes=list("abcd"), videos=videos))
 

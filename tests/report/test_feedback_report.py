@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from vidoubt.report.feedback.outcome import FeedbackOutcome
-from vidoubt.report.feedback.sweep import SCORES
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
+from vidoubt.studies.feedback.outcome import FeedbackOutcome
+from vidoubt.studies.feedback.tables import SCORES
 
 LUCK = np.random.default_rng(0).normal(0, 0.1, 4)
 

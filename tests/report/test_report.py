@@ -8,12 +8,11 @@ from scipy import stats
 
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
-from vidoubt.report.segments.cases import Case, pick_cases
-from vidoubt.report.segments.outcome import SegmentOutcome
 from vidoubt.report.sweep import Sweep
 from vidoubt.scores.meta import meta_scores
 from vidoubt.scores.resampling import flatten
 from vidoubt.store.maps import MapWriter
+from vidoubt.studies.segment_quality.outcome import Case, SegmentOutcome, pick_cases
 
 TASKS = ("p_false_positive", "predicted_iou")
 IOU = np.tile([0, 0.4, 0.8, 0.6], 20)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from vidoubt.scores.calibration import (
+from vidoubt.scores.meta import (
     calibration_scores,
     interval_points,
     reliability_points,

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import box_iou
 from vidoubt.errors import InputError
-from vidoubt.scores import precision
+from vidoubt.scores import detection as precision
 from vidoubt.scores.detection import (
+    average_precision,
     best_threshold,
     detection_scores,
     match_detections,
     mean_average_precision,
 )
-from vidoubt.scores.precision import average_precision
 
 seeds, rules = st.integers(0, 1000), st.sampled_from(["trapezoid", "voc"])
 FRAMES = pd.DataFrame({"video": np.arange(12) // 6, "unit": np.arange(12) // 2})

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from vidoubt.scores.inference import holm, pool
 from vidoubt.scores.resampling import (
     AmongSplits,
     CrossValidated,
@@ -11,6 +10,7 @@ from vidoubt.scores.resampling import (
     Jackknife,
     mean_estimate,
 )
+from vidoubt.scores.significance import holm, pool
 
 
 def means(scores):

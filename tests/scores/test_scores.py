@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from vidoubt.scores.calibration import calibration_scores
-from vidoubt.scores.meta import meta_scores, roc_points
+from vidoubt.scores.meta import calibration_scores, meta_scores, roc_points
 from vidoubt.scores.miou import MeanIoU
 from vidoubt.scores.resampling import RowSamples
 

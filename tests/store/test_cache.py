@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from vidoubt.errors import InputError
-from vidoubt.store import libraries, source
+from vidoubt.store import source
+from vidoubt.store import source as libraries
 from vidoubt.store.cache import StageCache
 
 OWN_PACKAGES = ("lab", "own", "sizes", "wave")

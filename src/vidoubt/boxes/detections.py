@@ -59,7 +59,7 @@ class Detections(Found):
                 object.__setattr__(self, name, np.full((len(self), *column.shape[1:]), np.nan))
 
 
-class Sight(NamedTuple):
+class Observation(NamedTuple):
     """What a detector makes of one picture."""
 
     plain: Detections

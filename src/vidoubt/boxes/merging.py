@@ -14,13 +14,13 @@ from vidoubt.boxes.greedy import cluster, support, suppress
 TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
 
 
-class Trials(NamedTuple):
+class DetectionSamples(NamedTuple):
     probs: Annotated[NDArray[np.float32], "trial anchor background_then_classes"]
     boxes: Annotated[NDArray[np.float32], "trial anchor frame*xyxy"]
 
-    def latest(self) -> Trials:
+    def latest(self) -> DetectionSamples:
         """Of tubelets, the boxes in their last frame. Only such are merged."""
-        return Trials(self.probs, self.boxes[..., -4:])
+        return DetectionSamples(self.probs, self.boxes[..., -4:])
 
 
 class Spread(NamedTuple):
@@ -28,26 +28,26 @@ class Spread(NamedTuple):
     variance: Annotated[NDArray[np.float64], "anchor frame xywh"]
 
 
-class Suppression(NamedTuple):
+class NMS(NamedTuple):
     score_floor: float = 0.01
     nms_iou: float = 0.6
     most: int = 200
 
 
-def merge_by_anchor(trials: Trials, suppression: Suppression) -> Detections:
+def merge_by_anchor(trials: DetectionSamples, suppression: NMS) -> Detections:
     """Average each anchor's trials, then suppress."""
 
     def spread(anchors: NDArray[np.intp]) -> Spread:
-        return trial_spread(Trials(*(each[:, anchors] for each in trials)))
+        return sample_spread(DetectionSamples(*(each[:, anchors] for each in trials)))
 
     probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in trials)
-    return suppressed(probs, boxes, suppression, spread)
+    return nms(probs, boxes, suppression, spread)
 
 
-def suppressed(
+def nms(
     probs: np.ndarray,
     boxes: np.ndarray,
-    suppression: Suppression,
+    suppression: NMS,
     spread: Callable[[NDArray[np.intp]], Spread],
 ) -> Detections:
     """The detections among these anchors. `spread` is asked only about those."""
@@ -56,7 +56,7 @@ def suppressed(
     return _detections(probs[anchors], boxes[anchors], labels, spread(anchors))
 
 
-def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -> Detections:
+def merge_by_cluster(trials: DetectionSamples, suppression: NMS, min_iou: float) -> Detections:
     """Suppress within each trial, cluster the survivors of all, and suppress the clusters.
 
     A box that no other trial confirms has no variance to give, and is dropped.
@@ -81,7 +81,7 @@ def merge_by_cluster(trials: Trials, suppression: Suppression, min_iou: float) -
     return merged[suppress(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
 
 
-def supported(found: Detections, candidates: Trials) -> Detections:
+def supported(found: Detections, candidates: DetectionSamples) -> Detections:
     """With what the `candidates` of the first trial say around each."""
     probs, boxes = (each[0].astype(np.float64, order="C") for each in candidates)
     return replace(found, support=support(found.boxes, found.labels, probs, boxes))
@@ -91,7 +91,7 @@ def entropy(probs: Annotated[np.ndarray, "... class"]) -> NDArray[np.float64]:
     return entr(probs, dtype=np.float64).sum(axis=-1)
 
 
-def trial_spread(trials: Trials) -> Spread:
+def sample_spread(trials: DetectionSamples) -> Spread:
     """The variance is that of equation 2."""
     probs, boxes = trials
     information = entropy(probs.mean(axis=0, dtype=np.float64)) - entropy(probs).mean(axis=0)
@@ -100,7 +100,7 @@ def trial_spread(trials: Trials) -> Spread:
 
 
 def _survivors(
-    probs: np.ndarray, boxes: np.ndarray, suppression: Suppression
+    probs: np.ndarray, boxes: np.ndarray, suppression: NMS
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Anchors and labels, best first. As in SSD, an anchor may stand for several classes."""
     has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1, keepdims=True)

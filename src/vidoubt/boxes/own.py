@@ -6,11 +6,10 @@ from typing import Annotated, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Sight
-from vidoubt.boxes.merging import Suppression, Trials, merge_by_anchor, supported
+from vidoubt.arrays import RGBImage, to_numpy
+from vidoubt.boxes.detections import Observation
+from vidoubt.boxes.merging import NMS, DetectionSamples, merge_by_anchor, supported
 from vidoubt.errors import InputError
-from vidoubt.tensors import to_numpy
 
 _ROUNDING = 1e-2
 
@@ -19,7 +18,7 @@ class BoxDetector(Protocol):
     classes: Sequence[str]
 
     def __call__(
-        self, picture: Picture
+        self, picture: RGBImage
     ) -> tuple[Annotated[ArrayLike, "[trial] box xyxy"], Annotated[ArrayLike, "[trial] box class"]]:
         """Boxes in pixels, best given before suppression, and their scores in each class.
 
@@ -30,7 +29,7 @@ class BoxDetector(Protocol):
 class OwnObserver:
     """Lets a `BoxDetector` stand where an `Observer` does."""
 
-    def __init__(self, detector: BoxDetector, suppression: Suppression = Suppression()) -> None:
+    def __init__(self, detector: BoxDetector, suppression: NMS = NMS()) -> None:
         classes = getattr(detector, "classes", None)
         if not (callable(detector) and classes and all(isinstance(c, str) for c in classes)):
             raise InputError(f"{type(detector).__name__} must be callable, and name its `classes`.")
@@ -41,7 +40,7 @@ class OwnObserver:
         if restart := getattr(self._detector, "restart", None):
             restart()
 
-    def __call__(self, picture: Picture) -> Sight:
+    def __call__(self, picture: RGBImage) -> Observation:
         answer = self._detector(picture)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise InputError(f"{type(self._detector).__name__} must return a pair: boxes, scores.")
@@ -50,9 +49,11 @@ class OwnObserver:
         background = (1 - scores.sum(axis=2, keepdims=True)).clip(0)
         probs = np.concatenate([background, scores.clip(0, 1)], axis=2)
         boxes = boxes.clip(0, np.array(picture.shape[1::-1] * 2, np.float32))
-        found = merge_by_anchor(Trials(probs, boxes), self._suppression)
-        mean = Trials(probs.mean(axis=0, keepdims=True), boxes.mean(axis=0, keepdims=True))
-        return Sight(found, supported(found, mean))
+        found = merge_by_anchor(DetectionSamples(probs, boxes), self._suppression)
+        mean = DetectionSamples(
+            probs.mean(axis=0, keepdims=True), boxes.mean(axis=0, keepdims=True)
+        )
+        return Observation(found, supported(found, mean))
 
     def _checked(self, boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         name, classes = type(self._detector).__name__, len(self._detector.classes)

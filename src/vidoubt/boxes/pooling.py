@@ -33,7 +33,7 @@ class FramePooler:
         """Take the next window, and report its first frame, which no later one covers."""
         window.require_frames(self._frames)
         tubelets = window.labelled(*np.nonzero(window.scores >= self._score_floor))
-        kept = tubelets.suppressed(max_iou=self._tubelet_iou, most=self._most)
+        kept = tubelets.nms(max_iou=self._tubelet_iou, most=self._most)
         self._newest_first.appendleft(kept)
         return self._pool(0)
 

@@ -28,7 +28,7 @@ class Tubelets(Found):
             variance=self.variance[:, frame],
         )
 
-    def suppressed(self, *, max_iou: float, most: int) -> Tubelets:
+    def nms(self, *, max_iou: float, most: int) -> Tubelets:
         """Non-maximum suppression within each class, best first."""
         return self[suppress(self.boxes, self.scores, self.labels, max_iou, most)]
 
@@ -74,7 +74,7 @@ class Proposals:
             raise InputError(f"Tubelets must have {frames} frames, not {self.frames}.")
 
 
-class ActionSight(NamedTuple):
+class ActionObservation(NamedTuple):
     """What an action detector makes of the window that ends with a picture."""
 
     window: Proposals

@@ -7,16 +7,31 @@ import av
 import cv2
 import numpy as np
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.colours import CONFIDENT, DROPPED, LIVE, REGION, RESCUED
-from vidoubt.boxes.detections import Sight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Observation
 from vidoubt.boxes.geometry import Boxes, edge_bands
 from vidoubt.camera.loop import Step
+
+REGION = (70, 190, 255)
+LIVE = (255, 255, 255)
+CONFIDENT = (80, 230, 110)
+RESCUED = (255, 200, 40)
+DROPPED = (255, 80, 200)
+
+KEY = {
+    REGION: "region, read in full",
+    CONFIDENT: "confident, and kept",
+    RESCUED: "kept for its uncertainty",
+    DROPPED: "confident, but given no region",
+}
+APART_KEY = {REGION: "read at full resolution", LIVE: "read in every frame"}
+"""Where the two controls have their own regions."""
+
 
 _WIDTH = 672
 
 
-def draw(step: Step[Sight], th_conf: float, caption: str) -> Picture:
+def draw(step: Step[Observation], th_conf: float, caption: str) -> RGBImage:
     """Bands around a box reach two deviations of its edges to each side."""
     rows, columns, _ = step.capture.picture.shape
     zoom = _WIDTH / columns
@@ -60,7 +75,7 @@ class Film:
         options = {"preset": "veryfast", "crf": "26", "threads": "1"}
         self._stream = self._file.add_stream("h264", rate, options)
 
-    def add(self, picture: Picture) -> None:
+    def add(self, picture: RGBImage) -> None:
         if not (codec := self._stream.codec_context).is_open:
             codec.height, codec.width, _ = picture.shape
         self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

@@ -7,27 +7,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Detections, Sight
-from vidoubt.boxes.tubelets import ActionSight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Detections, Observation
+from vidoubt.boxes.tubelets import ActionObservation
 from vidoubt.camera.budget import Budget
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import NO_REGIONS, Capture, Regions, Sensor
-from vidoubt.data.footage.records import Shot
+from vidoubt.data.footage.records import CameraFrame
 
 
-class Step[Seen: (Sight, ActionSight)](NamedTuple):
+class Step[Seen: (Observation, ActionObservation)](NamedTuple):
     capture: Capture
     sight: Seen
     kept: NDArray[np.bool_]
     """Which of the sampled detections the policy kept."""
 
 
-def run_loop[Seen: (Sight, ActionSight)](
-    shots: Iterable[Shot],
+def run_loop[Seen: (Observation, ActionObservation)](
+    shots: Iterable[CameraFrame],
     *,
     sensor: Sensor,
-    observer: Callable[[Picture], Seen],
+    observer: Callable[[RGBImage], Seen],
     policy: Callable[[Detections], np.ndarray],
     predictor: RegionPredictor,
     budget: Budget | None = None,
@@ -50,6 +50,6 @@ def run_loop[Seen: (Sight, ActionSight)](
         regions = predicted(predictor, sight.sampled[kept])
         if budget:
             regions = budget.top_up(regions)
-        if isinstance(sight, ActionSight) and sight.temporal is not None:
+        if isinstance(sight, ActionObservation) and sight.temporal is not None:
             live = predicted(temporal_predictor, sight.temporal[policy(sight.temporal)]).boxes
         yield Step(capture, sight, kept)

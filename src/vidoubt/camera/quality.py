@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Sight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Observation
 from vidoubt.boxes.features import FEATURES, BoxFeatures
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
@@ -23,13 +23,13 @@ def load_quality(path: str | os.PathLike[str]) -> FittedModel:
 class WithQuality:
     """Serves one video: an observer whose sampled detections have their `quality`."""
 
-    def __init__(self, observer: Callable[[Picture], Sight], model: FittedModel) -> None:
+    def __init__(self, observer: Callable[[RGBImage], Observation], model: FittedModel) -> None:
         self._observer, self._model, self._features = observer, model, BoxFeatures()
 
-    def __call__(self, picture: Picture) -> Sight:
+    def __call__(self, picture: RGBImage) -> Observation:
         plain, sampled = self._observer(picture)
         is_rated = sampled.scores >= LEAST_SCORE
         quality = 0 * sampled.scores
         features = self._features.update(sampled[is_rated])
         quality[is_rated] = 1 - self._model.p_false_positive(features[:, None])
-        return Sight(plain, replace(sampled, quality=quality))
+        return Observation(plain, replace(sampled, quality=quality))

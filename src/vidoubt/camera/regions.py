@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.boxes.geometry import Boxes, box_iou, widened
-from vidoubt.boxes.kalman import BoxFilters
-from vidoubt.boxes.sort import match_pairs
+from vidoubt.boxes.sort import BoxFilters, match_pairs
 from vidoubt.camera.sensor import Regions
 
 

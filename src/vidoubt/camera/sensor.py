@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Picture, Size
+from vidoubt.arrays import RGBImage, Size
 from vidoubt.boxes.geometry import Boxes, areas
-from vidoubt.data.footage.records import Shot
+from vidoubt.data.footage.records import CameraFrame
 from vidoubt.errors import InputError
 
 BITS = {"rgb": 24, "thermal": 8}
@@ -25,7 +25,7 @@ NO_REGIONS = Regions(np.empty((0, 4)), np.empty(0, np.intp))
 
 
 class Capture(NamedTuple):
-    picture: Picture
+    picture: RGBImage
     modalities: Annotated[NDArray[np.uint8], "block_row block_col"]
     """The modality in which each block was last read."""
     regions: Regions
@@ -57,7 +57,7 @@ class Sensor:
         self._time = 0
         self._last: Capture
 
-    def capture(self, shot: Shot, regions: Regions, live: Boxes | None = None) -> Capture:
+    def capture(self, shot: CameraFrame, regions: Regions, live: Boxes | None = None) -> Capture:
         """`regions` escape both controls, unless `live` names other places to read every frame."""
         pictures, step = [shot[name] for name in self._modalities], self._spatial
         depths = [BITS[name] for name in self._modalities]
@@ -121,10 +121,10 @@ class Sensor:
         return np.array([2 * np.count_nonzero(each) > each.size for each in under], np.intp)
 
 
-def add_noise(shot: Shot, sigma: float, rng: np.random.Generator) -> Shot:
+def add_noise(shot: CameraFrame, sigma: float, rng: np.random.Generator) -> CameraFrame:
     """White Gaussian noise, `sigma` being a share of the full range."""
 
-    def noisy(picture: Picture, channels: int) -> Picture:
+    def noisy(picture: RGBImage, channels: int) -> RGBImage:
         noise = rng.standard_normal((*picture.shape[:2], channels), np.float32) * (255 * sigma)
         return np.rint(picture + noise).clip(0, 255).astype(np.uint8)
 
@@ -137,7 +137,7 @@ def _blocks(boxes: Boxes, step: int, grid: tuple[int, int]) -> Boxes:
     return touched.clip(0, grid[::-1] * 2)
 
 
-def _subsample(picture: Picture, step: int) -> Picture:
+def _subsample(picture: RGBImage, step: int) -> RGBImage:
     """Repeat the first pixel of each block."""
     if step == 1:
         return picture.copy()

@@ -1,27 +1,54 @@
 """A label set in one HDF5 file, checked and prepared once, from which any frame reads quickly."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import cv2
 import h5py
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from vidoubt.arrays import UNLABELLED, Labels
+from vidoubt.arrays import UNLABELLED, Labels, RGBImage
 from vidoubt.data.classes import ClassMerge
-from vidoubt.data.hdf5 import StoredArray, open_hdf5
+from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.data.labels import check_size
 from vidoubt.data.plausibility import Tally, check_classes, labels_in
-from vidoubt.data.records import ROLES, LabelSet, Video
+from vidoubt.data.records import SPLITS, LabelSet, Video
 from vidoubt.progress import progress
+
+
+def open_hdf5(path: Path | str) -> h5py.File:
+    """A finished file needs no lock, and some network file systems have none."""
+    return h5py.File(path, locking=False)
+
+
+class StoredArray:
+    """An array in an open file. Unlike h5py's it can be pickled: the copy opens the file again."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._dataset = dataset
+
+    def __getitem__(self, index: int) -> NDArray:
+        return self._dataset[index]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._dataset.file.filename, self._dataset.name)
+
+
+def _reopen(path: str, name: str) -> StoredArray:
+    return StoredArray(open_hdf5(path)[name])
+
 
 _FRAMES_AT_ONCE = 32
 
 
 def write_archive(path: Path, labels: LabelSet) -> None:
-    videos = [(role, video) for role in ROLES for video in labels.videos[role]]
+    videos = [(role, video) for role in SPLITS for video in labels.videos[role]]
     pixels = np.zeros(UNLABELLED + 1, dtype=np.int64)
     frames = (
         (index, position, frame)
@@ -70,7 +97,7 @@ def open_archive(
     with open_hdf5(path) as file:
         about = json.loads(file["about"][()])
         chosen = merge or ClassMerge(**about["merge"])
-        videos: dict[str, list[Video[Labels]]] = {role: [] for role in ROLES}
+        videos: dict[str, list[Video[Labels]]] = {role: [] for role in SPLITS}
         for index, (role, name, numbers, *kind) in enumerate(about["videos"]):
             reader = _StoredFrames(file[f"frames/{index}"], numbers, chosen)
             videos[role].append(Video(name, numbers, reader, *kind))
@@ -91,3 +118,71 @@ def _read_ahead(video: Video[Labels]) -> Iterator[Labels]:
     with ThreadPoolExecutor() as threads:
         for start in range(0, len(video.numbers), _FRAMES_AT_ONCE):
             yield from threads.map(video.read, video.numbers[start : start + _FRAMES_AT_ONCE])
+
+
+def write_camera_archive(path: Path, videos: Mapping[str, Sequence[CameraVideo]]) -> None:
+    """`videos` are by role, and labelled. Thermal frames take one channel."""
+    # Read first, so that a fault in the last label file shows before any decoding.
+    truths = {role: [video.targets for video in each] for role, each in videos.items()}
+    with h5py.File(path, "w") as file:
+        for role, recordings in videos.items():
+            groups = file.create_group(role, track_order=True)
+            for index, video in enumerate(progress(recordings, "Decoding", len(recordings))):
+                _write(groups.create_group(str(index)), video, truths[role][index])
+
+
+@contextmanager
+def open_camera_archive(path: Path) -> Iterator[dict[str, list[CameraVideo]]]:
+    with open_hdf5(path) as file:
+        yield {role: [_open(video) for video in group.values()] for role, group in file.items()}
+
+
+def _write(group: h5py.Group, video: CameraVideo, truth: pd.DataFrame | None) -> None:
+    assert truth is not None
+    group.attrs.update(name=video.name, fps=video.fps)
+    group["numbers"] = np.array(video.numbers)
+    group["truth"] = truth[truth["frame"].isin(video.numbers)].to_records(index=False)
+    frames = group.create_group("frames")
+    for index, number in enumerate(video.numbers):
+        for modality, picture in video.read(number).items():
+            stored = picture[..., 0] if modality == "thermal" else picture
+            shape = (len(video.numbers), *stored.shape)
+            frames.require_dataset(modality, shape, np.uint8)[index] = stored
+    if video.read_flow:
+        flows = group.create_dataset("flow", frames["rgb"].shape, np.uint8)
+        places = {number: index for index, number in enumerate(video.numbers)}
+        for number in (number for run in video.runs() for number in run[:-1]):
+            flows[places[number]] = video.read_flow(number)
+
+
+def _open(group: h5py.Group) -> CameraVideo:
+    stored, truth = _StoredVideo(group), pd.DataFrame(group["truth"][:])
+    return CameraVideo(
+        group.attrs["name"],
+        list(stored.places),
+        stored.shot,
+        fps=group.attrs["fps"],
+        read_targets=truth.copy,
+        read_flow=stored.flow if "flow" in group else None,
+    )
+
+
+class _StoredVideo:
+    def __init__(self, group: h5py.Group) -> None:
+        self.places = {number: index for index, number in enumerate(group["numbers"][:].tolist())}
+        self._frames = {modality: StoredArray(each) for modality, each in group["frames"].items()}
+        if "flow" in group:
+            self._flows = StoredArray(group["flow"])
+
+    def shot(self, number: int) -> CameraFrame:
+        place = self.places[number]
+        return {modality: _coloured(each[place]) for modality, each in self._frames.items()}
+
+    def flow(self, number: int) -> RGBImage:
+        return self._flows[self.places[number]]
+
+
+def _coloured(stored: RGBImage) -> RGBImage:
+    if stored.ndim == 3:
+        return stored
+    return np.asarray(cv2.cvtColor(stored, cv2.COLOR_GRAY2RGB), np.uint8)

@@ -6,7 +6,7 @@ from pathlib import Path
 from vidoubt.arrays import Size
 from vidoubt.data.classes import IdTable, class_names
 from vidoubt.data.files import StillFiles, all_files, existing_folder, find_videos
-from vidoubt.data.png import PngReader
+from vidoubt.data.folder import PngReader
 from vidoubt.data.records import LabelSet
 from vidoubt.errors import InputError
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from vidoubt.arrays import Labels, Size
 from vidoubt.data.labels import smooth
-from vidoubt.data.records import ROLES, LabelSet, Video
+from vidoubt.data.records import SPLITS, LabelSet, Video
 from vidoubt.data.scenes import CLASSES, StreetScene
 from vidoubt.data.scenes.scene import check_size
 
@@ -17,11 +17,11 @@ def generate_scenes(
     check_size(size)
 
     def street(role: str, index: int) -> Video[Labels]:
-        own_seed = [seed, ROLES.index(role), index]
+        own_seed = [seed, SPLITS.index(role), index]
         scene = cache(partial(StreetScene, seed=own_seed, size=(size[0], size[1])))
         return Video(
             f"street {index:02}", range(frames), lambda at: smooth(scene().labels(at), smoothing)
         )
 
-    streets = {role: [street(role, index) for index in range(videos[role])] for role in ROLES}
+    streets = {role: [street(role, index) for index in range(videos[role])] for role in SPLITS}
     return LabelSet(classes=CLASSES, videos=streets)

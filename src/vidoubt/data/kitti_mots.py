@@ -12,12 +12,44 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
+from vidoubt.data.images import check_side, check_stored_size
 from vidoubt.data.labels import check_size, nearest_places, smooth
-from vidoubt.data.limits import check_side, check_stored_size
-from vidoubt.data.problems import try_all
-from vidoubt.data.records import ROLES, LabelSet, Video
-from vidoubt.data.rle import is_inside, run_lengths
-from vidoubt.errors import InputError
+from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.errors import InputError, try_all
+
+_BITS = 5
+_SIGN, _GOES_ON = 16, 32
+_MOST_DIGITS = 7
+
+
+def run_lengths(text: str) -> NDArray[np.int64]:
+    """Lengths of runs outside and inside the mask in turn, down each column of the frame.
+
+    Each character from "0" to "o" is a digit of a signed number, lowest digit first. From the
+    fourth on, a number is the change from the run before last. Raises `ValueError` for other text.
+    """
+    digits = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("0")
+    if not len(digits) or digits.min() < 0 or digits.max() >= 2 * _GOES_ON:
+        raise ValueError("is not COCO's compressed run-length text")
+    if digits[-1] >= _GOES_ON:
+        raise ValueError("is cut short")
+    lasts = np.flatnonzero(digits < _GOES_ON)
+    firsts = np.concatenate([[0], lasts[:-1] + 1])
+    places = np.arange(len(digits)) - np.repeat(firsts, lasts - firsts + 1)
+    values = digits % _GOES_ON
+    values[lasts] -= 2 * (values[lasts] & _SIGN)
+    lengths: NDArray[np.int64] = np.add.reduceat(values << _BITS * places, firsts)
+    lengths[1::2], lengths[2::2] = lengths[1::2].cumsum(), lengths[2::2].cumsum()
+    if places.max() >= _MOST_DIGITS or lengths.min() < 0:
+        raise ValueError("has a run of impossible length")
+    return lengths
+
+
+def is_inside(lengths: NDArray[np.int64], pixels: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether the mask covers each of `pixels`, which are rising places in the runs' order."""
+    ends = np.searchsorted(pixels, lengths.cumsum())
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, np.diff(ends, prepend=0))
+
 
 CLASSES = ("background", "car", "pedestrian")
 
@@ -55,7 +87,7 @@ def read_kitti_mots(
     roles = _assign_roles(sequences, files)
     used = [files[number] for numbers in roles.values() for number in numbers]
     video_of = try_all(partial(_video, size=size, smoothing=smoothing), used)
-    videos = {role: [video_of[files[number]] for number in roles[role]] for role in ROLES}
+    videos = {role: [video_of[files[number]] for number in roles[role]] for role in SPLITS}
     return LabelSet(classes=CLASSES, videos=videos, files=sorted(used))
 
 
@@ -75,15 +107,15 @@ def _assign_roles(
 ) -> dict[str, list[int]]:
     """Without a list of its own, `held_out` takes the videos that are left."""
     if not isinstance(sequences, Mapping) or not all(
-        role in ROLES
+        role in SPLITS
         and isinstance(numbers, list | None)
         and all(str(number).isdecimal() for number in numbers or [])
         for role, numbers in sequences.items()
     ):
         raise InputError(
-            f"data.sequences must give lists of numbers for {', '.join(ROLES)}, not {sequences}."
+            f"data.sequences must give lists of numbers for {', '.join(SPLITS)}, not {sequences}."
         )
-    roles = {role: [int(number) for number in sequences.get(role) or []] for role in ROLES}
+    roles = {role: [int(number) for number in sequences.get(role) or []] for role in SPLITS}
     listed = [number for numbers in roles.values() for number in numbers]
     for number in listed:
         if listed.count(number) > 1:

@@ -11,11 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import dijkstra
 
-from vidoubt.data.chains import Pairs, as_graph, chain_order, first_connected
-from vidoubt.data.neighbours import find_copies, find_neighbours
-from vidoubt.data.problems import Problems
-from vidoubt.data.records import ROLES, Dropped, Video, without
-from vidoubt.data.sketches import Sketch
+from vidoubt.data.neighbours import (
+    Pairs,
+    Sketch,
+    as_graph,
+    chain_order,
+    find_copies,
+    find_neighbours,
+    first_connected,
+)
+from vidoubt.data.records import SPLITS, Dropped, Video, without
+from vidoubt.errors import Problems
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +36,7 @@ _IF_ALIKE = "If they only look alike, set compare_frames=false."
 class Content:
     """How the frames of some videos hang together. Raises `InputError` if any video is a copy.
 
-    `sketches` has one for each frame of the `videos`, which are by role in the order of `ROLES`.
+    `sketches` has one for each frame of the `videos`, which are by role in the order of `SPLITS`.
     """
 
     def __init__(
@@ -82,7 +88,7 @@ class Content:
 
         The gap shrinks until the role keeps half of its frames, and `least_run` in a row.
         """
-        rank = np.array([ROLES.index(role) for role in self._roles])[self._video]
+        rank = np.array([SPLITS.index(role) for role in self._roles])[self._video]
         graph, dropped = as_graph(self._links, len(rank)), {}
         for own in np.unique(rank)[:-1]:
             distance, _, nearest = dijkstra(
@@ -95,10 +101,10 @@ class Content:
                 return_predecessors=True,
             )
             if len(near := np.flatnonzero((rank == own) & (distance <= GAP))):
-                gap, dropped[ROLES[own]] = self._widest_gap(ROLES[own], distance, least_run)
+                gap, dropped[SPLITS[own]] = self._widest_gap(SPLITS[own], distance, least_run)
                 if gap < _LEAST_GAP:
                     _refuse(self._entwined(self._video[np.column_stack([near, nearest[near]])]))
-                _tell_of_gap(ROLES[own], gap, dropped[ROLES[own]])
+                _tell_of_gap(SPLITS[own], gap, dropped[SPLITS[own]])
         return dropped
 
     def _units(self, sources: NDArray[np.str_]) -> NDArray[np.intp]:

@@ -4,15 +4,139 @@ No distance is judged on a fixed scale. Each is compared with the step to the fr
 with its `reach`: the distance to its twelfth nearest frame, which in video is about six steps away.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from hashlib import sha256
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from vidoubt.data.chains import Pairs, grow_chains
+from vidoubt.arrays import UNLABELLED, Labels, RGBImage
+from vidoubt.data.footage.records import CameraFrame
+from vidoubt.data.records import Prediction
+
+Pairs = NDArray[np.intp]
+"""Two indices a row."""
+
+_LONG_CHAIN = 15  # frames
+_END = 6
+"""The links from a frame within which a chain may end, for that frame to count as its end."""
+_MOST_AT_AN_END = 10
+"""The frames within `_END` links. In the middle of a chain there are 13, and at its tip 7."""
+
+
+def as_graph(links: Pairs, nodes: int) -> coo_array:
+    return coo_array((np.ones(len(links)), tuple(links.T)), shape=(nodes, nodes))
+
+
+def first_connected(links: Pairs, nodes: int) -> NDArray[np.intp]:
+    """For each node, the first that it is connected to."""
+    _, component = connected_components(as_graph(links, nodes), directed=False)
+    return np.unique(component, return_index=True)[1][component]
+
+
+def chain_order(links: Pairs, frames: int) -> NDArray[np.intp]:
+    """Each frame's rank, when every connected set of frames is walked from one end to the other."""
+    graph, first = as_graph(links, frames), first_connected(links, frames)
+    ends = np.unique(first)
+    # The frame furthest from any other is an end. Going there and back keeps a video's direction.
+    for _ in range(3):
+        steps = dijkstra(graph, directed=False, indices=ends, unweighted=True, min_only=True)
+        ends = pd.Series(steps).groupby(first).idxmax().to_numpy()
+    return np.lexsort([steps, first]).argsort()
+
+
+def grow_chains(nearest_first: Pairs) -> Pairs:
+    """The pairs of a minimum spanning forest, in which long chains meet only at their ends.
+
+    Two that met in the middle would be walked side by side, which tears both apart.
+    """
+    frames = np.unique(nearest_first).tolist()
+    chains, links = DisjointSet(frames), []
+    linked: dict[int, list[int]] = {frame: [] for frame in frames}
+
+    def is_end(frame: int) -> bool:
+        near = {frame}
+        for _ in range(_END):
+            near.update([other for each in near for other in linked[each]])
+        return len(near) <= _MOST_AT_AN_END
+
+    for a, b in nearest_first.tolist():
+        if chains.connected(a, b):
+            continue
+        is_short = min(chains.subset_size(a), chains.subset_size(b)) < _LONG_CHAIN
+        if is_short or (is_end(a) and is_end(b)):
+            chains.merge(a, b)
+            linked[a].append(b)
+            linked[b].append(a)
+            links.append((a, b))
+    return np.array(links, np.intp).reshape(-1, 2)
+
+
+Frame = Labels | Prediction | CameraFrame
+
+_LENGTH = 128
+_THUMBNAIL = (32, 24)
+_LEAST_CONTRAST = 1.0
+"""In grey levels. A picture with less is blank."""
+# Random colours leave every two classes about equally far apart.
+_COLOURS = np.random.default_rng(0).normal(size=(UNLABELLED + 1, 4)).astype(np.float32)
+
+
+class Sketch(NamedTuple):
+    vector: NDArray[np.float32]
+    """A random projection of a thumbnail, which survives resizing and compression. 0 if blank."""
+    checksum: int
+    """Equal only for identical frames."""
+
+
+BLANK = Sketch(np.zeros(_LENGTH, np.float32), 0)
+"""Is near no other frame."""
+
+
+def sketch(frame: Frame) -> Sketch:
+    """Of a prediction, the vector shows the truth alone, which no network's noise blurs."""
+    if isinstance(frame, Prediction):
+        return _sketch(_of_labels(frame.target), [frame.target, frame.probs[:, ::8, ::8]])
+    if isinstance(frame, np.ndarray):
+        return _sketch(_of_labels(frame), [frame])
+    return _sketch(np.stack(list(map(_of_picture, frame.values()))), frame.values())
+
+
+def _sketch(thumbnail: NDArray[np.float32], parts: Iterable[np.ndarray]) -> Sketch:
+    # 32 bits would match by chance among 100,000 frames.
+    digest = sha256(b"".join(part.tobytes() for part in parts)).digest()
+    checksum = int.from_bytes(digest[:7])
+    return Sketch(_projection(thumbnail.size) @ thumbnail.ravel(), checksum)
+
+
+def _of_labels(labels: Labels) -> NDArray[np.float32]:
+    thumbnail = _shrunk(_COLOURS.take(labels, axis=0, mode="clip"))
+    return (thumbnail - thumbnail.mean(axis=(0, 1))) * (labels.min() < labels.max())
+
+
+def _of_picture(picture: RGBImage) -> NDArray[np.float32]:
+    thumbnail = _shrunk(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32))
+    if (contrast := thumbnail.std()) < _LEAST_CONTRAST:
+        return np.zeros_like(thumbnail)
+    return (thumbnail - thumbnail.mean()) / contrast
+
+
+def _shrunk(image: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(cv2.resize(image, _THUMBNAIL, interpolation=cv2.INTER_AREA), np.float32)
+
+
+@cache
+def _projection(size: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).standard_normal((_LENGTH, size), np.float32) / size**0.5
+
 
 Vectors = NDArray[np.float32]
 

@@ -24,22 +24,20 @@ from vidoubt.data.files import (
     find_videos,
     group_videos,
 )
-from vidoubt.data.images import image_size
+from vidoubt.data.folder import read_ids
+from vidoubt.data.images import MAX_SIDE, check_side, image_size
 from vidoubt.data.labels import check_size
-from vidoubt.data.limits import MAX_SIDE, check_side
 from vidoubt.data.plausibility import (
     DeferredCheck,
     Tally,
     check_classes,
+    check_numbering,
     labels_in,
     look_twice,
     spread_out,
 )
-from vidoubt.data.png import read_ids
-from vidoubt.data.problems import try_all
 from vidoubt.data.records import Prediction, SoftmaxSet, Video
-from vidoubt.data.renumbering import check_numbering
-from vidoubt.errors import InputError
+from vidoubt.errors import InputError, try_all
 
 _EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")
 _DIGIT = re.compile(r"\d")

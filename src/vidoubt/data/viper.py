@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from vidoubt.arrays import Size
 from vidoubt.data.classes import IdTable
 from vidoubt.data.files import all_files, existing_folder, find_videos
-from vidoubt.data.folder import assign_roles
-from vidoubt.data.png import PngReader
+from vidoubt.data.folder import PngReader, assign_roles
 from vidoubt.data.records import LabelSet
 from vidoubt.errors import InputError
 

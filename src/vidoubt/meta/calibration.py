@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from vidoubt.meta.model import SMALLEST_PROBABILITY, Task, Values
-from vidoubt.scores.calibration import COVERAGE
+from vidoubt.scores.meta import COVERAGE
 
 _PULL_TO_IDENTITY = 5.0
 _MOST_BANDS = 8

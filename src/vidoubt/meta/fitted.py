@@ -15,7 +15,7 @@ from vidoubt.errors import InputError
 from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
 from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Values
-from vidoubt.store.bundles import open_bundle, write_bundle
+from vidoubt.store.formats import open_bundle, write_bundle
 
 if TYPE_CHECKING:  # The cache finds the code behind a result by its imports.
     from vidoubt.meta import boosting, linear, networks  # noqa: F401

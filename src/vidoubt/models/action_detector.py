@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.merging import NMS
 from vidoubt.models.act import ACT
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.detector import Detector
@@ -27,7 +27,7 @@ class ActionDetector(Detector):
 
     KIND = "an action detector"
     PLACEMENTS = ACT_PLACEMENTS
-    SUPPRESSION = Suppression(nms_iou=0.3)
+    SUPPRESSION = NMS(nms_iou=0.3)
     MATCHING = "act"
 
     def __init__(

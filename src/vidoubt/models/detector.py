@@ -12,16 +12,16 @@ from torch.nn.utils import clip_grad_norm_
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import Detections, detection_table
-from vidoubt.boxes.merging import Suppression, merge_by_anchor
+from vidoubt.boxes.merging import NMS, merge_by_anchor
 from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.anchors import Corners
 from vidoubt.models.backbones import Backbone, Frames
+from vidoubt.models.base import StoredModel
 from vidoubt.models.decoding import candidates
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.multibox import IGNORED, PADDING, match, multibox_loss
 from vidoubt.models.placement import DETECTOR_PLACEMENTS
 from vidoubt.models.ssd import SSD, Maps
-from vidoubt.models.stored import StoredModel
 from vidoubt.scores.detection import (
     Matching,
     best_threshold,
@@ -42,7 +42,7 @@ class Detector(StoredModel):
 
     KIND = "a detector"
     PLACEMENTS = DETECTOR_PLACEMENTS
-    SUPPRESSION = Suppression()
+    SUPPRESSION = NMS()
     MATCHING: Matching = "voc"
 
     threshold: Tensor

@@ -5,8 +5,8 @@ from collections import deque
 import cv2
 import numpy as np
 
-from vidoubt.arrays import Picture
-from vidoubt.data.footage.flow import STILL, flow_picture
+from vidoubt.arrays import RGBImage
+from vidoubt.data.footage.flow import STILL, flow_image
 from vidoubt.errors import InputError
 
 IMAGES = {"rgb": 1, "flow": 5}
@@ -22,9 +22,9 @@ class FlowStack:
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._dis.setFinestScale(1)
         self._previous: np.ndarray | None = None
-        self._flows: deque[Picture] = deque(maxlen=IMAGES["flow"])
+        self._flows: deque[RGBImage] = deque(maxlen=IMAGES["flow"])
 
-    def update(self, picture: Picture, stored: Picture | None = None) -> Picture:
+    def update(self, picture: RGBImage, stored: RGBImage | None = None) -> RGBImage:
         """The five latest steps of motion, the last one being the step that led to `picture`.
 
         That is `stored`, or else computed backwards from `picture`, so it needs no later frame.
@@ -37,6 +37,6 @@ class FlowStack:
         elif stored is not None:
             self._flows.append(stored)
         else:
-            self._flows.append(flow_picture(-self._dis.calc(grey, self._previous, None)))  # type: ignore[call-overload]
+            self._flows.append(flow_image(-self._dis.calc(grey, self._previous, None)))  # type: ignore[call-overload]
         self._previous = grey
         return np.asarray(cv2.merge(list(self._flows)), np.uint8)

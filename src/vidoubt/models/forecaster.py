@@ -11,12 +11,12 @@ from torch.nn import functional
 
 from vidoubt.arrays import UNLABELLED
 from vidoubt.data.classes import ClassMerge
+from vidoubt.models.base import StoredModel
 from vidoubt.models.convlstm import ConvLSTM, Logits, Memory
 from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
 from vidoubt.models.packing import pack
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
 from vidoubt.models.softmax import softmax
-from vidoubt.models.stored import StoredModel
 from vidoubt.scores.miou import MeanIoU
 
 ClipBatch = Annotated[Tensor, "batch frame row col"]

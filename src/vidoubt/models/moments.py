@@ -12,7 +12,7 @@ from torch import Tensor
 
 from vidoubt.boxes.merging import TO_CENTRE_AND_SIZE, Spread, entropy
 from vidoubt.models.anchors import decode, slopes
-from vidoubt.models.head_trials import HeadTrials
+from vidoubt.models.sampling import HeadTrials
 from vidoubt.models.ssd import SSD
 from vidoubt.models.stream import Pass
 

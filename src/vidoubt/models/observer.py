@@ -5,15 +5,15 @@ from functools import partial
 
 import torch
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Detections, Sight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Detections, Observation
 from vidoubt.boxes.merging import (
-    Suppression,
-    Trials,
+    NMS,
+    DetectionSamples,
     merge_by_anchor,
     merge_by_cluster,
+    nms,
     supported,
-    suppressed,
 )
 from vidoubt.errors import InputError
 from vidoubt.models.decoding import candidates, decoded, reaching
@@ -40,7 +40,7 @@ class Observer:
         trials: int = 40,
         merge: str = "anchor",
         cluster_iou: float = 0.9,
-        suppression: Suppression = Suppression(),
+        suppression: NMS = NMS(),
         accelerator: str = "auto",
         precision: str = "auto",
     ) -> None:
@@ -55,14 +55,14 @@ class Observer:
         elif sites or uncertainty == "data":
             self._sampler = open_sampler(self._stream, uncertainty, sites)
         self._trials, self._suppression = trials, suppression
-        merges: dict[str, Callable[[Trials, Suppression], Detections]] = {
+        merges: dict[str, Callable[[DetectionSamples, NMS], Detections]] = {
             "anchor": merge_by_anchor,
             "cluster": partial(merge_by_cluster, min_iou=cluster_iou),
         }
         self._merge, self._by_anchor = merges[merge], merge == "anchor"
 
     @torch.inference_mode()
-    def __call__(self, picture: Picture) -> Sight:
+    def __call__(self, picture: RGBImage) -> Observation:
         self._stream.restart()
         passed, size = self._stream.advance(picture), picture.shape
         outputs, moments = passed.outputs[None], self._moments
@@ -70,13 +70,13 @@ class Observer:
         once = decoded(outputs[:, near], passed.anchors[near], size, frames=1)
         if moments:
             (probs,), (boxes,) = once
-            plain = sampled = suppressed(
+            plain = sampled = nms(
                 probs, boxes, self._suppression, lambda rows: moments([passed], near[rows], size)
             )
         else:
             plain = merge_by_anchor(once, self._suppression)
             sampled = self._sample(passed, plain, size)
-        return Sight(plain, supported(sampled, once))
+        return Observation(plain, supported(sampled, once))
 
     def _sample(self, passed: Pass, plain: Detections, size: Sequence[int]) -> Detections:
         if not self._sampler:

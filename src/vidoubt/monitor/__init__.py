@@ -1,6 +1,5 @@
 """Judge a network's segments as they are made, without ground truth."""
 
-from vidoubt.monitor.stream import Monitor
-from vidoubt.monitor.verdict import Verdict
+from vidoubt.monitor.stream import Monitor, Verdict
 
 __all__ = ["Monitor", "Verdict"]

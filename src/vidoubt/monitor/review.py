@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vidoubt.arrays import UNLABELLED, Picture
+from vidoubt.arrays import UNLABELLED, RGBImage
 from vidoubt.data.records import Video
 from vidoubt.data.softmax import Unlabelled, read_unlabelled
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import Quality
-from vidoubt.monitor.stream import Monitor
-from vidoubt.monitor.verdict import Verdict
+from vidoubt.monitor.stream import Monitor, Verdict
 from vidoubt.progress import progress
-from vidoubt.report.export import write_csv
-from vidoubt.report.segments.overlays import palette
+from vidoubt.report.tables import write_csv
 from vidoubt.segments.names import CENTER
 from vidoubt.store.formats import TableWriter
+from vidoubt.studies.segment_quality.figures import palette
 
 _RANKED_BY = "expected_false_segments"
 
@@ -108,6 +107,6 @@ def _summary(frame: _Frame) -> dict[str, Any]:
     }
 
 
-def _side_by_side(verdict: Verdict, classes: Sequence[str]) -> Picture:
+def _side_by_side(verdict: Verdict, classes: Sequence[str]) -> RGBImage:
     labels = np.append(verdict.segments.columns["label"], UNLABELLED)[verdict.segments.ids]
     return np.hstack([palette(classes)[labels], verdict.overlay()])

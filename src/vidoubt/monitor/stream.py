@@ -3,19 +3,56 @@
 import os
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from vidoubt.arrays import RGBImage, to_numpy
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.history import Table, Windows, stack_windows
-from vidoubt.monitor.verdict import Verdict
+from vidoubt.meta.model import Values
 from vidoubt.segments import Hindsight, Segments, SegmentTracker, measure, pool
-from vidoubt.segments.recipe import Recipe
+from vidoubt.segments.features import FeatureSpec
 from vidoubt.segments.table import Columns
-from vidoubt.tensors import to_numpy
+from vidoubt.studies.segment_quality.figures import paint_iou
+
+_OPACITY = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The arrays have a value for each row of `segments`, which are those with an interior."""
+
+    segments: Segments
+    track_ids: NDArray[np.int64]
+    p_false_positive: Values
+    predicted_iou: Values
+    iou_low: Values
+    iou_high: Values
+    """The true IoU lies between `iou_low` and this nine times in ten."""
+
+    def overlay(self, picture: ArrayLike | None = None) -> RGBImage:
+        """The segments outlined, from red (IoU 0) to blue (1), over an RGB picture if given."""
+        ids = self.segments.ids
+        # The extra colour is grey, and serves the pixels whose id is -1.
+        painted = paint_iou(np.append(self.predicted_iou, np.nan)).take(ids, axis=0)
+        is_outline = np.zeros(ids.shape, bool)
+        is_outline[:, 1:] = ids[:, 1:] != ids[:, :-1]
+        is_outline[1:] |= ids[1:] != ids[:-1]
+        painted.reshape(-1, 3)[np.flatnonzero(is_outline)] //= 2
+        if picture is None:
+            return painted
+        below = to_numpy(picture)
+        if below.shape != painted.shape or below.dtype != np.uint8:
+            raise InputError(
+                f"picture must be uint8 of shape {painted.shape}; "
+                f"got {below.dtype} of shape {below.shape}"
+            )
+        return cv2.addWeighted(painted, _OPACITY, below, 1 - _OPACITY, 0).astype(np.uint8)
 
 
 class Monitor:
@@ -23,9 +60,9 @@ class Monitor:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._model = FittedModel.load(path)
-        if self._model.about.keys() != set(Recipe._fields):
+        if self._model.about.keys() != set(FeatureSpec._fields):
             raise InputError(f"{path} is a meta model, but not one for segments.")
-        self.recipe = recipe = Recipe(**self._model.about)
+        self.recipe = recipe = FeatureSpec(**self._model.about)
         self._tracker = SegmentTracker(**recipe.tracker)
         self._hindsight = Hindsight(recipe.horizon or 1)
         self._earlier: deque[tuple[NDArray[np.integer], Table]] = deque(maxlen=recipe.history)

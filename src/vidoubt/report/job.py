@@ -22,9 +22,9 @@ _FILES = (
 )
 _RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
 _OUTCOMES = {
-    "segment_quality": "vidoubt.report.segments.outcome.SegmentOutcome",
-    "feedback": "vidoubt.report.feedback.outcome.FeedbackOutcome",
-    "action_feedback": "vidoubt.report.feedback.outcome.ActionOutcome",
+    "segment_quality": "vidoubt.studies.segment_quality.outcome.SegmentOutcome",
+    "feedback": "vidoubt.studies.feedback.outcome.FeedbackOutcome",
+    "action_feedback": "vidoubt.studies.feedback.outcome.ActionOutcome",
 }
 
 

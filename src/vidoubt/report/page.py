@@ -3,24 +3,41 @@
 import base64
 import pkgutil
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vidoubt.report.charts import STYLE
-from vidoubt.report.content import Content
-from vidoubt.report.export import to_frame, to_latex, write_csv
-from vidoubt.report.files import PAGE, RESULTS, replacing_report, table_files
+from vidoubt.report.charts import STYLE, Chart
+from vidoubt.report.folders import PAGE, RESULTS, replacing_report, table_files
 from vidoubt.report.job import Job
+from vidoubt.report.sweep import Sweep
+from vidoubt.report.tables import Table, to_frame, to_latex, write_csv
 from vidoubt.store.formats import write_whole
 
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    sweep: Sweep
+    provenance: str
+    """What every table of scores must say of its data and method."""
+    tables: list[Table]
+    """The main one first."""
+    charts: dict[str, Chart]
+    """All of them, by a name that needs no context."""
+    films: dict[str, Path] = field(default_factory=dict)
+    template: str
+    """Extends `page.html.jinja`."""
+    variables: dict[str, Any]
+
+
 _COMPOSERS = {
-    "segment_quality": "vidoubt.report.segments.content.compose",
-    "feedback": "vidoubt.report.feedback.content.compose",
-    "action_feedback": "vidoubt.report.feedback.content.compose_actions",
+    "segment_quality": "vidoubt.studies.segment_quality.report.compose",
+    "feedback": "vidoubt.studies.feedback.report.compose",
+    "action_feedback": "vidoubt.studies.feedback.report.compose_actions",
 }
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from vidoubt.report.job import Job
-from vidoubt.scores.inference import Summary, pool
 from vidoubt.scores.resampling import Estimate
+from vidoubt.scores.significance import Summary, pool
 
 _GENERATED = ("scenes", "few_scenes", "paired_scenes", "action_scenes")
 _GENERATORS = ("vidoubt.data.generated.", "vidoubt.data.footage.generated.")

@@ -2,14 +2,204 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from vidoubt.scores.association import clear_counts, hota_counts, identity_counts
-from vidoubt.scores.overlaps import sequences
-from vidoubt.scores.resampling import Estimate, Jackknife, Sampled, ratio
+from vidoubt.arrays import XYXY
+from vidoubt.boxes.geometry import box_iou
+from vidoubt.scores.resampling import Estimate, Jackknife, Sampled, Vector, ratio
+
+Indices = NDArray[np.intp]
+Overlaps = Annotated[NDArray[np.float64], "object track"]
+
+EPS = np.finfo(float).eps
+"""TrackEval's allowance for rounding."""
+
+_DISTRACTOR_IOU = 0.5  # The benchmark's, whatever IoU the scores ask for.
+
+
+class Instant(NamedTuple):
+    """One class in one frame. Ids count from 0 within the sequence."""
+
+    time: int
+    objects: Indices
+    tracks: Indices
+    meetings: tuple[Indices, ...]
+    """The places in both of the boxes that overlap. In a crowd, most do not."""
+    overlaps: Vector
+
+    @property
+    def iou(self) -> Overlaps:
+        return self.matrix(self.overlaps)
+
+    def matrix(self, values: NDArray) -> Annotated[NDArray, "object track"]:
+        """From a value for each meeting, with 0 elsewhere."""
+        matrix = np.zeros((len(self.objects), len(self.tracks)), values.dtype)
+        matrix[self.meetings] = values
+        return matrix
+
+
+class Pairs:
+    """The objects and tracks that ever meet in a sequence. In a long one, most never do."""
+
+    def __init__(self, sequence: list[Instant]) -> None:
+        objects = np.concatenate([now.objects[now.meetings[0]] for now in sequence])
+        tracks = np.concatenate([now.tracks[now.meetings[1]] for now in sequence])
+        width = tracks.max(initial=0) + 1
+        codes, self._of_meeting = np.unique(objects * width + tracks, return_inverse=True)
+        self.objects, self.tracks = np.divmod(codes, width)
+        ends = np.cumsum([len(now.overlaps) for now in sequence])
+        self.at = np.split(self._of_meeting, ends[:-1])
+        """For each instant, the pair of each meeting."""
+
+    def total(self, values: list[NDArray]) -> Vector:
+        """Each pair's sum, from a value for each meeting of each instant."""
+        return np.bincount(self._of_meeting, np.concatenate(values)).astype(np.float64)
+
+
+def sequences(
+    tracks: pd.DataFrame, truth: pd.DataFrame, frames: pd.DataFrame, min_iou: float
+) -> Iterator[list[Instant]]:
+    """One for each run and class, in time order, without what is ignored."""
+    true, ours = truth[~truth["ignored"].to_numpy(bool)], tracks[~_is_distracted(tracks, truth)]
+    columns = ["time", "track", "label", *XYXY]
+    boxes = pd.concat([true[columns], ours[columns]], ignore_index=True).astype(np.float64)
+    boxes["is_true"] = boxes.index < len(true)
+    boxes["run"] = frames["run"].to_numpy()[boxes["time"].to_numpy(np.intp)]
+    # A frame's rows keep their order, which settles ties as it does in TrackEval.
+    for _, sequence in boxes.sort_values("time", kind="stable").groupby(["run", "label"]):
+        yield list(_instants(sequence, min_iou))
+
+
+def assign(iou: Overlaps, min_iou: float, bonus: Overlaps | float = 0) -> tuple[Indices, Indices]:
+    """Of the pairs that overlap enough, the one-to-one choice with the most overlap and bonus."""
+    worth = np.where(iou >= min_iou - EPS, bonus + iou, 0)
+    rows, columns = linear_sum_assignment(worth, maximize=True)
+    is_match = worth[rows, columns] > EPS
+    return rows[is_match], columns[is_match]
+
+
+def lifetimes(sequence: list[Instant]) -> tuple[Indices, Indices]:
+    """The number of boxes of each object, and of each track."""
+    return (
+        np.bincount(np.concatenate([now.objects for now in sequence])),
+        np.bincount(np.concatenate([now.tracks for now in sequence])),
+    )
+
+
+def _is_distracted(tracks: pd.DataFrame, truth: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which tracked boxes are assigned to an ignored box of their class.
+
+    The class's true boxes compete for them, and so do the boxes of no class, whose label is -1.
+    """
+    boxes, true_boxes = tracks[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
+    labels, ignored = truth["label"].to_numpy(), truth["ignored"].to_numpy(bool)
+    in_frame, ours = truth.groupby("time").indices, tracks.groupby(["time", "label"]).indices
+    is_distracted = np.zeros(len(tracks), bool)
+    for time, label in ours.keys() & truth[ignored].groupby(["time", "label"]).indices.keys():
+        rows, rivals = ours[time, label], in_frame[time]
+        rivals = rivals[(labels[rivals] == label) | (labels[rivals] < 0)]
+        takers, taken = assign(box_iou(true_boxes[rivals], boxes[rows]), _DISTRACTOR_IOU)
+        is_distracted[rows[taken]] = (ignored[rivals] & (labels[rivals] == label))[takers]
+    return is_distracted
+
+
+def _instants(boxes: pd.DataFrame, min_iou: float) -> Iterator[Instant]:
+    xyxy, is_true = boxes[XYXY].to_numpy(), boxes["is_true"].to_numpy()
+    ids = boxes.groupby("is_true")["track"].rank(method="dense").to_numpy(np.intp) - 1
+    for time, rows in boxes.groupby("time").indices.items():
+        true, ours = rows[is_true[rows]], rows[~is_true[rows]]
+        iou = box_iou(xyxy[true], xyxy[ours])
+        meetings = np.nonzero((iou > 0) | (iou >= min_iou))  # A `min_iou` of 0 admits any pair.
+        yield Instant(int(time), ids[true], ids[ours], meetings, iou[meetings])
+
+
+Counts = Annotated[NDArray[np.float64], "instant ..."]
+
+ALPHAS = np.arange(0.05, 0.99, 0.05) - EPS
+"""HOTA's IoU thresholds."""
+
+_CONTINUITY = 1000  # Outweighs any gain in overlap.
+
+
+def clear_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
+    """Matches and switches, by TrackEval's rules.
+
+    An object keeps its track of the previous frame while they overlap; frames that lack objects or
+    tracks are passed over. A switch is a match with another track than its last, however long ago.
+    """
+    last_track, previous_track = np.full((2, len(lifetimes(sequence)[0])), -1)
+    matches, switches = np.zeros((2, len(sequence)))
+    for at, now in enumerate(sequence):
+        if not (len(now.objects) and len(now.tracks)):
+            continue
+        continues = previous_track[now.objects, None] == now.tracks
+        rows, columns = assign(now.iou, min_iou, _CONTINUITY * continues)
+        objects, tracks = now.objects[rows], now.tracks[columns]
+        matches[at] = len(objects)
+        switches[at] = ((last_track[objects] >= 0) & (last_track[objects] != tracks)).sum()
+        previous_track[:] = -1
+        last_track[objects] = previous_track[objects] = tracks
+    return {"matches": matches, "switches": switches}
+
+
+def identity_counts(sequence: list[Instant], min_iou: float) -> dict[str, Counts]:
+    """An object has one track for life, chosen so that the most boxes overlap."""
+    pairs, are_close = Pairs(sequence), [now.overlaps >= min_iou for now in sequence]
+    is_chosen = _heaviest_matching(pairs, pairs.total(are_close))
+    hits = (is_chosen[pair] & is_close for pair, is_close in zip(pairs.at, are_close, strict=True))
+    return {"identified": np.array([each.sum() for each in hits], np.float64)}
+
+
+def hota_counts(sequence: list[Instant]) -> dict[str, Counts]:
+    """True positives and the sum of their association scores, a column for each of `ALPHAS`."""
+    pairs, (of_object, of_track) = Pairs(sequence), lifetimes(sequence)
+    boxes = of_object[pairs.objects] + of_track[pairs.tracks]
+    together = pairs.total(list(map(_shares, sequence)))
+    alignment = ratio(together, boxes - together, undefined=0.0)
+
+    matched = []
+    for at, (now, pair) in enumerate(zip(sequence, pairs.at, strict=True)):
+        worth = now.matrix(alignment[pair] * now.overlaps)
+        is_assigned = np.zeros(worth.shape, bool)
+        is_assigned[linear_sum_assignment(worth, maximize=True)] = True
+        kept = is_assigned[now.meetings]
+        matched.append((np.full(kept.sum(), at), pair[kept], now.overlaps[kept]))
+    instant, pair, iou = map(np.concatenate, zip(*matched, strict=True))
+
+    found, associated = np.zeros((2, len(sequence), len(ALPHAS)))
+    for column, alpha in enumerate(ALPHAS):
+        when, which = instant[iou >= alpha], pair[iou >= alpha]
+        shared = np.bincount(which)[which]
+        np.add.at(found[:, column], when, 1)
+        np.add.at(associated[:, column], when, shared / (boxes[which] - shared))
+    return {"found": found, "associated": associated}
+
+
+def _shares(now: Instant) -> Vector:
+    """Each meeting's overlap, as a share of all that its two boxes have."""
+    iou, (rows, columns) = now.iou, now.meetings
+    rivalry = iou.sum(axis=0)[columns] + iou.sum(axis=1)[rows] - now.overlaps
+    return ratio(now.overlaps, rivalry, undefined=0.0)
+
+
+def _heaviest_matching(pairs: Pairs, weights: Vector) -> NDArray[np.bool_]:
+    """Which pairs, with no object or track in two of them, have the most weight."""
+    if not len(weights):
+        return np.zeros(0, bool)
+    # The solver must match every object, so each gets a spare track. It takes 0 for no edge.
+    edges = csr_array((weights + 1, (pairs.objects, pairs.tracks)))
+    with_spares = hstack([edges, eye_array(edges.shape[0])], format="csr")
+    _, track_of = min_weight_full_bipartite_matching(with_spares, maximize=True)
+    return track_of[pairs.objects] == pairs.tracks
+
 
 log = logging.getLogger(__name__)
 

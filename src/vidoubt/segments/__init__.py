@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vidoubt.segments.hindsight import Hindsight
+    from vidoubt.segments.extended import Hindsight
     from vidoubt.segments.measuring import measure
-    from vidoubt.segments.pooling import pool
+    from vidoubt.segments.metrics import pool
     from vidoubt.segments.table import Segments
     from vidoubt.segments.tracker import SegmentTracker
 

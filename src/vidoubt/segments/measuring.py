@@ -7,14 +7,18 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import Heatmap, Probs
 from vidoubt.jit import as_float32
-from vidoubt.segments.checks import check_heatmaps, check_probs, check_target, explain_bad_heatmap
-from vidoubt.segments.context import context_columns
-from vidoubt.segments.dispersion import classify
-from vidoubt.segments.iou import adjusted_iou
+from vidoubt.segments.dispersion import (
+    check_heatmaps,
+    check_probs,
+    check_target,
+    classify,
+    explain_bad_heatmap,
+)
+from vidoubt.segments.extended import context_columns
 from vidoubt.segments.metrics import Metrics
 from vidoubt.segments.names import CENTER, class_columns
-from vidoubt.segments.shapes import find_interior, find_segments
-from vidoubt.segments.sums import RegionSums
+from vidoubt.segments.runs import RegionSums
+from vidoubt.segments.shapes import adjusted_iou, find_interior, find_segments
 from vidoubt.segments.table import Columns, Segments
 
 

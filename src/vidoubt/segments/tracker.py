@@ -1,17 +1,149 @@
 """The paper's five-step segment tracker."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.errors import InputError
-from vidoubt.segments.grouping import Groups, group_segments
-from vidoubt.segments.matching import Matching
-from vidoubt.segments.runs import Indices
+from vidoubt.jit import kernel
+from vidoubt.segments.grouping import Groups, Points, claim_nearest, group_segments
+from vidoubt.segments.runs import Indices, Runs, intersect
 from vidoubt.segments.table import Segments
-from vidoubt.segments.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The live tracks. Those of the last frame come first, in the order of its groups."""
+
+    id: NDArray[np.int64]
+    label: Indices
+    missed: Indices
+    """Frames since the track was last seen; 0 if it was in the last frame."""
+    trail: Annotated[NDArray[np.float64], "age track row|col"]
+    """The centre when last seen and in the frames before that; NaN where the track was absent."""
+    runs: Runs
+    """The tracks' pixels in the last frame."""
+    of_run: Indices
+
+    @classmethod
+    def none(cls, depth: int) -> Tracks:
+        empty = np.empty(0, np.intp)
+        return cls(empty, empty, empty, np.empty((depth, 0, 2)), Runs(empty, empty, empty), empty)
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def velocity(self) -> Points:
+        """The step between the last two frames; NaN unless the track was in both."""
+        return np.where(self.missed[:, None] == 0, self.trail[0] - self.trail[1], np.nan)
+
+    def extrapolate(self, window: int) -> Points:
+        """The centre now, by a least-squares line through the trail; NaN without two points."""
+        trail = self.trail[:window]
+        seen = ~np.isnan(trail[..., :1])
+        centers = np.where(seen, trail, 0)
+        age = np.arange(len(trail))[:, None, None]
+        points = seen.sum(axis=0)
+        mean_age = (age * seen).sum(axis=0) / points
+        spread = (age - mean_age) * seen
+        with np.errstate(invalid="ignore"):
+            slope = (spread * centers).sum(axis=0) / (spread**2).sum(axis=0)
+        return centers.sum(axis=0) / points - slope * (mean_age + self.missed[:, None] + 1)
+
+    def advance(
+        self, groups: Groups, ids: NDArray[np.int64], track_of: Indices, patience: int
+    ) -> Tracks:
+        """The tracks after a frame in which each group took `track_of` (-1: none) and `ids`."""
+        depth = len(self.trail)
+        trail = np.full((depth, len(groups), 2), np.nan)
+        trail[0] = groups.center
+        matched = np.flatnonzero(track_of >= 0)
+        for gap in range(1, depth):
+            group = matched[self.missed[track_of[matched]] == gap - 1]
+            trail[gap:, group] = self.trail[:-gap, track_of[group]]
+
+        has_line = ~np.isnan(self.trail[1:, :, 0]).all(axis=0)
+        revivable = has_line & (self.missed < patience)
+        revivable[track_of[matched]] = False
+        lost = np.flatnonzero(revivable)
+        return Tracks(
+            id=np.concatenate([ids, self.id[lost]]),
+            label=np.concatenate([groups.label, self.label[lost]]),
+            missed=np.concatenate([np.zeros(len(groups), np.intp), self.missed[lost] + 1]),
+            trail=np.concatenate([trail, self.trail.take(lost, axis=1)], axis=1),
+            runs=groups.runs,
+            of_run=groups.of_run,
+        )
+
+
+Flags = NDArray[np.bool_]
+
+
+class Matching:
+    """A one-to-one matching within each class, built up in rounds.
+
+    In a round, the unmatched groups choose among the free tracks, largest group first. Of two
+    equally good tracks a group takes the older. A track whose point is NaN sits the round out.
+    """
+
+    def __init__(self, groups: Groups, tracks: Tracks, width: int) -> None:
+        self._groups, self._tracks, self._width = groups, tracks, width
+        self._free = np.ones(len(tracks), bool)
+        self.track_of = np.full(len(groups), -1)
+        """Each group's place in `tracks`, or -1."""
+
+    def by_overlap(self, shift: Points, is_enough: Callable[[NDArray], Flags]) -> None:
+        """Match by the share of a group that a track's last pixels cover when moved by `shift`."""
+        groups, tracks = self._groups, self._tracks
+        sources = np.flatnonzero(self._candidates(shift)[tracks.of_run])
+        targets = np.flatnonzero(self.track_of[groups.of_run] < 0)
+        track = tracks.of_run[sources]
+        row, start, stop = tracks.runs.take(sources)
+        down, right = np.rint(np.nan_to_num(shift)).astype(np.intp).T
+        moved = Runs(row + down[track], start + right[track], stop + right[track])
+
+        source, target, pixels = intersect(moved, groups.runs.take(targets), self._width)
+        track, group = track[source], groups.of_run[targets[target]]
+        alike = tracks.label[track] == groups.label[group]
+        pairs, pair = np.unique((group * len(tracks) + track)[alike], return_inverse=True)
+        group, track = np.divmod(pairs, len(tracks))
+        overlap = np.bincount(pair, pixels[alike]) / groups.size[group]
+
+        order = np.lexsort((tracks.id[track], -overlap, group))
+        order = order[is_enough(overlap[order])]
+        _take_in_order(group[order], track[order], self.track_of, self._free)
+
+    def by_distance(self, expected: Points, limit: float) -> None:
+        """Match each group to the nearest `expected` centre, if it is nearer than `limit`."""
+        groups, tracks = self._groups, self._tracks
+        track = np.flatnonzero(self._candidates(expected))
+        group = np.flatnonzero(self.track_of < 0)
+        if not (len(track) and len(group)):
+            return
+        track = track[np.argsort(tracks.id[track])]
+        choice = claim_nearest(
+            groups.center[group], groups.label[group], expected[track], tracks.label[track], limit
+        )
+        found = choice >= 0
+        self.track_of[group[found]] = track[choice[found]]
+        self._free[track[choice[found]]] = False
+
+    def _candidates(self, points: Points) -> Flags:
+        return self._free & ~np.isnan(points[:, 0])
+
+
+@kernel
+def _take_in_order(group: Indices, track: Indices, track_of: Indices, free: Flags) -> None:
+    for i in range(len(group)):
+        if track_of[group[i]] < 0 and free[track[i]]:
+            track_of[group[i]] = track[i]
+            free[track[i]] = False
+
 
 _PAPER_DIAGONAL = math.hypot(256, 512)
 

@@ -1,20 +1,123 @@
 """Fingerprints of the code that a stage runs: ours, the user's, and their libraries."""
 
+import ast
 import hashlib
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
+from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
+from importlib.util import find_spec, resolve_name
 from inspect import getmodulename
 from pathlib import Path
 from typing import NamedTuple
 
-from vidoubt.store.imports import File, analyse
-from vidoubt.store.libraries import NUMERICAL, describe_library, is_distributed
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+_LOADERS = {"import_module", "__import__", "resolve_name", "spec_from_file_location", "run_path"}
+
+
+class File(NamedTuple):
+    path: Path
+    text: bytes
+
+
+class Analysis(NamedTuple):
+    digest: str
+    """Comments, docstrings and layout do not count."""
+    imports: frozenset[str] = frozenset()
+    """Dotted names, wherever in the file they are imported."""
+    computes_imports: bool = False
+    """It loads code by a name or path that is known only as it runs."""
+    extends_path: bool = False
+    """It uses `sys.path`, so what it imports may be found only once it has run."""
+
+
+@cache
+def analyse(module: str, file: File) -> Analysis:
+    try:
+        tree = ast.parse(file.text, file.path)
+    except SyntaxError:  # Compiled, or broken: importing it will tell.
+        return Analysis(hashlib.sha256(file.text).hexdigest())
+    parent = module if file.path.stem == "__init__" else module.rpartition(".")[0]
+    imports: set[str] = set()
+    computes_imports = extends_path = False
+    for node in ast.walk(tree):
+        match node:
+            case _ if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+                del node.body[0]
+            case ast.Import(names):
+                imports.update(alias.name for alias in names)
+            case ast.ImportFrom(origin, names, level):
+                with suppress(ImportError):  # A script may try a relative import first.
+                    origin = resolve_name("." * level + (origin or ""), parent)
+                    imports.update(f"{origin}.{alias.name}" for alias in names)
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments) if name in _LOADERS:
+                computes_imports = True
+                imports.update(str(each.value) for each in arguments if type(each) is ast.Constant)
+            case ast.Attribute(ast.Name("sys"), "path"):
+                extends_path = True
+    digest = hashlib.sha256(ast.dump(tree).encode()).hexdigest()
+    return Analysis(digest, frozenset(imports), computes_imports, extends_path)
+
+
+# Those whose upgrade may change a number, by the name under which they are imported.
+NUMERICAL = {
+    **{name: [name] for name in ("av", "catboost", "crepes", "numba", "numpy", "pandas", "scipy")},
+    **{name: [name] for name in ("pycocotools", "timm", "torch", "torchmetrics", "torchvision")},
+    "cv2": [
+        f"opencv{part}-python{kind}" for part in ("", "-contrib") for kind in ("", "-headless")
+    ],
+    "lightning_fabric": ["pytorch-lightning"],
+    "pytorch_lightning": ["pytorch-lightning"],
+    "PIL": ["pillow"],
+    "sklearn": ["scikit-learn"],
+}
+
+_REQUIRED_NAME = re.compile(r"[\w.-]+")
+
+_providers = cache(metadata.packages_distributions)
+
+
+def is_distributed(package: str) -> bool:
+    return package in NUMERICAL or package in _providers()
+
+
+def describe_library(package: str) -> dict[str, str | None]:
+    """Its version. Of a library that only the user's code imports, also its files' checksums,
+    which change if it is installed anew under one version, and the versions of what it requires."""
+    if package in NUMERICAL:
+        return {name: _version(name) for name in NUMERICAL[package]}
+    found = {f"files of {name}": _checksum(name, package) for name in _providers()[package]}
+    versions: dict[str, str | None] = {}
+    pending = list(_providers()[package])
+    while pending:
+        if (name := pending.pop()) not in versions:
+            versions[name] = _version(name)
+            pending += _requirements(name) if versions[name] else []
+    return versions | found
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    return next((each.version for each in metadata.distributions(name=distribution)), None)
+
+
+@cache
+def _requirements(distribution: str) -> list[str]:
+    lines = (line for line in metadata.requires(distribution) or [] if "extra ==" not in line)
+    return [_REQUIRED_NAME.findall(line)[0] for line in lines]
+
+
+@cache
+def _checksum(distribution: str, package: str) -> str:
+    """Leaves out what differs between two installations of one wheel."""
+    record = (metadata.distribution(distribution).read_text("RECORD") or "").splitlines()
+    own = [line for line in record if line.startswith((f"{package}/", f"{package}."))]
+    return hashlib.sha256("".join(sorted(x for x in own if ".pyc," not in x)).encode()).hexdigest()
+
 
 _OURS = "vidoubt"
 _INSTALLED = {"site-packages", "dist-packages"}

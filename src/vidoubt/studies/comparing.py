@@ -6,8 +6,8 @@ from typing import Any
 
 from vidoubt.data.archive import open_archive
 from vidoubt.data.leaks import Content
+from vidoubt.data.neighbours import BLANK, sketch
 from vidoubt.data.records import Video
-from vidoubt.data.sketches import BLANK, sketch
 from vidoubt.progress import progress
 from vidoubt.store.formats import write_record, write_table
 from vidoubt.studies.dataset import open_data

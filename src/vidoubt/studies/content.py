@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vidoubt.data.footage.records import Recording
+from vidoubt.arrays import to_numpy
+from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.records import Prediction, Video
 from vidoubt.progress import progress
 from vidoubt.store.cache import digest
-from vidoubt.tensors import to_numpy
 
 
 def content_digest(data: Any) -> str:
@@ -51,7 +51,7 @@ def _fields(record: Any) -> dict[str, Any]:
 
 
 def _annotations(video: Video[Any]) -> list[Any]:
-    if not isinstance(video, Recording):
+    if not isinstance(video, CameraVideo):
         return []
     flows = (flow for run in video.runs() for flow in video.flows(run))
-    return [_plain(video.truth), *map(_plain, flows)]
+    return [_plain(video.targets), *map(_plain, flows)]

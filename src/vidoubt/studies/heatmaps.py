@@ -2,7 +2,7 @@
 
 from vidoubt.data.records import Prediction
 from vidoubt.errors import InputError
-from vidoubt.segments.recipe import GROUPS
+from vidoubt.segments.features import GROUPS
 
 _TAKEN = {"video", "frame", "run", "unit", "position", "time", "segment", "track", *GROUPS}
 """By the tables' own columns, and by the other groups of features."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from vidoubt.data.limits import MAX_SIDE
+from vidoubt.data.images import MAX_SIDE
 from vidoubt.errors import InputError
 
 _MOST_LISTED = 20

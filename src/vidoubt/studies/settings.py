@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.data.footage.records import MODALITIES
-from vidoubt.data.records import ROLES
+from vidoubt.data.records import SPLITS
 from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact
 from vidoubt.studies.rules import (
@@ -39,8 +39,8 @@ COMMON_RULES = {
     "data": TARGET,
     "data.seed": whole(0),
     "data.frames": whole(1),
-    **{f"data.videos.{role}": whole(0) for role in ROLES},
-    **{f"data.shares.{role}": at_least(0) for role in ROLES},
+    **{f"data.videos.{role}": whole(0) for role in SPLITS},
+    **{f"data.shares.{role}": at_least(0) for role in SPLITS},
     "model.dropout_rate": SHARE,
     "model.learning_rate": POSITIVE,
     "trainer.accelerator": one_of("auto", "cpu", "cuda", "mps"),
@@ -57,7 +57,7 @@ COMMON_RULES = {
 
 _BY_LISTS = (".read_camel", ".read_mot")
 _DATA_TABLES = {
-    **dict.fromkeys(("videos", "shares", "sequences"), ROLES),
+    **dict.fromkeys(("videos", "shares", "sequences"), SPLITS),
     **dict.fromkeys(("names", "frame_names", "label_names"), MODALITIES),
 }
 

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content
+from vidoubt.data.neighbours import Sketch, sketch
 from vidoubt.data.plausibility import Tally, check_classes
-from vidoubt.data.problems import Problems
 from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video
-from vidoubt.data.sketches import Sketch, sketch
 from vidoubt.data.stills import OVERSAMPLING
-from vidoubt.errors import InputError
+from vidoubt.errors import InputError, Problems
 from vidoubt.progress import progress
-from vidoubt.segments.checks import (
+from vidoubt.segments.dispersion import (
     SUM_TOLERANCE,
     check_heatmaps,
     check_probs,
@@ -29,7 +28,7 @@ from vidoubt.segments.checks import (
 )
 from vidoubt.studies.heatmaps import HeatmapNames
 
-DataSet = LabelSet | SoftmaxSet | Footage
+DataSet = LabelSet | SoftmaxSet | CameraSet
 
 
 @dataclass
@@ -65,7 +64,7 @@ def survey(data: DataSet, *, by_content: bool) -> list[Findings]:
     found = [_survey_video(*each, heatmaps) for each in progress(videos, "Checking", len(videos))]
     if isinstance(data, LabelSet):
         _check_labels(found, data.classes)
-    is_generated = isinstance(data, Footage) and data.is_generated
+    is_generated = isinstance(data, CameraSet) and data.is_generated
     if found and by_content and not (is_generated or any(each.problems for each in found)):
         _check_leaks(by_role, found)
     return found
@@ -84,7 +83,7 @@ def _check_leaks(videos: Mapping[str, Sequence[Video[Any]]], found: Sequence[Fin
 
 def _survey_video(role: str, video: Video[Any], heatmaps: HeatmapNames) -> Findings:
     found = Findings(video.name, role, video.is_stills)
-    if isinstance(video, Recording):
+    if isinstance(video, CameraVideo):
         with found.noting_problems():
             _count_boxes(video, found)
     with found.noting_problems():
@@ -94,10 +93,10 @@ def _survey_video(role: str, video: Video[Any], heatmaps: HeatmapNames) -> Findi
     return found
 
 
-def _count_boxes(video: Recording, found: Findings) -> None:
-    found.fps, found.is_labelled = video.fps, bool(video.read_truth)
-    if video.truth is not None:
-        boxes = video.truth[video.truth["frame"].isin(video.numbers)]
+def _count_boxes(video: CameraVideo, found: Findings) -> None:
+    found.fps, found.is_labelled = video.fps, bool(video.read_targets)
+    if video.targets is not None:
+        boxes = video.targets[video.targets["frame"].isin(video.numbers)]
         found.counts.update(boxes["label"].mask(boxes["ignored"], UNLABELLED))
 
 

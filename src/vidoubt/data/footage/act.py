@@ -1,22 +1,88 @@
 """Action clips in ACT's layout: UCF Sports, JHMDB, UCF101-24, and sets converted to it."""
 
 import logging
+import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import zip_longest
 from pathlib import Path
+from zlib import crc32
 
 from vidoubt.data.files import entries, existing_folder
-from vidoubt.data.footage.balance import find_sources, pick_validation, take_turns
-from vidoubt.data.footage.boxes import Boxes
+from vidoubt.data.footage.assembly import (
+    Boxes,
+    LazyNumbers,
+    Source,
+    check_fps,
+    check_height,
+    open_recording,
+)
 from vidoubt.data.footage.frames import frame_files, is_video_file
-from vidoubt.data.footage.lazy import LazyNumbers
-from vidoubt.data.footage.recording import Source, check_fps, check_height, open_recording
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.footage.ground_truth import Clip, Split, read_split
+from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.footage.tracks import box_classes
-from vidoubt.data.footage.tubes import Clip, Split, read_split
 from vidoubt.errors import InputError
+
+
+def find_sources(clips: Iterable[Clip], pattern: str | None) -> dict[str, str]:
+    """The video that each clip was cut from, by the clip's name."""
+    if pattern is None:
+        return {clip.name: clip.name for clip in clips}
+    try:
+        rule = re.compile(str(pattern))
+    except re.error as error:
+        raise InputError(f"data.source is not a regular expression: {error}.") from error
+    sources = {}
+    for clip in clips:
+        if not ((match := rule.search(clip.name)) and match.groupdict().get("source")):
+            raise InputError(
+                f"data.source finds no (?P<source>...) in {clip.name}. "
+                "With data.source=null, each clip is its own source video."
+            )
+        sources[clip.name] = match["source"]
+    return sources
+
+
+def pick_validation(
+    clips: Sequence[Clip], source_of: Callable[[Clip], str], share: float
+) -> set[str]:
+    """Source videos that hold up to `share` of each action's clips, but never an action's last."""
+    if not isinstance(share, int | float) or not 0 <= share < 1:
+        raise InputError(f"data.validation must be at least 0 and below 1, not {share!r}.")
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for clip in clips:
+        held[source_of(clip)].update([*clip.tubes] or [clip.action])
+    total: Counter[str] = Counter(action for each in held.values() for action in each.elements())
+    taken: Counter[str] = Counter()
+    picked = set()
+
+    def take(source: str, most: float) -> None:
+        after = {action: taken[action] + count for action, count in held[source].items()}
+        if all(n <= round(most * total[each]) and n < total[each] for each, n in after.items()):
+            taken.update(held[source])
+            picked.add(source)
+
+    # A checksum shuffles alike on every machine, whatever the seed or the list's order.
+    shuffled = sorted(held, key=lambda source: (crc32(source.encode()), source))
+    for source in shuffled:
+        take(source, share)
+    # An action whose sources are all above the share gives its smallest.
+    for source in sorted(shuffled, key=lambda source: held[source].total()):
+        if share and not all(taken[action] for action in held[source]):
+            take(source, 1)
+    return picked
+
+
+def take_turns(clips: Iterable[Clip], group_of: Callable[[Clip], str]) -> list[Clip]:
+    """Every group's first clip, then every group's second, and so on."""
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[group_of(clip)].append(clip)
+    return [clip for turn in zip_longest(*groups.values()) for clip in turn if clip]
+
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +98,7 @@ def read_act(
     source: str | None,
     height: int | None,
     fps: float,
-) -> Footage:
+) -> CameraSet:
     check_height(height)
     rate, top = check_fps(fps), existing_folder(root)
     labels = top / Path(str(pickle)).expanduser()
@@ -55,8 +121,8 @@ def read_act(
 
     sources = find_sources(clips, source)
 
-    def recording(clip: Clip) -> Recording:
-        path, truth = paths[clip.name], partial(clip.truth, names)
+    def recording(clip: Clip) -> CameraVideo:
+        path, truth = paths[clip.name], partial(clip.targets, names)
         boxes = Boxes(labels, truth, drawn_at=clip.size, is_matched=True)
         found = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=rate)
         whole = open_recording(found, ["rgb"], height)
@@ -65,7 +131,7 @@ def read_act(
         return replace(whole, numbers=LazyNumbers(annotated), cut_from=cut_from)
 
     roles = _share_out(lists, used, sources, validation)
-    return Footage(
+    return CameraSet(
         classes=names,
         modalities=["rgb"],
         videos={role: list(map(recording, each)) for role, each in roles.items()},

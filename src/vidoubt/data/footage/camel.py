@@ -7,14 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from vidoubt.data.files import entries, existing_folder
-from vidoubt.data.footage.boxes import Boxes
+from vidoubt.data.footage.assembly import Boxes, Source, choose_modalities, open_camera_archive
 from vidoubt.data.footage.frames import is_video_file
-from vidoubt.data.footage.recording import Source, choose_modalities, open_footage
-from vidoubt.data.footage.records import MODALITIES, Footage
-from vidoubt.data.footage.sequences import Listed, pick_sequences
+from vidoubt.data.footage.records import MODALITIES, CameraSet
 from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_truth
-from vidoubt.data.problems import try_all
-from vidoubt.errors import InputError
+from vidoubt.data.splits import Listed, pick_sequences
+from vidoubt.errors import InputError, try_all
 
 Patterns = Sequence[str] | str
 
@@ -35,7 +33,7 @@ def read_camel(
     frame_names: Mapping[str, Patterns],
     label_names: Mapping[str, Patterns],
     first_frame: int | None = None,
-) -> Footage:
+) -> CameraSet:
     if labels_from not in MODALITIES:
         raise InputError(f"data.labels_from must be rgb or thermal, not {labels_from!r}.")
     names = box_classes(classes)
@@ -60,7 +58,7 @@ def read_camel(
         Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, role=role)
         for name, role in roles.items()
     ]
-    return open_footage(
+    return open_camera_archive(
         sources,
         classes=names,
         modalities=used,

@@ -6,19 +6,19 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vidoubt.arrays import Picture
+from vidoubt.arrays import RGBImage
 
 STILL = 128
 _LEVELS_A_PIXEL = 16
 
 
-def flow_picture(vectors: Annotated[NDArray[np.float32], "row col xy"]) -> Picture:
+def flow_image(vectors: Annotated[NDArray[np.float32], "row col xy"]) -> RGBImage:
     x, y = cv2.split(vectors)
     levels = cv2.merge([x, y, cv2.magnitude(x, y)]) * _LEVELS_A_PIXEL + (STILL + 0.5)
     return levels.clip(0, 255).astype(np.uint8)
 
 
-def scaled_flow(picture: Picture, scale: Annotated[ArrayLike, "xy"]) -> Picture:
+def scaled_flow(picture: RGBImage, scale: Annotated[ArrayLike, "xy"]) -> RGBImage:
     """Resizing or mirroring a flow picture must do the same to the motion in it."""
     vectors = (picture[..., :2] - np.float32(STILL)) / _LEVELS_A_PIXEL
-    return flow_picture(vectors * np.asarray(scale, np.float32))
+    return flow_image(vectors * np.asarray(scale, np.float32))

@@ -7,8 +7,14 @@ from functools import cached_property, partial
 import pandas as pd
 
 from vidoubt.arrays import Size
-from vidoubt.data.footage.records import MODALITIES, TRUTH, Footage, Recording, Shot
-from vidoubt.data.records import ROLES
+from vidoubt.data.footage.records import (
+    MODALITIES,
+    TARGET_COLUMNS,
+    CameraFrame,
+    CameraSet,
+    CameraVideo,
+)
+from vidoubt.data.records import SPLITS
 from vidoubt.data.scenes import (
     ACTIONS,
     BOX_CLASSES,
@@ -29,41 +35,41 @@ def generate_footage(
     size: Size,
     modalities: Sequence[str] = MODALITIES,
     conditions: Sequence[str] = tuple(CONDITIONS),
-) -> Footage:
+) -> CameraSet:
     """`videos` gives each role's count. A role's videos take the `conditions` in turn."""
     check_size(size)
     _check_names("modalities", modalities, MODALITIES)
     _check_names("conditions", conditions, list(CONDITIONS))
     modalities = tuple(name for name in MODALITIES if name in modalities)
 
-    def street(role: str, index: int) -> Recording:
+    def street(role: str, index: int) -> CameraVideo:
         condition = conditions[index % len(conditions)]
         scene = partial(
             PairedScene,
-            seed=[seed, ROLES.index(role), index],
+            seed=[seed, SPLITS.index(role), index],
             size=(size[0], size[1]),
             conditions=CONDITIONS[condition],
         )
         return _record(f"street {index:02} {condition}", scene, frames, modalities)
 
-    streets = {role: [street(role, index) for index in range(videos[role])] for role in ROLES}
-    return Footage(classes=BOX_CLASSES, modalities=modalities, videos=streets, is_generated=True)
+    streets = {role: [street(role, index) for index in range(videos[role])] for role in SPLITS}
+    return CameraSet(classes=BOX_CLASSES, modalities=modalities, videos=streets, is_generated=True)
 
 
 def generate_actions(
     *, seed: int, videos: Mapping[str, int], frames: int, size: Size, camera_motion: float = 0.0
-) -> Footage:
+) -> CameraSet:
     """`videos` gives each role's count. A role's clips take the actions in turn."""
     check_size(size)
     if not isinstance(camera_motion, int | float) or not 0 <= camera_motion <= 1:
         raise InputError(f"data.camera_motion must be a number from 0 to 1, not {camera_motion}.")
     actions, modalities = tuple(ACTIONS), ("rgb",)
 
-    def clip(role: str, index: int) -> Recording:
+    def clip(role: str, index: int) -> CameraVideo:
         action = actions[index % len(actions)]
         scene = partial(
             ActionScene,
-            seed=[seed, ROLES.index(role), index],
+            seed=[seed, SPLITS.index(role), index],
             size=(size[0], size[1]),
             action=action,
             frames=frames,
@@ -71,15 +77,17 @@ def generate_actions(
         )
         return _record(f"clip {index:03} {action}", scene, frames, modalities)
 
-    clips = {role: [clip(role, index) for index in range(videos[role])] for role in ROLES}
-    return Footage(classes=actions, modalities=modalities, videos=clips, is_generated=True)
+    clips = {role: [clip(role, index) for index in range(videos[role])] for role in SPLITS}
+    return CameraSet(classes=actions, modalities=modalities, videos=clips, is_generated=True)
 
 
 def _record(
     name: str, build: Callable[[], FilmedScene], frames: int, modalities: Sequence[str]
-) -> Recording:
+) -> CameraVideo:
     take = _Take(build, frames, modalities)
-    return Recording(name, range(frames), take.shot, fps=FilmedScene.fps, read_truth=take.truth)
+    return CameraVideo(
+        name, range(frames), take.shot, fps=FilmedScene.fps, read_targets=take.targets
+    )
 
 
 @dataclass(frozen=True)
@@ -94,12 +102,12 @@ class _Take:
     def _scene(self) -> FilmedScene:
         return self.build()
 
-    def shot(self, number: int) -> Shot:
+    def shot(self, number: int) -> CameraFrame:
         return self._scene.shot(number, self.modalities)
 
-    def truth(self) -> pd.DataFrame:
+    def targets(self) -> pd.DataFrame:
         rows = [(frame, *box) for frame in range(self.frames) for box in self._scene.boxes(frame)]
-        return pd.DataFrame(rows, columns=list(TRUTH)).astype(TRUTH)
+        return pd.DataFrame(rows, columns=list(TARGET_COLUMNS)).astype(TARGET_COLUMNS)
 
 
 def _check_names(key: str, names: Sequence[str], known: Sequence[str]) -> None:

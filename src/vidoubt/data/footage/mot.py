@@ -11,13 +11,11 @@ from pathlib import Path
 import pandas as pd
 
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
-from vidoubt.data.footage.boxes import Boxes
-from vidoubt.data.footage.recording import Source, open_footage
-from vidoubt.data.footage.records import NO_CLASS, Footage
-from vidoubt.data.footage.sequences import Listed, pick_sequences
+from vidoubt.data.footage.assembly import Boxes, Source, open_camera_archive
+from vidoubt.data.footage.records import NO_CLASS, CameraSet
 from vidoubt.data.footage.tracks import box_classes, class_list, listed_ids, read_mot_truth
-from vidoubt.data.problems import try_all
-from vidoubt.errors import InputError
+from vidoubt.data.splits import Listed, pick_sequences
+from vidoubt.errors import InputError, try_all
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 _MOT_CLASSES = ["person"]
@@ -31,7 +29,7 @@ def read_mot(
     shares: Mapping[str, float],
     height: int | None,
     first_frame: int | None = None,
-) -> Footage:
+) -> CameraSet:
     folders = _find_sequences(existing_folder(root))
     roles = pick_sequences(sequences, folders)
     if sequences is None:
@@ -40,7 +38,7 @@ def read_mot(
     own_classes = try_all(lambda name: _classes(folders[name]), roles)
     classes = box_classes([*dict.fromkeys(chain(*own_classes.values()))] or _MOT_CLASSES)
     sources = try_all(lambda name: _source(name, folders[name], roles[name], classes), roles)
-    return open_footage(
+    return open_camera_archive(
         list(sources.values()),
         classes=classes,
         modalities=["rgb"],

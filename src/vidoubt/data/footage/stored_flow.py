@@ -7,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from vidoubt.arrays import Picture, Size
+from vidoubt.arrays import RGBImage, Size
 from vidoubt.data.footage.act import find_clips
 from vidoubt.data.footage.flow import scaled_flow
-from vidoubt.data.footage.frames import frame_files
-from vidoubt.data.footage.pictures import PictureReader
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.footage.frames import PictureReader, frame_files
+from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
 
 
-def with_stored_flow(footage: Footage, folder: str | None, roles: Sequence[str]) -> Footage:
+def with_stored_flow(footage: CameraSet, folder: str | None, roles: Sequence[str]) -> CameraSet:
     """For every video of `roles`: a network must not learn one kind of flow and meet another."""
     if folder is None:
         return footage
@@ -36,10 +35,10 @@ def with_stored_flow(footage: Footage, folder: str | None, roles: Sequence[str])
 
 
 class _Flow:
-    def __init__(self, path: Path, video: Recording) -> None:
+    def __init__(self, path: Path, video: CameraVideo) -> None:
         self._path, self._video = path, video
 
-    def read(self, number: int) -> Picture:
+    def read(self, number: int) -> RGBImage:
         reader = self._reader
         if number not in reader.frames.numbers:
             raise InputError(f"{self._path} has no flow picture {number}.")

@@ -10,7 +10,7 @@ import pandas as pd
 from vidoubt.arrays import MAX_CLASSES, XYXY
 from vidoubt.data.classes import as_names
 from vidoubt.data.files import find_entry, read_text
-from vidoubt.data.footage.records import NO_CLASS, TRUTH
+from vidoubt.data.footage.records import NO_CLASS, TARGET_COLUMNS
 from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
 
@@ -94,7 +94,9 @@ def read_camel_truth(path: Path, ids: ClassIds) -> pd.DataFrame:
             "Read MOT's layout with data=video data.label_format=mot."
         )
     labels = ids.labels(rows, path)
-    return _with_corners(rows).assign(label=labels, ignored=labels == NO_CLASS)[list(TRUTH)]
+    return _with_corners(rows).assign(label=labels, ignored=labels == NO_CLASS)[
+        list(TARGET_COLUMNS)
+    ]
 
 
 def read_mot_boxes(path: str | Path) -> pd.DataFrame:
@@ -141,7 +143,7 @@ def read_mot_truth(
         counts &= rows["class"] == _PEDESTRIAN
         is_person = counts | (is_used & rows["class"].isin(distractors))
         truth = rows.assign(label=np.where(is_person, 0, NO_CLASS), ignored=~counts)
-    return truth[list(TRUTH)].reset_index(drop=True)
+    return truth[list(TARGET_COLUMNS)].reset_index(drop=True)
 
 
 def read_corner_truth(path: Path) -> pd.DataFrame:
@@ -149,7 +151,9 @@ def read_corner_truth(path: Path) -> pd.DataFrame:
     rows = read_rows(path, ["x", "y", "x2", "y2"]).set_axis(XYXY, axis=1)
     is_inverted = (rows["x2"] < rows["x1"]) | (rows["y2"] < rows["y1"])
     refuse(path, is_inverted, "expected x1 y1 x2 y2, but the second corner is before the first")
-    return rows.assign(frame=range(1, len(rows) + 1), track=1, label=0, ignored=False)[list(TRUTH)]
+    return rows.assign(frame=range(1, len(rows) + 1), track=1, label=0, ignored=False)[
+        list(TARGET_COLUMNS)
+    ]
 
 
 def _mot_rows(path: Path) -> pd.DataFrame:

@@ -1,13 +1,15 @@
 """Seeded street scenes: a small endless world, filmed from a car or on foot."""
 
-from vidoubt.data.scenes.acted import ActionScene
-from vidoubt.data.scenes.actions import ACTIONS
-from vidoubt.data.scenes.filmed import FilmedScene
-from vidoubt.data.scenes.paired import PairedScene
-from vidoubt.data.scenes.scene import StreetScene
+from vidoubt.data.scenes.actors import ACTIONS
+from vidoubt.data.scenes.scene import (
+    BOX_CLASSES,
+    ActionScene,
+    FilmedScene,
+    PairedScene,
+    StreetScene,
+)
+from vidoubt.data.scenes.sensors import CONDITIONS, Conditions
 from vidoubt.data.scenes.things import CLASSES
-from vidoubt.data.scenes.truth import BOX_CLASSES
-from vidoubt.data.scenes.weather import CONDITIONS, Conditions
 
 __all__ = [
     "ACTIONS",

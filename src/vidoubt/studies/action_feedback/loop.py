@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Sight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Observation
 from vidoubt.boxes.linking import TubeLinker
-from vidoubt.boxes.merging import Suppression
+from vidoubt.boxes.merging import NMS
 from vidoubt.boxes.pooling import FramePooler
-from vidoubt.camera.action_host import ActionHost
+from vidoubt.camera.host import ActionHost
 from vidoubt.camera.loop import Step
-from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.models.action_detector import ActionDetector
-from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.cost import Meter
+from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.studies.dataset import open_data
 from vidoubt.studies.feedback.playing import Camera
@@ -44,7 +43,7 @@ def close_action_loop(
     """`rgb` and `flow` are the streams' checkpoints."""
     videos = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"]).videos["held_out"]
     detectors = [ActionDetector.load(path) for path in (rgb, flow) if path]
-    limits = Suppression(**suppression)
+    limits = NMS(**suppression)
     observe = ActionObserver(*detectors, suppression=limits, **observer)
     meter = Meter(observe, observer.get("trials", 1))
     camera = Camera(classes=len(detectors[0].classes), **settings)
@@ -54,8 +53,8 @@ def close_action_loop(
     linked = TableWriter(folder / "tubes.parquet")
 
     def loop(
-        video: Recording, numbers: Sequence[int], shots: Iterable[Shot]
-    ) -> Iterator[Step[Sight]]:
+        video: CameraVideo, numbers: Sequence[int], shots: Iterable[CameraFrame]
+    ) -> Iterator[Step[Observation]]:
         observe.restart()
         flows = video.flows(numbers)
         pooler = FramePooler(
@@ -81,12 +80,12 @@ def close_action_loop(
     write_record(folder / "costs.json", meter.costs())
 
 
-def _spread(video: Recording, film: dict[str, int]) -> list[int]:
+def _spread(video: CameraVideo, film: dict[str, int]) -> list[int]:
     filmed = video.numbers[: film["frames"]]
     return [filmed[at] for at in np.linspace(0, len(filmed) - 1, _STILLS).astype(int).tolist()]
 
 
-def _jpeg(picture: Picture) -> bytes:
+def _jpeg(picture: RGBImage) -> bytes:
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "JPEG", quality=90)
     return file.getvalue()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vidoubt.data.footage.records import Recording
+from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.studies.dataset import open_data
 from vidoubt.studies.feedback.prepare import write_prepared
@@ -28,7 +28,7 @@ def prepare_clips(
     write_prepared(folder, videos, footage.classes)
 
 
-def thinned(videos: Sequence[Recording], most: float) -> list[Recording]:
+def thinned(videos: Sequence[CameraVideo], most: float) -> list[CameraVideo]:
     """Cuts the videos into stretches of about a second, and keeps one in every so many."""
     step = math.ceil(sum(len(video.numbers) for video in videos) / most)
     # Each video has its own turn, or only their beginnings would be kept.

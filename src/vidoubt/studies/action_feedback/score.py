@@ -26,8 +26,10 @@ def score_actions(folder: Path, **judging: Any) -> None:
 
     scores, _ = judge.detected("host")
     videos, units = frames.drop_duplicates("video")[["video", "unit"]].to_numpy().T.tolist()
-    is_anonymous = lacks_identities(judge.truth, frames)
-    ours, truth = (rows[~is_anonymous[rows["time"]]] for rows in (judge.judged(tubes), judge.truth))
+    is_anonymous = lacks_identities(judge.targets, frames)
+    ours, truth = (
+        rows[~is_anonymous[rows["time"]]] for rows in (judge.judged(tubes), judge.targets)
+    )
     theirs = _true_tubes(truth.join(frames[["video", "run"]], on="time"))
     by_iou = video_map_estimates(ours, theirs, videos, rule=judge.ap_rule, units=units)
     judge.conclude(folder, scores | {f"video_map_{100 * iou:.0f}": by_iou[iou] for iou in by_iou})

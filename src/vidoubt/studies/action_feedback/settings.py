@@ -4,8 +4,7 @@ from typing import Any
 
 from vidoubt.camera.policies import THRESHOLDS
 from vidoubt.errors import InputError
-from vidoubt.models.fusion import STREAMS
-from vidoubt.models.placement import ACT_PLACEMENTS, APART
+from vidoubt.models.placement import ACT_PLACEMENTS, APART, STREAMS
 from vidoubt.studies.feedback.settings import LOOP_RULES, loop_idle_keys
 from vidoubt.studies.rules import (
     POSITIVE,

@@ -6,14 +6,19 @@ from typing import Any
 
 from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.errors import InputError
-from vidoubt.models.fusion import STREAMS, check_fusion
-from vidoubt.models.placement import ACT_PLACEMENTS, check_uncertainty, sampled_placements
-from vidoubt.report.feedback.outcome import ActionOutcome
+from vidoubt.models.placement import (
+    ACT_PLACEMENTS,
+    STREAMS,
+    check_fusion,
+    check_uncertainty,
+    sampled_placements,
+)
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.action_feedback.settings import check_settings
 from vidoubt.studies.dataset import data_arguments
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
+from vidoubt.studies.feedback.outcome import ActionOutcome
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.settings import given_file
 

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vidoubt.camera.windows import WholeWindows, WindowCrops, Windows
-from vidoubt.data.footage.archive import open_footage
+from vidoubt.data.archive import open_camera_archive
+from vidoubt.data.windows import WholeWindows, WindowCrops, Windows
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.studies.feedback.train import fit_detector
-from vidoubt.studies.ranks import on_each_device
+from vidoubt.training.ddp import on_each_device
 
 
 @on_each_device
@@ -16,7 +16,7 @@ def train_action_detector(folder: Path, *, frames: Path, **settings: Any) -> Non
     model, trainer = settings["model"], settings["trainer"]
     if model["stream"] == "flow":  # The first layers were pretrained on colour, not on motion.
         settings["backbone"] = settings["backbone"] | {"frozen": []}
-    with open_footage(frames) as videos:
+    with open_camera_archive(frames) as videos:
         settings["model"] = model | {"knows_stored_flow": bool(videos["train"][0].read_flow)}
         training, validation = (
             Windows(videos[role], frames=model["frames"], stream=model["stream"])

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vidoubt.data.footage.records import Footage
+from vidoubt.data.footage.records import CameraSet
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
 from vidoubt.studies.dataset import data_arguments
 
 
 def compared(
-    cache: StageCache, config: dict[str, Any], data: Footage, roles: Sequence[str]
+    cache: StageCache, config: dict[str, Any], data: CameraSet, roles: Sequence[str]
 ) -> Artifact:
     """Only the `roles` that a job uses are decoded."""
     arguments = {

@@ -6,13 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from vidoubt.camera.budget import check_bandwidth
+from vidoubt.camera.budget import check_bandwidth, worst_error
 from vidoubt.camera.policies import PER_BIT, RANKING, THRESHOLDS
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.records import MODALITIES, Footage
-from vidoubt.data.records import ROLES
+from vidoubt.data.footage.records import MODALITIES, CameraSet
+from vidoubt.data.records import SPLITS
 from vidoubt.errors import InputError
-from vidoubt.scores.bandwidth import worst_error
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
@@ -31,7 +30,7 @@ class LoopStudy(ABC):
         check_batches(config["trainer"], least=2)  # for batch norm
         self._config = settled(config)
         self._cache = StageCache(Path(config["cache_dir"]))
-        self._data = open_data(**data_arguments(config), kinds=(Footage,))
+        self._data = open_data(**data_arguments(config), kinds=(CameraSet,))
         if not self._data.videos["held_out"]:
             raise InputError("data has no held_out video. Give more, or change data.shares.")
         self._detectors = self._open_detectors()
@@ -139,7 +138,7 @@ class LoopStudy(ABC):
     def _content(self) -> Artifact:
         config, roles = self._config, ["held_out"]
         if not all(each.given for each in self._detectors):
-            roles = [*ROLES]
+            roles = [*SPLITS]
         elif config["policy"]["name"] == "learned" and not config["quality"]["file"]:
             roles = ["validation", "held_out"]
         return compared(self._cache, config, self._data, roles)

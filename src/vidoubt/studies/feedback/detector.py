@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vidoubt.data.footage.records import Footage
-from vidoubt.data.records import ROLES
+from vidoubt.data.footage.records import CameraSet
+from vidoubt.data.records import SPLITS
 from vidoubt.errors import InputError
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record
@@ -34,7 +34,7 @@ class DetectorSource:
     def __init__(
         self,
         config: dict[str, Any],
-        data: Footage,
+        data: CameraSet,
         cache: StageCache,
         recipe: Recipe,
         given: Artifact | None,
@@ -67,7 +67,7 @@ class DetectorSource:
         weights = backbone.pop("weights")
         if weights and _WEIGHTS_FILE.search(weights):
             weights = given_file("backbone.weights", weights)
-        content = compared(self._cache, self._config, self._data, ROLES)
+        content = compared(self._cache, self._config, self._data, SPLITS)
         prepared = self._cache.get(
             self._recipe.prepare,
             {"dataset": dataset_apart(self._config, content), **self._recipe.preparation},
@@ -90,5 +90,5 @@ class DetectorSource:
                     "give labelled videos that role in data.shares or data.sequences."
                 )
             for video in self._data.videos[role]:
-                if not video.read_truth:
+                if not video.read_targets:
                     raise InputError(f"Video {video.name} has the role {role}, but no labels.")

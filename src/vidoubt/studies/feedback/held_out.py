@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vidoubt.data.footage.records import TRUTH, Footage
+from vidoubt.data.footage.records import TARGET_COLUMNS, CameraSet
 from vidoubt.data.labels import fingerprint
 from vidoubt.data.leaks import with_places
 from vidoubt.progress import progress
 from vidoubt.store.formats import read_table, write_table
 from vidoubt.studies.dataset import open_data
 
-_TRUTH = {"time" if name == "frame" else name: kind for name, kind in TRUTH.items()}
+_TRUTH = {"time" if name == "frame" else name: kind for name, kind in TARGET_COLUMNS.items()}
 
 
 def read_held_out(folder: Path, *, dataset: dict[str, Any], places: Path) -> None:
     """Tables meet at `time`, a frame's place among all frames. A `run` has no gap."""
-    footage: Footage = open_data(**dataset)
+    footage: CameraSet = open_data(**dataset)
     runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
     frames, truths, track_truths, start = [], [], [], 0
     for run, (video, numbers) in enumerate(progress(runs, "Checking videos", len(runs))):
@@ -33,12 +33,12 @@ def read_held_out(folder: Path, *, dataset: dict[str, Any], places: Path) -> Non
                 fps=video.fps,
                 rows=rows,
                 columns=columns,
-                is_labelled=video.truth is not None,
+                is_labelled=video.targets is not None,
             )
         )
-        if video.truth is not None:
-            truths.append(run_truth(video.truth, numbers, start))
-            track_truths.append(run_truth(video.track_truth, numbers, start))
+        if video.targets is not None:
+            truths.append(run_truth(video.targets, numbers, start))
+            track_truths.append(run_truth(video.track_targets, numbers, start))
         start += len(numbers)
     write_table(folder / "frames.parquet", with_places(pd.concat(frames), read_table(places)))
     for name, tables in {"truth": truths, "track_truth": track_truths}.items():

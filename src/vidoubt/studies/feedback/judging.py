@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from vidoubt.boxes.detections import VARIANCES
-from vidoubt.scores.detection import Matching, detection_scores, match_detections
-from vidoubt.scores.precision import Rule
+from vidoubt.scores.detection import Matching, Rule, detection_scores, match_detections
 from vidoubt.scores.resampling import Estimate, flatten, mean_estimate
 from vidoubt.scores.uncertainty import uncertainty_scores
 from vidoubt.store.formats import read_parts, read_table, write_record, write_table
@@ -40,7 +39,7 @@ class Judge:
     ) -> None:
         frames = read_table(held_out / "frames.parquet").join(read_table(loop / "sent.parquet"))
         self.frames = frames.assign(mbps=frames["bits"] * frames["fps"] / 1e6)
-        self.truth = read_table(held_out / "truth.parquet")
+        self.targets = read_table(held_out / "truth.parquet")
         self.loop, self.ap_rule, self.min_iou = loop, ap_rule, min_iou
         self._classes, self._threshold, self._matching = classes, threshold, matching
         self._detector_classes = np.array(detector_classes)
@@ -57,7 +56,7 @@ class Judge:
 
     def detected(self, name: str) -> tuple[dict[str, Estimate], pd.DataFrame]:
         """A table's scores, and its rows from the threshold up. Few others need stay in memory."""
-        ranked, sure, truth = [], [], self.truth
+        ranked, sure, truth = [], [], self.targets
         for rows in read_parts(self.loop / f"{name}.parquet"):
             known = self.judged(rows)
             nearby = truth[truth["time"].between(rows["time"].min(), rows["time"].max())]

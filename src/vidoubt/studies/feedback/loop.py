@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from vidoubt.boxes.detections import Sight
+from vidoubt.boxes.detections import Observation
 from vidoubt.camera.loop import Step
 from vidoubt.camera.quality import WithQuality, load_quality
-from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
 from vidoubt.studies.feedback.observing import open_observer, restarted, signature
@@ -30,7 +30,9 @@ def close_loop(
         raise InputError(f"quality.file was fitted for {model.about}, and this job has {own}.")
     camera = Camera(classes=len(classes), **settings)
 
-    def loop(video: Recording, _: Sequence[int], shots: Iterable[Shot]) -> Iterator[Step[Sight]]:
+    def loop(
+        video: CameraVideo, _: Sequence[int], shots: Iterable[CameraFrame]
+    ) -> Iterator[Step[Observation]]:
         fresh = restarted(observe)
         return camera.steer(shots, WithQuality(fresh, model) if model else fresh, video.fps)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Sight
-from vidoubt.boxes.merging import Suppression
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Observation
+from vidoubt.boxes.merging import NMS
 from vidoubt.boxes.own import OwnObserver
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
@@ -19,9 +19,9 @@ _OWN_THRESHOLD = 0.5
 
 def open_observer(
     *, detector: Path | dict[str, Any], observer: dict[str, Any], suppression: dict[str, Any]
-) -> tuple[Callable[[Picture], Sight], Sequence[str]]:
+) -> tuple[Callable[[RGBImage], Observation], Sequence[str]]:
     """From a checkpoint or a `_target_`. Also gives the detector's classes."""
-    limits = Suppression(**suppression)
+    limits = NMS(**suppression)
     if isinstance(detector, Path):
         trained = Detector.load(detector)
         return Observer(trained, suppression=limits, **observer), trained.classes
@@ -29,7 +29,7 @@ def open_observer(
     return OwnObserver(own, limits), own.classes
 
 
-def restarted(observe: Callable[[Picture], Sight]) -> Callable[[Picture], Sight]:
+def restarted(observe: Callable[[RGBImage], Observation]) -> Callable[[RGBImage], Observation]:
     """For the next video. An SSD remembers nothing."""
     if isinstance(observe, OwnObserver):
         observe.restart()

@@ -11,21 +11,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from vidoubt.arrays import Picture
-from vidoubt.boxes.detections import Sight, detection_table
-from vidoubt.boxes.tubelets import ActionSight
+from vidoubt.arrays import RGBImage
+from vidoubt.boxes.detections import Observation, detection_table
+from vidoubt.boxes.tubelets import ActionObservation
 from vidoubt.camera.budget import Budget
 from vidoubt.camera.film import Film, draw
 from vidoubt.camera.loop import Step, run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor, add_noise
-from vidoubt.data.footage.records import Recording, Shot
+from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
 from vidoubt.store.formats import TableWriter
 
-Loop = Callable[[Recording, Sequence[int], Iterable[Shot]], Iterator[Step[Sight]]]
+Loop = Callable[[CameraVideo, Sequence[int], Iterable[CameraFrame]], Iterator[Step[Observation]]]
 """Takes a video, the numbers of a run of its frames, and their shots."""
 
 _FRAMES_A_WRITE = 8
@@ -48,8 +48,8 @@ class Camera:
     def _policy(self) -> Policy:
         return Policy(classes=self.classes + 1, **self.policy)
 
-    def steer[Seen: (Sight, ActionSight)](
-        self, shots: Iterable[Shot], observer: Callable[[Picture], Seen], fps: float
+    def steer[Seen: (Observation, ActionObservation)](
+        self, shots: Iterable[CameraFrame], observer: Callable[[RGBImage], Seen], fps: float
     ) -> Iterator[Step[Seen]]:
         return run_loop(
             shots,
@@ -60,10 +60,10 @@ class Camera:
             budget=Budget(self.mbps, fps=fps, margin=self.regions["margin"]) if self.mbps else None,
         )
 
-    def play(self, folder: Path, videos: Sequence[Recording], loop: Loop) -> None:
+    def play(self, folder: Path, videos: Sequence[CameraVideo], loop: Loop) -> None:
         """No picture outlives its frame for long."""
 
-        def all_steps() -> Iterator[Step[Sight]]:
+        def all_steps() -> Iterator[Step[Observation]]:
             for index, video in enumerate(videos):
                 steps = chain.from_iterable(
                     loop(video, numbers, seeded_shots(video, numbers, self.noise, self.seed))
@@ -77,8 +77,8 @@ class Camera:
         _store(progress(all_steps(), "Closed loop", frames), folder)
 
     def _filmed(
-        self, path: Path, video: Recording, steps: Iterator[Step[Sight]]
-    ) -> Iterator[Step[Sight]]:
+        self, path: Path, video: CameraVideo, steps: Iterator[Step[Observation]]
+    ) -> Iterator[Step[Observation]]:
         with closing(Film(path, video.fps)) as reel:
             for number, step in zip(video.numbers[: self.film["frames"]], steps, strict=False):
                 mbps = step.capture.bits * video.fps / 1e6
@@ -87,8 +87,8 @@ class Camera:
 
 
 def seeded_shots(
-    video: Recording, numbers: Sequence[int], noise: float, seed: int
-) -> Iterator[Shot]:
+    video: CameraVideo, numbers: Sequence[int], noise: float, seed: int
+) -> Iterator[CameraFrame]:
     """Seeds torch too, so that a run's draws depend on no other run."""
     rng = np.random.default_rng([seed, numbers[0], *video.name.encode()])
     torch.manual_seed(int(rng.integers(2**63)))
@@ -96,7 +96,7 @@ def seeded_shots(
     return (add_noise(shot, noise, rng) for shot in shots) if noise else shots
 
 
-def _store(steps: Iterator[Step[Sight]], folder: Path) -> None:
+def _store(steps: Iterator[Step[Observation]], folder: Path) -> None:
     with ExitStack() as stack:
         sent, host, sensed = (
             stack.enter_context(TableWriter(folder / f"{name}.parquet"))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidoubt.data.footage.archive import write_footage
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.archive import write_camera_archive
+from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
 from vidoubt.studies.dataset import open_data
 
@@ -15,9 +15,9 @@ from vidoubt.studies.dataset import open_data
 def prepare_footage(
     folder: Path, *, dataset: dict[str, Any], frame_step: int, validation_frames: int
 ) -> None:
-    footage: Footage = open_data(**dataset)
+    footage: CameraSet = open_data(**dataset)
 
-    def thinned(role: str, step: int) -> list[Recording]:
+    def thinned(role: str, step: int) -> list[CameraVideo]:
         return [replace(video, numbers=video.numbers[::step]) for video in footage.videos[role]]
 
     available = sum(len(video.numbers) for video in footage.videos["validation"])
@@ -27,7 +27,7 @@ def prepare_footage(
 
 
 def write_prepared(
-    folder: Path, videos: Mapping[str, Sequence[Recording]], classes: Sequence[str]
+    folder: Path, videos: Mapping[str, Sequence[CameraVideo]], classes: Sequence[str]
 ) -> None:
     for role, recordings in videos.items():
         if not any(map(_has_boxes, recordings)):
@@ -35,9 +35,9 @@ def write_prepared(
                 f"No {role} frame has a box of {', '.join(classes)}. Check the labels of "
                 f"{recordings[0].name} against data.classes."
             )
-    write_footage(folder / "frames.h5", videos)
+    write_camera_archive(folder / "frames.h5", videos)
 
 
-def _has_boxes(video: Recording) -> bool:
-    truth = video.truth
+def _has_boxes(video: CameraVideo) -> bool:
+    truth = video.targets
     return truth is not None and (truth["frame"].isin(video.numbers) & ~truth["ignored"]).any()

@@ -18,7 +18,7 @@ from vidoubt.camera.policies import Policy
 from vidoubt.camera.quality import LEAST_SCORE, load_quality
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.records import Footage, Recording
+from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.leaks import GAP
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
@@ -55,11 +55,11 @@ def fit_quality(
     **observing: Any,
 ) -> None:
     """Each video gives an equal share of `frames`, the last quarter of which calibrates."""
-    footage: Footage = open_data(**dataset)
+    footage: CameraSet = open_data(**dataset)
     observe, classes = open_observer(**observing)
     own_label = data_labels(classes, footage.classes)
 
-    def rows_of(video: Recording, numbers: Sequence[int]) -> pd.DataFrame:
+    def rows_of(video: CameraVideo, numbers: Sequence[int]) -> pd.DataFrame:
         steps = run_loop(
             seeded_shots(video, numbers, noise, seed),
             sensor=Sensor(**sensor),
@@ -71,7 +71,7 @@ def fit_quality(
         table = detection_table(found)
         table["label"] = own_label[table["label"]]
         rows = pd.DataFrame(np.vstack(list(map(BoxFeatures().update, found))), columns=FEATURES)
-        rows["iou"] = matched_iou(table, run_truth(video.truth, numbers), min_iou)
+        rows["iou"] = matched_iou(table, run_truth(video.targets, numbers), min_iou)
         fitted = int((1 - _CALIBRATING_SHARE) * len(numbers))
         rows["calibrates"] = table["time"] >= fitted
         is_apart = rows["calibrates"] | (table["time"] < fitted - inner_gap(GAP, fitted))
@@ -98,7 +98,9 @@ def fit_quality(
     model.save(folder / "quality.npz")
 
 
-def _runs(videos: Sequence[Recording], frames: int) -> Iterator[tuple[Recording, Sequence[int]]]:
+def _runs(
+    videos: Sequence[CameraVideo], frames: int
+) -> Iterator[tuple[CameraVideo, Sequence[int]]]:
     for video in videos:
         for numbers in video.part(0, math.ceil(frames / len(videos))).runs():
             yield video, numbers

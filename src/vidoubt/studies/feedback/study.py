@@ -4,12 +4,12 @@ from typing import Any
 
 from vidoubt.errors import InputError
 from vidoubt.models.placement import DETECTOR_PLACEMENTS, check_uncertainty
-from vidoubt.report.feedback.outcome import FeedbackOutcome
 from vidoubt.store.cache import Artifact
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.feedback.borders import dataset_apart
 from vidoubt.studies.feedback.chain import LoopStudy
 from vidoubt.studies.feedback.detector import DetectorSource, Recipe
+from vidoubt.studies.feedback.outcome import FeedbackOutcome
 from vidoubt.studies.feedback.settings import check_settings
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.settings import given_file
@@ -22,7 +22,7 @@ class Feedback(LoopStudy):
         self._given_quality = given_file("quality.file", config["quality"]["file"])
         self._is_learned = config["policy"]["name"] == "learned"
         validation = self._data.videos["validation"]
-        is_learnable = validation and all(video.read_truth for video in validation)
+        is_learnable = validation and all(video.read_targets for video in validation)
         if self._is_learned and not (self._given_quality or is_learnable):
             raise InputError(
                 "policy=learned learns from labelled validation videos, and data has none. Give "

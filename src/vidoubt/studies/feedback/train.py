@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from vidoubt.camera.crops import Crops, Sample, Truths, WholeFrames
-from vidoubt.data.footage.archive import open_footage
-from vidoubt.data.footage.records import Recording
+from vidoubt.data.archive import open_camera_archive
+from vidoubt.data.crops import Crops, Sample, Targets, WholeFrames
+from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.labels import fingerprint
 from vidoubt.models.backbones import Backbone
-from vidoubt.models.callbacks import Epoch
 from vidoubt.models.detector import Detector
-from vidoubt.models.training import train
-from vidoubt.studies.ranks import on_each_device
+from vidoubt.training.callbacks import Epoch
+from vidoubt.training.ddp import on_each_device
+from vidoubt.training.trainer import train
 
 _SSD_SIDE = 300
 _LEAST_CROP = 64
@@ -32,16 +32,16 @@ def try_backbone(folder: Path, *, backbone: dict[str, Any], weights: str | Path 
 
 @on_each_device
 def train_detector(folder: Path, *, frames: Path, **settings: Any) -> None:
-    with open_footage(frames) as videos:
-        crops = partial(Crops, Truths(videos["train"]))
-        validation = WholeFrames(Truths(videos["validation"]))
+    with open_camera_archive(frames) as videos:
+        crops = partial(Crops, Targets(videos["train"]))
+        validation = WholeFrames(Targets(videos["validation"]))
         fit_detector(folder, Detector, videos["train"], crops, validation, **settings)
 
 
 def fit_detector(
     folder: Path,
     kind: type[Detector],
-    videos: Sequence[Recording],
+    videos: Sequence[CameraVideo],
     crops: Callable[..., Dataset[Sample]],
     validation: Dataset[Sample],
     *,

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from vidoubt.meta.evaluation import evaluate
-from vidoubt.scores.calibration import calibration_scores
-from vidoubt.scores.meta import meta_scores
+from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.scores.resampling import flatten
 from vidoubt.store.formats import write_record, write_table
 from vidoubt.studies.building import build

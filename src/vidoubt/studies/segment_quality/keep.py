@@ -7,9 +7,9 @@ from typing import Any
 from vidoubt.meta.evaluation import calibrate
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.model import Rows
-from vidoubt.report.segments.outcome import MODEL_FILE
 from vidoubt.store.formats import read_table
 from vidoubt.studies.building import build
+from vidoubt.studies.segment_quality.outcome import MODEL_FILE
 from vidoubt.studies.segment_quality.rows import read_examples
 
 

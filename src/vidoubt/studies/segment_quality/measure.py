@@ -12,8 +12,8 @@ import torch
 from vidoubt.arrays import LabelClip
 from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content, with_places
+from vidoubt.data.neighbours import BLANK, sketch
 from vidoubt.data.records import Prediction, Video
-from vidoubt.data.sketches import BLANK, sketch
 from vidoubt.errors import InputError
 from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vidoubt.data.records import ROLES, LabelSet, SoftmaxSet, Video
+from vidoubt.data.records import SPLITS, LabelSet, SoftmaxSet, Video
 from vidoubt.errors import InputError
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
 from vidoubt.store.cache import Artifact, StageCache
@@ -82,7 +82,7 @@ class Forecasts:
     def _content(self) -> Artifact:
         arguments = {
             "labels": self._labels,
-            "roles": ["held_out"] if self._given else [*ROLES],
+            "roles": ["held_out"] if self._given else [*SPLITS],
             "least_run": self._model["context"] + 1,
             "by_content": self._config["compare_frames"],
         }

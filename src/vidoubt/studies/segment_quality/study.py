@@ -5,14 +5,13 @@ from typing import Any
 
 from vidoubt.data.records import LabelSet, SoftmaxSet
 from vidoubt.errors import InputError
-from vidoubt.report.segments.cases import pick_cases
-from vidoubt.report.segments.outcome import MODEL_FILE, SegmentOutcome
-from vidoubt.segments.recipe import Features, Recipe, paper_groups
+from vidoubt.segments.features import Features, FeatureSpec, paper_groups
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
 from vidoubt.studies.networks import EpochLogger
 from vidoubt.studies.origin import describe_origin
+from vidoubt.studies.segment_quality.outcome import MODEL_FILE, SegmentOutcome, pick_cases
 from vidoubt.studies.segment_quality.settings import check_settings
 from vidoubt.studies.segment_quality.sources import Forecasts, Softmax
 
@@ -79,10 +78,10 @@ class SegmentQuality:
     def origin(self) -> dict[str, Any]:
         return describe_origin(self._config, self._files, self._cache)
 
-    def _recipe(self, network: dict[str, Any]) -> Recipe:
+    def _recipe(self, network: dict[str, Any]) -> FeatureSpec:
         config = self._config
         extended = config["features"] == "extended"
-        return Recipe(
+        return FeatureSpec(
             classes=network["classes"],
             sizes=network["sizes"],
             heatmaps=self._source.heatmaps(network, self._cell_states),

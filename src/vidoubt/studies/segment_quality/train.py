@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from vidoubt.data.archive import open_archive
+from vidoubt.data.clips import Clips
 from vidoubt.data.labels import fingerprint
 from vidoubt.data.records import Dropped, without
-from vidoubt.models.callbacks import Epoch
-from vidoubt.models.clips import Clips
 from vidoubt.models.forecaster import Forecaster
-from vidoubt.models.training import train
-from vidoubt.studies.ranks import on_each_device
+from vidoubt.training.callbacks import Epoch
+from vidoubt.training.ddp import on_each_device
+from vidoubt.training.trainer import train
 
 
 @on_each_device

@@ -1,0 +1,193 @@
+"""Find a launch's bad input before its first job starts, and trim its sweep."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap, zip_longest
+from typing import Any
+
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, open_dict
+
+from vidoubt.cli.arguments import Options, is_within, sweep_options
+from vidoubt.cli.config import as_typed, launch_folder, plain
+from vidoubt.cli.keys import interpolated_keys, is_interpolated, study_settings
+from vidoubt.errors import InputError
+from vidoubt.studies.rules import Idle, flat_items, unknown_keys
+
+_HARDWARE = ("trainer.accelerator", "trainer.precision", "trainer.devices", "trainer.loaders")
+
+
+def idle_in_all(jobs: Iterable[Sequence[Idle]]) -> list[Idle]:
+    """The keys that are idle in each job for one and the same reason.
+
+    A reason that holds as each swept key changes alone also holds where several change.
+    """
+    first, *others = (
+        [each._replace(keys=key) for each in job if each.holds for key in each.keys.split()]
+        for job in jobs
+    )
+    return [each for each in first if all(each in other for other in others)]
+
+
+def why_idle(jobs: Sequence[Mapping[str, Any]], idle: Sequence[Idle]) -> str | None:
+    """Why these jobs, which differ in one override, all give the same result, if they do."""
+    first, *others = (dict(flat_items(job)) for job in jobs)
+    changed = {
+        key for job in others for key in first | job if first.get(key, ...) != job.get(key, ...)
+    }
+    causes = [[each for each in idle if is_within(key, [each.keys])] for key in sorted(changed)]
+    if not all(causes):
+        return None
+    reasons = dict.fromkeys(found[0].reason for found in causes)
+    return " and ".join(reasons) or "as all its values give the same config"
+
+
+def refuse_in_vain(keys: Iterable[str], typed: Collection[str], idle: Sequence[Idle]) -> None:
+    """Refuses an idle key, unless the command also turns its part off, as a baseline's does."""
+    for key in keys:
+        for each in idle:
+            is_meant = each.only_swept or key in _HARDWARE or {*each.switches.split()} & {*typed}
+            if is_within(key, [each.keys]) and not is_meant:
+                raise InputError(f"{key} is set, but changes nothing {each.reason}.")
+
+
+log = logging.getLogger(__name__)
+
+_READ_FILES = ("data", "checkpoint", "flow_checkpoint", "stream", "backbone")
+
+
+def launch_overrides(config: DictConfig) -> tuple[list[Override], list[Override]]:
+    """Those of the experiment's own sweep, and those typed."""
+    is_sweep = config.hydra.mode == RunMode.MULTIRUN
+    params = (is_sweep and config.hydra.sweeper.get("params")) or {}
+    parse = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides
+    own = parse([f"{key}={values}" for key, values in params.items()])
+    return own, parse(as_typed(config.hydra.overrides.task))
+
+
+class Preflight:
+    """Composes the first job, it with each other value of each key, and the last job.
+
+    That shows every value at the cost of a sum, where the sweep has a product.
+    """
+
+    def __init__(self, config: DictConfig) -> None:
+        self._config, self._loader = config, GlobalHydra.instance().config_loader()
+        self._interpolated: set[str] = set()
+        own, self._given = launch_overrides(config)
+        self._own_keys = {each.key_or_group for each in own}
+        replaced = {each.key_or_group for each in self._given}
+        own = [each for each in own if each.key_or_group not in replaced]
+
+        self.intervals = [each for each in own + self._given if each.is_interval_sweep()]
+        self.typed = sweep_options(self._given)
+        self.planned = sweep_options(own)
+        """The experiment's own keys that the command line leaves alone."""
+        _refuse_overruled(self.planned, self.typed)
+
+        first = {key: values[0] for key, values in (self.planned | self.typed).items()}
+        self._first = self._compose(first)
+        study_settings(self._first["study"]).check_settings(self._first)
+        most = self._first["limit"]["values"]
+        self._limited = {key: values[:most] for key, values in self.planned.items()}
+        axes = {key: each for key, each in (self._limited | self.typed).items() if len(each) > 1}
+        self._varied = {
+            key: [self._compose(first | {key: value}) for value in values[1:]]
+            for key, values in axes.items()
+        }
+        self.jobs = [self._first, *(job for jobs in self._varied.values() for job in jobs)]
+        if len(axes) > 1:
+            self.jobs.append(self._compose(first | {key: each[-1] for key, each in axes.items()}))
+        if len({job["study"] for job in self.jobs}) > 1:
+            raise InputError("A sweep holds jobs of one study. Launch the other's on their own.")
+
+    def check(self) -> Options:
+        """Returns what is to run of the experiment's own sweep. A typed one is never trimmed."""
+        from vidoubt.studies.study import open_study
+
+        studies = [open_study(job) for job in self.jobs]
+        planned = self.check_idle([study.idle_keys for study in studies])
+        reads = (str([job.get(key) for key in _READ_FILES]) for job in self.jobs)
+        for study in dict(zip(reads, studies, strict=True)).values():
+            study.check_files()
+        if "uncertainty" not in self.typed and _mixes_uncertainties(self.jobs):
+            planned["uncertainty"] = ["uncertainty=model"]
+        return planned
+
+    def check_idle(self, found: Iterable[Iterable[str]] = ()) -> Options:
+        """Refuses typed keys that change nothing, and returns the experiment's that do.
+
+        The configs tell most. `found` has, for each job, those that only its opened study tells.
+        """
+        idle = idle_in_all(starmap(self._idle, zip_longest(self.jobs, found, fillvalue=())))
+        planned = dict(self._limited)
+        for key, jobs in self._varied.items():
+            if reason := why_idle([self._first, *jobs], idle):
+                if key in self.typed:
+                    raise InputError(f"{key} is swept, but changes nothing {reason}.")
+                log.info("%s is left out of the sweep: it changes nothing %s.", key, reason)
+                del planned[key]
+        refuse_in_vain(self._set_keys(), [each.key_or_group for each in self._given], idle)
+        return planned
+
+    def _compose(self, overrides: dict[str, str]) -> dict[str, Any]:
+        """With `${hydra:...}` as the first job will see it."""
+        try:
+            job = self._loader.load_sweep_config(self._config, list(overrides.values()))
+        except HydraException as error:
+            raise InputError(str(error)) from error
+        job.hydra.job.id, job.hydra.job.num = "0", 0
+        job.hydra.runtime.output_dir = str(launch_folder(self._config.hydra))
+        outer = HydraConfig.instance().cfg
+        HydraConfig.instance().set_config(job)
+        try:
+            with open_dict(job):
+                del job["hydra"]
+            self._interpolated |= interpolated_keys(job)
+            return plain(job)
+        finally:
+            HydraConfig.instance().cfg = outer
+
+    def _idle(self, job: dict[str, Any], found: Iterable[str]) -> list[Idle]:
+        settings = study_settings(job["study"])
+        labels = " ".join(["logger", *unknown_keys(job, settings.RULES)])
+        return [
+            *settings.idle_keys(job),
+            Idle(True, labels, "but labels", only_swept=True),
+            Idle(True, " ".join(found), "with this data or checkpoint"),
+            Idle(not self._own_keys, "limit.values", "as the experiment sweeps no key"),
+        ]
+
+    def _set_keys(self) -> Iterator[str]:
+        """Those given a single value, which neither narrows the experiment nor goes elsewhere."""
+        for each in self._given:
+            if each.is_sweep_override() or each.key_or_group in self._own_keys:
+                continue
+            for leaf, value in flat_items({each.package or each.key_or_group: each.value()}):
+                if value is not None and not is_interpolated(leaf, self._interpolated):
+                    yield leaf
+
+
+def _mixes_uncertainties(jobs: Iterable[dict[str, Any]]) -> bool:
+    """One pass beside trials would pass for an effect of the swept key."""
+    automatic = [job for job in jobs if job.get("uncertainty") == "auto"]
+    if not automatic:
+        return False
+    from vidoubt.studies.feedback.settings import settled
+
+    return len({settled(job)["uncertainty"] for job in automatic}) > 1
+
+
+def _refuse_overruled(planned: Options, typed: Options) -> None:
+    """`tracker.c_near=3` would beat a swept `tracker={c_near:5}`, and leave its row mislabelled."""
+    for key in typed:
+        parent, _, name = key.lstrip("+").rpartition(".")
+        if any(f"{name}:" in value for value in planned.get(parent, [])):
+            raise InputError(
+                f"This experiment sweeps {key} itself. To set it, use experiment=segment_quality."
+            )

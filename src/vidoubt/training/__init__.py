@@ -1,0 +1,1 @@
+"""The Trainer, data modules, callbacks, optimisers and DDP."""

@@ -1,0 +1,248 @@
+"""Every key takes effect, or is refused by name before any job starts."""
+
+import json
+
+import pytest
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
+from samples import write_metaseg
+
+from vidoubt.cli.config import config_folder
+from vidoubt.cli.keys import study_settings
+from vidoubt.studies.rules import flat_items, unknown_keys
+
+SEGMENTS = "experiment=segment_quality"
+FEEDBACK = "experiment=feedback"
+ACTIONS = "experiment=action_feedback"
+STUDIES = [SEGMENTS, FEEDBACK, ACTIONS]
+SOFTMAX = "data=metaseg data.root=d debug=smoke meta=linear"
+
+
+@pytest.fixture
+def launch(vidoubt, monkeypatch):
+    """Gives the refusal, or else the configs of the jobs, which are not run."""
+    jobs = []
+    monkeypatch.setattr("vidoubt.cli.job.run_job", jobs.append)
+    monkeypatch.setattr("vidoubt.cli.summary.summarise", lambda config: None)
+    for study in ("segment_quality.study.SegmentQuality", "feedback.chain.LoopStudy"):
+        monkeypatch.setattr(f"vidoubt.studies.{study}.check_files", lambda self: None)
+
+    def run(command):
+        jobs.clear()
+        error = vidoubt(command).error
+        assert not (error and jobs)
+        return error or list(jobs)
+
+    return run
+
+
+@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize(
+    "override",
+    [
+        "+trainer.accumulate_grad_batches=2",
+        "+optimizer=adam",
+        "+policy._target_=mine.Policy",
+        "+model.foo=1",
+    ],
+)
+def test_an_added_key_is_refused_by_a_launch_and_by_check(vidoubt, launch, study, override):
+    message = f"{override[1:].partition('=')[0]} is not a setting of"
+    assert message in launch(f"{study} {override}")
+    assert message in vidoubt.plain(f"check {study} {override}").error
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("+ckpt_path=last.ckpt", "ckpt_path is not a setting of the segment_quality study."),
+        ("-m +histroy=0,1", "Did you mean history?"),
+        ("+epochs=3", "Did you mean trainer.epochs?"),
+        ("++trainer.epoch=3", "Did you mean trainer.epochs?"),
+        ("+trainer={epoch:3}", "Did you mean trainer.epochs?"),
+        ("+limit.x=1", "Under limit are frames, values, videos."),
+        ("+model.extras={}", "model.extras is not a setting"),
+        ("++seed={a:1}", "seed.a is not a setting"),
+        ("+tracker.c_nera=3", "Did you mean tracker.c_near?"),
+        ("+meta.dept=3", "Did you mean depth?"),
+        ("meta=linear +meta.depth=3", "depth is not a setting of vidoubt.meta.linear.Linear"),
+        ("split=paper +split.block=10", "split.block is not a setting"),
+        ("+data.sise=[8,8]", "size?"),
+        ("+data.videos.test=3", "Under data.videos are held_out, train, validation."),
+        ("+logger.note=x", "Did you mean logger.notes?"),
+        ("+logger.config=x", "logger.config is not a setting"),
+        ("+a=1 +b=${a}", "b is not a setting"),
+        ("model=ssd", "Choose a model= that suits"),
+        (f"{FEEDBACK} +history=1", "history is not a setting of the feedback study"),
+        (f"{FEEDBACK} +sensor.x=1", "sensor.x is not a setting"),
+        (f"{FEEDBACK} +host.block=10", "host.block is not a setting"),
+        (f"{FEEDBACK} +host.sort.x=1", "host.sort.x is not a setting"),
+        (f"{FEEDBACK} policy=learned +quality.meta.x=1", "quality.meta.x is not a setting"),
+        (f"{ACTIONS} +merge=cluster", "merge is not a setting of the action_feedback study"),
+        (f"{ACTIONS} +trainer.frame_step=1", "trainer.frame_step is not a setting"),
+    ],
+)
+def test_a_refusal_names_the_key_and_what_was_meant(launch, command, message):
+    assert message in launch(command)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("meta=linear,boosting ++meta.penalties=[1]", "penalties is not a setting"),
+        ("+baseline_meta.dept=3", "Did you mean depth?"),
+        ("meta=sklearn +meta.regressor.dept=3", "unexpected keyword argument 'dept'"),
+        ("trials=5,10", "trials is swept, but changes nothing with dropout=none."),
+        ("data=paired_scenes cluster_iou=0.5", "cluster_iou is set, but changes nothing"),
+        (f"{FEEDBACK} policy.th_low=0.5,0.7 policy=confidence", "policy.th_low is swept, but"),
+        (f"{FEEDBACK} detector={{_target_:builtins.object,x:1}}", "detector.x is not a setting"),
+    ],
+)
+def test_check_refuses_the_keys_that_a_launch_would(vidoubt, command, message):
+    assert message in vidoubt.plain(f"check {command}").error
+
+
+def test_a_key_in_a_users_own_file_is_refused(vidoubt, launch, tmp_path):
+    (tmp_path / "own/experiment").mkdir(parents=True)
+    (tmp_path / "own/experiment/mine.yaml").write_text("# @package _global_\nmodel: {contxt: 3}")
+    command = "experiment=mine --config-dir=own"
+    assert "Did you mean model.context?" in launch(command)
+    assert "Did you mean model.context?" in vidoubt.plain(f"check {command}").error
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "+meta.l2_leaf_reg=10 +logger.notes=first",
+        "meta=sklearn +meta.regressor.max_depth=2 +meta.classifier.n_estimators=2",
+        "meta=linear meta._target_=vidoubt.meta.model.Naive ~meta.penalties",
+        "+tag=first hydra.run.dir=outputs/mine/${tag}",
+        f"{FEEDBACK} +backbone.options.zero_init_last=false",
+        f"{ACTIONS} +tubes.most_per_class=3",
+        # A baseline keeps the settings of the runs that it is set beside.
+        "dropout=none trials=5 history=0 tracker.c_near=3",
+        f"{FEEDBACK} policy=none sensor.n_spatial=4 regions.margin=0.2 policy.th_high=0.5",
+    ],
+)
+def test_keys_that_are_read_or_passed_on_are_accepted(launch, command):
+    assert len(jobs := launch(command)) == 1, jobs
+
+
+@pytest.mark.parametrize("label", ["name", "hydra.run.dir", "+logger.notes"])
+def test_a_label_does_not_make_a_setting_of_an_unknown_key(vidoubt, label):
+    error = vidoubt(f"+trainer.accumulate=2 {label}=a${{trainer.accumulate}}").error
+    assert "trainer.accumulate" in error
+
+
+def test_a_helper_key_takes_effect_and_is_not_passed_on(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    helpers = "+mine.back=1 history=${mine.back} +tracker.near=7 tracker.c_near=${.near}"
+    run = vidoubt(f"{SOFTMAX} {helpers}")
+    assert not run.error
+    config = json.loads((run.folder / "provenance.json").read_text())["config"]
+    assert (config["history"], config["tracker"]["c_near"]) == (1, 7)
+
+
+@pytest.mark.parametrize(
+    ("study", "swept", "reason"),
+    [
+        (SEGMENTS, "trials=5,10", "with dropout=none"),
+        (SEGMENTS, "tracker.c_near=5,10", "with history=0"),
+        (SEGMENTS, "tracker={c_near:5},{c_over:0.5}", "with history=0"),
+        (SEGMENTS, "model.dropout_rate=0.1,0.2", "with model.train_dropout=none"),
+        (SEGMENTS, "trainer.weak_epoch=1,2", "with strength=strong"),
+        (SEGMENTS, "workers=1,2", "but the speed"),
+        (SEGMENTS, "name=a,b", "as a launch has one value"),
+        ("+logger.notes=${optimizer.lr}", "+optimizer.lr=0.1,0.01", "but labels"),
+        (SEGMENTS, "history=1,1", "as all its values give the same config"),
+        ("cell_states=0", "stability_reference=first,last", "with cell_states=0"),
+        ("baselines=[naive]", "meta@baseline_meta=linear,boosting", "with these baselines"),
+        ("baselines=[] split=paper", "max_history=2,4", "without the u_history baseline"),
+        (f"{FEEDBACK} uncertainty=moments", "trials=5,10", "as one pass is made"),
+        (f"{FEEDBACK} uncertainty=data", "dropout=none,backbone", "with this uncertainty"),
+        (f"{FEEDBACK} trials=5", "cluster_iou=0.5,0.9", "with merge=anchor"),
+        (f"{FEEDBACK} policy=none", "sensor=spatial,temporal", "with this policy"),
+        (f"{FEEDBACK} policy=none,floor", "regions.margin=0,1", "with this policy"),
+        (f"{FEEDBACK} policy=confidence", "policy.scale=frame,classes", "with this policy"),
+        (
+            f"{FEEDBACK} policy=thrifty policy.mbps=9",
+            "policy.th_worth=0.1,0.2",
+            "as policy.mbps takes its place",
+        ),
+        (FEEDBACK, "sensor.n_temporal=2,3", "without temporal control"),
+        (FEEDBACK, "quality.frames=10,20", "without policy=learned"),
+        (FEEDBACK, "model.backbone_rate=0,1", "without pretrained weights"),
+        (ACTIONS, "flow_folder=null,FlowBrox04", "with stream=rgb"),
+    ],
+)
+def test_a_sweep_never_compares_a_run_with_itself(launch, study, swept, reason):
+    key = swept.partition("=")[0]
+    assert f"{key} is swept, but changes nothing {reason}." in launch(f"-m {study} {swept}")
+
+
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("history=0,1 tracker.c_near=5,10", 4),
+        ("baselines=[] max_history=2,4", 2),  # It sets the gap.
+        # Only one job in the middle reads it.
+        (
+            f"{FEEDBACK} policy=none,hybrid sensor=spatial,temporal,modality sensor.n_temporal=2,3",
+            12,
+        ),
+    ],
+)
+def test_a_key_that_some_job_reads_may_be_swept(launch, command, count):
+    assert len(jobs := launch(f"-m {command}")) == count, jobs
+
+
+def test_an_experiment_leaves_out_its_own_idle_key(launch):
+    (job,) = launch("-m experiment=policies policy=none")
+    assert job.policy.name == "none"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("trials=5", "trials is set, but changes nothing with dropout=none."),
+        ("limit.values=1", "as the experiment sweeps no key"),
+        (f"{SOFTMAX} trainer={{epochs:3}}", "trainer.epochs is set, but"),
+        (f"{FEEDBACK} sensor.n_temporal=2", "without temporal control"),
+        (f"{FEEDBACK} policy=hybrid meta@quality.meta=boosting", "without policy=learned"),
+        (f"{FEEDBACK} detector={{_target_:builtins.object}} trials=5", "with your own detector"),
+        (f"{FEEDBACK} detector={{_target_:builtins.object}} backbone=resnet18", "no network is"),
+    ],
+)
+def test_a_single_value_that_must_be_a_mistake_is_refused(launch, tmp_path, command, message):
+    write_metaseg(tmp_path / "d")
+    assert message in launch(command)
+
+
+@pytest.fixture(scope="module")
+def defaults():
+    """Each study's config."""
+    with initialize_config_module("vidoubt.conf"):
+        configs = [OmegaConf.to_container(compose("config", [study])) for study in STUDIES]
+    return {config["study"]: config for config in configs}
+
+
+def test_each_study_knows_all_its_keys_and_calls_no_other_idle(defaults):
+    known = {key for config in defaults.values() for key, _ in flat_items(config)}
+    for study, config in defaults.items():
+        settings = study_settings(study)
+        assert not list(unknown_keys(config, settings.RULES))
+        idle = {key for each in settings.idle_keys(config) for key in each.keys.split()}
+        assert "seed" not in idle
+        for key in idle - {"data.shares"}:
+            assert any(f"{each}.".startswith(f"{key}.") for each in known), key
+
+
+def test_some_study_knows_all_keys_of_each_config_file(defaults):
+    for path in config_folder().glob("*/*.yaml"):
+        content = OmegaConf.to_container(OmegaConf.load(path))
+        for key in ("defaults", "hydra"):
+            content.pop(key, None)
+        if "@package _global_" not in path.read_text() and content:
+            content = {path.parent.name: content}
+        unknown = [list(unknown_keys(content, study_settings(each).RULES)) for each in defaults]
+        assert not all(unknown), (path, unknown)
