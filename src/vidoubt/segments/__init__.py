@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 __all__ = ["Hindsight", "SegmentTracker", "Segments", "measure", "pool"]
 
 _MODULE_OF = {
-    "Hindsight": "hindsight",
+    "Hindsight": "extended",
     "SegmentTracker": "tracker",
     "Segments": "table",
     "measure": "measuring",
-    "pool": "pooling",
+    "pool": "metrics",
 }
 
 
