@@ -1,13 +1,13 @@
 """CamVid in SegNet's layout: one 15 Hz video in `valannot`, and stills taken once a second."""
 
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from vidoubt.arrays import Size
+from vidoubt.bounds import Count, FrameSize, Natural
 from vidoubt.data.classes import IdTable, class_names
 from vidoubt.data.files import StillFiles, all_files, existing_folder, find_videos
 from vidoubt.data.folder import PngReader
 from vidoubt.data.records import LabelSet
+from vidoubt.data.schema import ClassCount, ClassNames, IgnoredIds, Location
 from vidoubt.errors import InputError
 
 _VALIDATION_SHARE = 0.1
@@ -15,13 +15,13 @@ _VALIDATION_SHARE = 0.1
 
 def read_camvid(
     *,
-    root: str,
-    classes: int | Sequence[str],
-    ignore: Collection[int],
-    things: Sequence[int],
-    size: Size,
-    smoothing: int,
-    margin: int,
+    root: Location,
+    classes: ClassCount | ClassNames,
+    ignore: IgnoredIds,
+    things: list[Natural],
+    size: FrameSize,
+    smoothing: Count,
+    margin: Natural,
 ) -> LabelSet:
     """The whole video is held out, and so are stills within `margin` frame numbers of it."""
     names = class_names(classes)

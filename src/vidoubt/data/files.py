@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 
+from vidoubt.data.schema import Location, Stills
 from vidoubt.errors import InputError
 
 FrameFiles = dict[int, Path]
@@ -16,8 +17,6 @@ FrameFiles = dict[int, Path]
 Names = Mapping[Path, str]
 """For each file of a folder, the name that tells its video and frame."""
 
-Stills = bool | list[str] | None
-"""Whether files are unrelated pictures, or the folders where they are. None goes by the names."""
 
 _CITYSCAPES = re.compile(r"(.*[^\d_]_\d{6})_(\d{6})(?:_.*)?")
 _CITYSCAPES_SNIPPET = 30  # frames
@@ -29,7 +28,7 @@ class StillFiles(FrameFiles):
     """Unrelated pictures, numbered in the order of their names."""
 
 
-def existing_folder(path: str | Path, key: str = "data.root") -> Path:
+def existing_folder(path: Location, key: str = "data.root") -> Path:
     folder = Path(str(path)).expanduser()
     if not folder.is_dir():
         raise InputError(f"{key}: {folder} is not a folder.")

@@ -1,6 +1,6 @@
 """Any folder of label PNG sequences."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import Labels, Size
+from vidoubt.arrays import Labels
+from vidoubt.bounds import Count, FrameSize
 from vidoubt.data.classes import IdTable, class_names
 from vidoubt.data.files import (
     FrameFiles,
     StillFiles,
-    Stills,
     all_files,
     existing_folder,
     find_videos,
@@ -26,9 +26,18 @@ from vidoubt.data.images import (
     open_image,
     read_deep_colour,
 )
-from vidoubt.data.labels import check_size, resize, smooth
+from vidoubt.data.labels import check_size, check_smoothing, resize, smooth
 from vidoubt.data.plausibility import DeferredCheck, check_is_video
 from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.schema import (
+    ClassCount,
+    ClassNames,
+    IdMapping,
+    IgnoredIds,
+    Location,
+    Shares,
+    Stills,
+)
 from vidoubt.data.splits import share_out
 from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError
@@ -54,10 +63,11 @@ class PngReader:
     """Maps ids to classes, then resizes, then smooths."""
 
     table: IdTable
-    size: Size | None
+    size: Sequence[int] | None
     smoothing: int
 
     def __post_init__(self) -> None:
+        check_smoothing(self.smoothing)
         if self.size:
             check_side(self.size, "data.size")
 
@@ -91,13 +101,13 @@ _ROLE_OF_FOLDER = {
 
 def read_folder(
     *,
-    root: str,
-    classes: int | Sequence[str],
-    ignore: Collection[int],
-    mapping: Mapping[int, int] | None,
-    size: Size | None,
-    smoothing: int,
-    shares: Mapping[str, float],
+    root: Location,
+    classes: ClassCount | ClassNames,
+    ignore: IgnoredIds,
+    mapping: IdMapping | None,
+    size: FrameSize | None,
+    smoothing: Count,
+    shares: Shares,
     stills: Stills = None,
 ) -> LabelSet:
     names = class_names(classes)
@@ -110,9 +120,7 @@ def read_folder(
     return LabelSet(classes=names, videos=assign_roles(videos, shares), files=all_files(found))
 
 
-def assign_roles(
-    videos: Sequence[Video[Labels]], shares: Mapping[str, float]
-) -> dict[str, list[Video[Labels]]]:
+def assign_roles(videos: Sequence[Video[Labels]], shares: Shares) -> dict[str, list[Video[Labels]]]:
     """Follow folders named train, val and test, and share out what they leave open."""
     named: dict[str | None, list[Video[Labels]]] = {role: [] for role in (*SPLITS, None)}
     for video in videos:

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from vidoubt.arrays import Size
+from vidoubt.bounds import MAX_SIDE
 from vidoubt.errors import InputError
 
-MAX_SIDE = 4096
-"""Of the frames that a study works on."""
 MAX_STORED_PIXELS = 8192 * 8192
 """Of a file's frames, which may then be scaled down."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
+from vidoubt.bounds import Count, FrameSize, Natural
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
 from vidoubt.data.images import check_side, check_stored_size
-from vidoubt.data.labels import check_size, nearest_places, smooth
+from vidoubt.data.labels import check_size, check_smoothing, nearest_places, smooth
 from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.schema import (
+    BySplit,
+    Location,
+    as_dict,
+)
 from vidoubt.errors import InputError, try_all
 
 _BITS = 5
@@ -79,14 +85,15 @@ class _Mask(NamedTuple):
 
 
 def read_kitti_mots(
-    *, root: str, sequences: Mapping[str, Sequence[int] | None], size: Size, smoothing: int
+    *, root: Location, sequences: BySplit[list[Natural] | None], size: FrameSize, smoothing: Count
 ) -> LabelSet:
     """Read the masks as label videos. `sequences` lists the videos of each role by number."""
     check_side(size, "data.size")
+    check_smoothing(smoothing)
     files = _find_files(existing_folder(root))
     roles = _assign_roles(sequences, files)
     used = [files[number] for numbers in roles.values() for number in numbers]
-    video_of = try_all(partial(_video, size=size, smoothing=smoothing), used)
+    video_of = try_all(partial(_video, size=(size[0], size[1]), smoothing=smoothing), used)
     videos = {role: [video_of[files[number]] for number in roles[role]] for role in SPLITS}
     return LabelSet(classes=CLASSES, videos=videos, files=sorted(used))
 
@@ -103,7 +110,7 @@ def _find_files(root: Path) -> dict[int, Path]:
 
 
 def _assign_roles(
-    sequences: Mapping[str, Sequence[int] | None], found: Collection[int]
+    sequences: BySplit[list[int] | None], found: Collection[int]
 ) -> dict[str, list[int]]:
     """Without a list of its own, `held_out` takes the videos that are left."""
     if not isinstance(sequences, Mapping) or not all(
@@ -115,7 +122,9 @@ def _assign_roles(
         raise InputError(
             f"data.sequences must give lists of numbers for {', '.join(SPLITS)}, not {sequences}."
         )
-    roles = {role: [int(number) for number in sequences.get(role) or []] for role in SPLITS}
+    roles = {
+        role: [int(number) for number in as_dict(sequences).get(role) or []] for role in SPLITS
+    }
     listed = [number for numbers in roles.values() for number in numbers]
     for number in listed:
         if listed.count(number) > 1:
@@ -139,7 +148,7 @@ def _video(path: Path, size: Size, smoothing: int) -> Video[Labels]:
         frames[mask.frame].append(mask)
 
     def read(number: int) -> Labels:
-        pixels, layout = _kept_pixels(first.size, (size[0], size[1]))
+        pixels, layout = _kept_pixels(first.size, size)
         labels = np.zeros(len(pixels), np.uint8)
         for mask in frames.get(number, []):
             labels[mask.covers(pixels)] = mask.label

@@ -35,6 +35,11 @@ def nearest_places(length: int, new_length: int) -> NDArray[np.intp]:
     return np.asarray(taken[0], dtype=np.intp)
 
 
+def check_smoothing(kernel: int) -> None:
+    if kernel % 2 != 1:
+        raise InputError(f"data.smoothing must be an odd whole number, not {kernel!r}.")
+
+
 def smooth(labels: Labels, kernel: int) -> Labels:
     """Box-filter each label's indicator and take the argmax; the lowest label wins a tie."""
     if kernel == 1:

@@ -7,17 +7,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import h5py
 import numpy as np
 
 from vidoubt.arrays import MAX_CLASSES, Probs
+from vidoubt.bounds import MAX_SIDE
 from vidoubt.data.classes import IdTable, class_names
 from vidoubt.data.files import (
     FrameFiles,
     Names,
     StillFiles,
-    Stills,
     all_files,
     existing_folder,
     find_folders,
@@ -25,7 +26,7 @@ from vidoubt.data.files import (
     group_videos,
 )
 from vidoubt.data.folder import read_ids
-from vidoubt.data.images import MAX_SIDE, check_side, image_size
+from vidoubt.data.images import check_side, image_size
 from vidoubt.data.labels import check_size
 from vidoubt.data.plausibility import (
     DeferredCheck,
@@ -37,6 +38,14 @@ from vidoubt.data.plausibility import (
     spread_out,
 )
 from vidoubt.data.records import Prediction, SoftmaxSet, Video
+from vidoubt.data.schema import (
+    ClassCount,
+    ClassNames,
+    IdMapping,
+    IgnoredIds,
+    Location,
+    Stills,
+)
 from vidoubt.errors import InputError, try_all
 
 _EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")
@@ -46,6 +55,7 @@ _PICTURE_KEYS = ("file_names", "image_path")  # Versions of MetaSeg differ.
 _FIRST_LOOK, _SECOND_LOOK = 8, 48  # frames
 _SAMPLES_A_SIDE = 64
 
+ClassAxis = Literal[0, 1, 2, -1]
 Unlabelled = tuple[Probs, Path]
 Shape = tuple[int, ...]
 Truth = tuple[np.ndarray, Path]
@@ -54,11 +64,11 @@ Truth = tuple[np.ndarray, Path]
 
 def read_metaseg(
     *,
-    root: str,
-    classes: int | Sequence[str] | None,
-    ignore: Collection[int],
-    class_axis: int,
-    mapping: Mapping[int, int] | None = None,
+    root: Location,
+    classes: ClassCount | ClassNames | None,
+    ignore: IgnoredIds,
+    class_axis: ClassAxis,
+    mapping: IdMapping | None = None,
     check_ids: bool = True,
     stills: Stills = None,
 ) -> SoftmaxSet:
@@ -80,12 +90,12 @@ def read_metaseg(
 
 def read_npy(
     *,
-    root: str,
-    labels: str | None,
-    classes: int | Sequence[str] | None,
-    ignore: Collection[int],
-    class_axis: int,
-    mapping: Mapping[int, int] | None = None,
+    root: Location,
+    labels: Location | None,
+    classes: ClassCount | ClassNames | None,
+    ignore: IgnoredIds,
+    class_axis: ClassAxis,
+    mapping: IdMapping | None = None,
     check_ids: bool = True,
     stills: Stills = None,
 ) -> SoftmaxSet:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.data.records import SPLITS, Video
+from vidoubt.data.schema import Sequences, Shares, as_dict
 from vidoubt.errors import InputError, try_all
 
 _WORTH_OF_ORDER = 0.05
@@ -17,21 +18,21 @@ Parts = NDArray[np.float64]
 
 
 def share_out[AnyVideo: Video](
-    videos: Sequence[AnyVideo], shares: Mapping[str, float]
+    videos: Sequence[AnyVideo], shares: Shares
 ) -> dict[str, list[AnyVideo]]:
     """Give each role its share of the frames.
 
     Videos stay whole if each role can have one; else each role gets a stretch of each video.
     """
-    by_role: dict[str, list[AnyVideo]] = {role: [] for role in shares}
+    by_role: dict[str, list[AnyVideo]] = {role: [] for role in SPLITS}
     if not videos:
         return by_role
-    if not (roles := [role for role in shares if shares[role]]):
+    if not (roles := [role for role in SPLITS if shares.get(role)]):
         raise InputError(f"data.shares leaves no role for video {videos[0].name}.")
     if len(roles) == 1:  # Spares counting frames, which opens every video file.
         return by_role | {roles[0]: list(videos)}
     lengths = [*try_all(lambda at: len(videos[at].numbers), range(len(videos))).values()]
-    wanted = _parts([shares[role] for role in roles])
+    wanted = _parts([as_dict(shares)[role] for role in roles])
     if len(videos) >= len(roles):
         for video, role_index in zip(videos, _deal(_parts(lengths), wanted), strict=True):
             by_role[roles[role_index]].append(video)
@@ -80,12 +81,8 @@ def _longest_first(sizes: Parts, wanted: Parts) -> NDArray[np.intp]:
     return roles
 
 
-Listed = Mapping[str, Sequence[int | str]] | Sequence[int | str] | None
-"""Names by role, or names to share out, or None to share out all."""
-
-
 def pick_sequences(
-    listed: Listed, found: Collection[str], name_of: Callable[[object], str] = str
+    listed: Sequences, found: Collection[str], name_of: Callable[[object], str] = str
 ) -> dict[str, str | None]:
     """The role of each sequence in use; None leaves it to `data.shares`."""
     if listed is None:

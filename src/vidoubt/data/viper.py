@@ -1,24 +1,23 @@
 """VIPER's class maps: `{train,val}/cls/001/001_00010.png`."""
 
-from collections.abc import Mapping
-
-from vidoubt.arrays import Size
+from vidoubt.bounds import Count, FrameSize
 from vidoubt.data.classes import IdTable
 from vidoubt.data.files import all_files, existing_folder, find_videos
 from vidoubt.data.folder import PngReader, assign_roles
 from vidoubt.data.records import LabelSet
+from vidoubt.data.schema import ClassCount, IgnoredIds, LabelId, Location, Name, Shares
 from vidoubt.errors import InputError
 
 
 def read_viper(
     *,
-    root: str,
-    ids: Mapping[str, int],
-    ignore: list[int],
-    classes: int,
-    size: Size,
-    smoothing: int,
-    shares: Mapping[str, float],
+    root: Location,
+    ids: dict[Name, LabelId],
+    ignore: IgnoredIds,
+    classes: ClassCount,
+    size: FrameSize,
+    smoothing: Count,
+    shares: Shares,
 ) -> LabelSet:
     """`ids` holds the classes to train on, of which the rarest are merged to reach `classes`."""
     if classes not in range(2, len(ids) + 1):
@@ -35,7 +34,7 @@ def read_viper(
     }
     videos = [reader.video(name, frames) for name, frames in found.items()]
     return LabelSet(
-        classes=list(ids),
+        classes=list(map(str, ids)),
         videos=assign_roles(videos, shares),
         files=all_files(found),
         merge_to=classes,

@@ -9,8 +9,12 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import Annotated
 from zlib import crc32
 
+from annotated_types import Interval
+
+from vidoubt.bounds import Count, Side
 from vidoubt.data.files import entries, existing_folder
 from vidoubt.data.footage.assembly import (
     Boxes,
@@ -24,6 +28,12 @@ from vidoubt.data.footage.frames import frame_files, is_video_file
 from vidoubt.data.footage.ground_truth import Clip, Split, read_split
 from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.footage.tracks import box_classes
+from vidoubt.data.schema import (
+    ClassNames,
+    FrameRate,
+    Location,
+    Name,
+)
 from vidoubt.errors import InputError
 
 
@@ -89,15 +99,15 @@ log = logging.getLogger(__name__)
 
 def read_act(
     *,
-    root: str,
-    pickle: str,
-    folders: Sequence[str] | str,
-    split: int,
-    classes: Sequence[str] | None,
-    validation: float,
+    root: Location,
+    pickle: Location,
+    folders: list[Name] | Name,
+    split: Count,
+    classes: ClassNames | None,
+    validation: Annotated[float, Interval(ge=0, lt=1)],
     source: str | None,
-    height: int | None,
-    fps: float,
+    height: Side | None,
+    fps: FrameRate,
 ) -> CameraSet:
     check_height(height)
     rate, top = check_fps(fps), existing_folder(root)

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
+from vidoubt.bounds import MAX_SIDE
 from vidoubt.data.footage.frames import Frames, PictureReader, declared_rate, frame_files
 from vidoubt.data.footage.records import MODALITIES, NO_CLASS, CameraFrame, CameraSet, CameraVideo
-from vidoubt.data.images import MAX_SIDE, check_side
+from vidoubt.data.images import check_side
 from vidoubt.data.records import SPLITS
+from vidoubt.data.schema import Shares
 from vidoubt.data.splits import share_out
 from vidoubt.errors import InputError
 
@@ -188,7 +190,7 @@ def open_camera_archive(
     *,
     classes: Sequence[str],
     modalities: Sequence[str],
-    shares: Mapping[str, float],
+    shares: Shares,
     height: int | None,
     first_frame: int | None = None,
 ) -> CameraSet:
@@ -201,7 +203,7 @@ def open_camera_archive(
         recording = open_recording(source, modalities, height)
         by_role[source.role or (None if source.boxes else "held_out")].append(recording)
         files += source.files(modalities)
-    shared = share_out(by_role[None], {role: shares.get(role, 0) for role in SPLITS})
+    shared = share_out(by_role[None], shares)
     videos = {role: by_role[role] + shared[role] for role in SPLITS}
     return CameraSet(classes=classes, modalities=modalities, videos=videos, files=files)
 
@@ -232,7 +234,7 @@ def check_fps(fps: float) -> float:
     return float(fps)
 
 
-def _check_shares(shares: Mapping[str, float]) -> None:
+def _check_shares(shares: Shares) -> None:
     if not isinstance(shares, Mapping) or not all(
         role in SPLITS and isinstance(share, int | float) and 0 <= share < np.inf
         for role, share in shares.items()

@@ -1,38 +1,51 @@
 """CAMEL (Gebhardt and Wolf): registered visible and thermal video with box tracks."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
+from vidoubt.bounds import Side
 from vidoubt.data.files import entries, existing_folder
 from vidoubt.data.footage.assembly import Boxes, Source, choose_modalities, open_camera_archive
 from vidoubt.data.footage.frames import is_video_file
 from vidoubt.data.footage.records import MODALITIES, CameraSet
 from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_truth
-from vidoubt.data.splits import Listed, pick_sequences
+from vidoubt.data.schema import (
+    ByModality,
+    ClassNames,
+    FirstFrame,
+    FrameRate,
+    Location,
+    Modalities,
+    Modality,
+    Name,
+    Patterns,
+    Sequences,
+    Shares,
+    as_dict,
+)
+from vidoubt.data.splits import pick_sequences
 from vidoubt.errors import InputError, try_all
-
-Patterns = Sequence[str] | str
 
 
 def read_camel(
     *,
-    root: str,
-    modalities: Sequence[str] | None,
-    classes: Sequence[str],
-    ids: Mapping[str, int],
-    ignore: Collection[int],
-    sequences: Listed,
-    shares: Mapping[str, float],
-    height: int | None,
-    fps: float | None,
-    labels_from: str,
+    root: Location,
+    modalities: Modalities | Modality | None,
+    classes: ClassNames,
+    ids: dict[Name, int],
+    ignore: list[int],
+    sequences: Sequences,
+    shares: Shares,
+    height: Side | None,
+    fps: FrameRate | None,
+    labels_from: Modality,
     sequence_names: Patterns,
-    frame_names: Mapping[str, Patterns],
-    label_names: Mapping[str, Patterns],
-    first_frame: int | None = None,
+    frame_names: ByModality[Patterns | None],
+    label_names: ByModality[Patterns | None],
+    first_frame: FirstFrame = None,
 ) -> CameraSet:
     if labels_from not in MODALITIES:
         raise InputError(f"data.labels_from must be rgb or thermal, not {labels_from!r}.")
@@ -92,17 +105,19 @@ def _find_sequences(root: Path, patterns: Patterns) -> dict[str, Path]:
     return {name: folders[name] for name in sorted(folders, key=lambda name: (len(name), name))}
 
 
-def _find_cameras(folder: Path, patterns: Mapping[str, Patterns]) -> dict[str, Path]:
+def _find_cameras(folder: Path, patterns: ByModality[Patterns | None]) -> dict[str, Path]:
     videos = [path for path in entries(folder) if path.is_dir() or is_video_file(path)]
     if not (cameras := _by_modality(videos, patterns, "data.frame_names")):
         raise InputError(f"{folder} holds no video or folder that matches data.frame_names.")
     return cameras
 
 
-def _by_modality(paths: list[Path], patterns: Mapping[str, Patterns], key: str) -> dict[str, Path]:
+def _by_modality(
+    paths: list[Path], patterns: ByModality[Patterns | None], key: str
+) -> dict[str, Path]:
     found = {}
     for modality in MODALITIES:
-        match _matching(paths, patterns.get(modality) or []):
+        match _matching(paths, as_dict(patterns).get(modality) or []):
             case [path]:
                 found[modality] = path
             case [one, other, *_]:

@@ -1,12 +1,14 @@
 """Generated street scenes as footage: RGB and thermal drives, and clips of actions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Annotated, Literal, get_args
 
 import pandas as pd
+from annotated_types import Len
 
-from vidoubt.arrays import Size
+from vidoubt.bounds import Count, Fraction, FrameSize, Natural
 from vidoubt.data.footage.records import (
     MODALITIES,
     TARGET_COLUMNS,
@@ -24,23 +26,26 @@ from vidoubt.data.scenes import (
     PairedScene,
 )
 from vidoubt.data.scenes.scene import check_size
+from vidoubt.data.schema import BySplit, Modality, as_dict
 from vidoubt.errors import InputError
+
+Condition = Literal["clear", "night", "hot", "glare"]
 
 
 def generate_footage(
     *,
-    seed: int,
-    videos: Mapping[str, int],
-    frames: int,
-    size: Size,
-    modalities: Sequence[str] = MODALITIES,
-    conditions: Sequence[str] = tuple(CONDITIONS),
+    seed: Natural,
+    videos: BySplit[Natural],
+    frames: Count,
+    size: FrameSize,
+    modalities: Annotated[Sequence[Modality], Len(1)] = ("rgb", "thermal"),
+    conditions: Annotated[Sequence[Condition], Len(1)] = get_args(Condition),
 ) -> CameraSet:
     """`videos` gives each role's count. A role's videos take the `conditions` in turn."""
     check_size(size)
     _check_names("modalities", modalities, MODALITIES)
     _check_names("conditions", conditions, list(CONDITIONS))
-    modalities = tuple(name for name in MODALITIES if name in modalities)
+    used = tuple(name for name in MODALITIES if name in modalities)
 
     def street(role: str, index: int) -> CameraVideo:
         condition = conditions[index % len(conditions)]
@@ -50,14 +55,22 @@ def generate_footage(
             size=(size[0], size[1]),
             conditions=CONDITIONS[condition],
         )
-        return _record(f"street {index:02} {condition}", scene, frames, modalities)
+        return _record(f"street {index:02} {condition}", scene, frames, used)
 
-    streets = {role: [street(role, index) for index in range(videos[role])] for role in SPLITS}
-    return CameraSet(classes=BOX_CLASSES, modalities=modalities, videos=streets, is_generated=True)
+    streets = {
+        role: [street(role, index) for index in range(as_dict(videos).get(role, 0))]
+        for role in SPLITS
+    }
+    return CameraSet(classes=BOX_CLASSES, modalities=used, videos=streets, is_generated=True)
 
 
 def generate_actions(
-    *, seed: int, videos: Mapping[str, int], frames: int, size: Size, camera_motion: float = 0.0
+    *,
+    seed: Natural,
+    videos: BySplit[Natural],
+    frames: Count,
+    size: FrameSize,
+    camera_motion: Fraction = 0.0,
 ) -> CameraSet:
     """`videos` gives each role's count. A role's clips take the actions in turn."""
     check_size(size)
@@ -77,7 +90,10 @@ def generate_actions(
         )
         return _record(f"clip {index:03} {action}", scene, frames, modalities)
 
-    clips = {role: [clip(role, index) for index in range(videos[role])] for role in SPLITS}
+    clips = {
+        role: [clip(role, index) for index in range(as_dict(videos).get(role, 0))]
+        for role in SPLITS
+    }
     return CameraSet(classes=actions, modalities=modalities, videos=clips, is_generated=True)
 
 

@@ -3,18 +3,25 @@
 import configparser
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from vidoubt.bounds import Side
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
 from vidoubt.data.footage.assembly import Boxes, Source, open_camera_archive
 from vidoubt.data.footage.records import NO_CLASS, CameraSet
 from vidoubt.data.footage.tracks import box_classes, class_list, listed_ids, read_mot_truth
-from vidoubt.data.splits import Listed, pick_sequences
+from vidoubt.data.schema import (
+    FirstFrame,
+    Location,
+    Sequences,
+    Shares,
+)
+from vidoubt.data.splits import pick_sequences
 from vidoubt.errors import InputError, try_all
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
@@ -24,11 +31,11 @@ _RATE = re.compile(r"\d+([.,]\d*)?")
 
 def read_mot(
     *,
-    root: str,
-    sequences: Listed,
-    shares: Mapping[str, float],
-    height: int | None,
-    first_frame: int | None = None,
+    root: Location,
+    sequences: Sequences,
+    shares: Shares,
+    height: Side | None,
+    first_frame: FirstFrame = None,
 ) -> CameraSet:
     folders = _find_sequences(existing_folder(root))
     roles = pick_sequences(sequences, folders)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ class ClassIds:
     """From the class ids in a file to places in `classes`."""
 
     def __init__(
-        self, *, classes: Sequence[str], ids: Mapping[str, int], ignore: Collection[int]
+        self, *, classes: Sequence[str], ids: Mapping[Any, int], ignore: Collection[int]
     ) -> None:
         if not isinstance(ids, Mapping):
             raise InputError(f"data.ids must be like {{person: 1, car: 3}}, not {ids!r}.")

@@ -4,15 +4,17 @@ import glob
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import starmap
 from pathlib import Path
+from typing import Any, Literal
 
 import pandas as pd
 
+from vidoubt.bounds import Side
 from vidoubt.data.files import entries
 from vidoubt.data.footage.assembly import Boxes, Source, choose_modalities, open_camera_archive
 from vidoubt.data.footage.frames import is_image, is_video_file
@@ -27,6 +29,19 @@ from vidoubt.data.footage.tracks import (
     read_corner_truth,
     read_mot_truth,
 )
+from vidoubt.data.schema import (
+    ByModality,
+    ClassNames,
+    FirstFrame,
+    FrameRate,
+    Location,
+    Modalities,
+    Modality,
+    Name,
+    Patterns,
+    Shares,
+    as_dict,
+)
 from vidoubt.errors import InputError
 
 
@@ -34,14 +49,14 @@ from vidoubt.errors import InputError
 class Namer:
     """Tells a camera by a word in a name, such as the "IR" of "walk_IR.mp4"."""
 
-    words: Mapping[str, Sequence[str] | str]
+    words: ByModality[Patterns | None]
 
     def split(self, path: Path) -> tuple[str | None, str]:
         """The modality, and the name without its word."""
         stem = _stem(path)
         for word in reversed(list(re.finditer(r"[^\W\d_]+", stem))):
             for modality in MODALITIES:
-                listed = self.words.get(modality) or []
+                listed = as_dict(self.words).get(modality) or []
                 patterns = [listed] if isinstance(listed, str) else listed
                 if any(fnmatchcase(word[0].lower(), pattern.lower()) for pattern in patterns):
                     before, after = stem[: word.start()].rstrip("_-. "), stem[word.end() :]
@@ -136,19 +151,19 @@ _CAMEL_IDS = {"person": 1, "bicycle": 2, "car": 3, "dog": 18}
 
 def read_videos(
     *,
-    root: str,
-    modality: str,
-    modalities: Sequence[str] | None,
-    labels: str | None,
-    label_format: str,
-    classes: Sequence[str],
-    ids: Mapping[str, int] | None,
-    ignore: Collection[int],
-    shares: Mapping[str, float],
-    height: int | None,
-    fps: float | None,
-    names: Mapping[str, Sequence[str]],
-    first_frame: int | None = None,
+    root: Location,
+    modality: Modality,
+    modalities: Modalities | Modality | None,
+    labels: Location | None,
+    label_format: Literal["mot", "camel", "corners"],
+    classes: ClassNames,
+    ids: dict[Name, int] | None,
+    ignore: list[int],
+    shares: Shares,
+    height: Side | None,
+    fps: FrameRate | None,
+    names: ByModality[Patterns | None],
+    first_frame: FirstFrame = None,
 ) -> CameraSet:
     top = Path(os.path.normpath(Path(str(root)).expanduser().absolute()))
     if not top.exists():
@@ -191,7 +206,7 @@ def _reader(
     path: Path,
     label_format: str,
     classes: list[str],
-    ids: Mapping[str, int] | None,
+    ids: Mapping[Any, int] | None,
     ignore: Collection[int],
 ) -> Callable[[], pd.DataFrame]:
     if label_format == "corners":

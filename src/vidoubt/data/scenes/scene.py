@@ -62,7 +62,7 @@ class StreetScene:
         return things, paint(outlines, self.size)
 
 
-def check_size(size: Size) -> None:
+def check_size(size: Sequence[int]) -> None:
     if len(size) != 2 or min(size) < 1:
         raise InputError(f"A scene's size must be positive rows and columns, not {size}.")
     check_side(size, "A scene's size")
