@@ -67,13 +67,13 @@ def test_windows_span_no_gap_and_ignore_an_action_that_starts_in_them():
     assert [each.labels[0] for each in samples] == [PADDING, PADDING, IGNORED, IGNORED, 1, 1]
     assert samples[4].boxes[0].tolist() == [*box_at(4), *box_at(5), *box_at(6)]
     assert samples[5].boxes[0].tolist() == [*box_at(9), *box_at(9), *box_at(10)]
-    np.testing.assert_array_equal(samples[4].picture, [video.read(n)["rgb"] for n in (4, 5, 6)])
+    np.testing.assert_array_equal(samples[4].image, [video.read(n)["rgb"] for n in (4, 5, 6)])
 
 
 def test_each_box_of_a_cropped_tubelet_lies_on_its_own_frames_actor():
     errors = []
     for sample in crops(walker()):
-        for frame, box in zip(sample.picture, sample.boxes[0].reshape(4, 4), strict=True):
+        for frame, box in zip(sample.image, sample.boxes[0].reshape(4, 4), strict=True):
             rows, columns = np.nonzero(frame[..., 0] > frame[..., 2].astype(int) + 30)
             if sample.labels[0] == 1:
                 seen = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
@@ -81,7 +81,7 @@ def test_each_box_of_a_cropped_tubelet_lies_on_its_own_frames_actor():
     # The others are frames that the sensor held.
     assert np.mean(np.less(errors, 2)) > 0.75
     assert max(errors) > 3
-    assert crops(walker(), key_frames=2)[0].picture.shape == (2, 64, 96, 3)
+    assert crops(walker(), key_frames=2)[0].image.shape == (2, 64, 96, 3)
 
 
 def test_stored_flow_is_archived_and_then_mirrored_and_zoomed_with_the_crop(tmp_path):
@@ -93,7 +93,7 @@ def test_stored_flow_is_archived_and_then_mirrored_and_zoomed_with_the_crop(tmp_
     with open_camera_archive(tmp_path / "a.h5") as videos:
         samples = crops(videos["train"][0], "flow")
     pairs = [
-        ((each.picture[-1, 32, 48, -3:-1] - 128.0) / 16, np.diff(each.boxes[0, ::2]))
+        ((each.image[-1, 32, 48, -3:-1] - 128.0) / 16, np.diff(each.boxes[0, ::2]))
         for each in samples
     ]
     stored = [(motion[0], edges) for motion, edges in pairs if motion[1] > 3.5]
@@ -117,7 +117,7 @@ def test_a_window_ends_with_the_stored_flow_that_led_to_its_last_frame(tmp_path)
     )
     with open_camera_archive(tmp_path / "a.h5") as videos:
         whole = WholeWindows(Windows(videos["train"], frames=3, stream="flow"), count=9)
-        latest = [(whole[at].picture[-1, 9, 9, ::3] - 128) / 8 for at in range(len(whole))]
+        latest = [(whole[at].image[-1, 9, 9, ::3] - 128) / 8 for at in range(len(whole))]
     assert np.array(latest).tolist() == [[0, 0, 0, 1, 2], [0, 0, 1, 2, 3], [0, 0, 0, 6, 7]]
 
 

@@ -27,7 +27,7 @@ def test_a_crops_box_stays_on_its_object():
     assert len(shown) > 40
     assert {sample.labels[0] for sample in samples} <= {1, -1, PADDING}
     for sample in shown:
-        redness = sample.picture[..., 0].astype(int) - sample.picture[..., 1]
+        redness = sample.image[..., 0].astype(int) - sample.image[..., 1]
         rows, columns = np.nonzero(redness > redness.max() / 2)
         drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
         assert np.abs(sample.boxes[0] - drawn).max() < 2
@@ -42,7 +42,7 @@ def test_crops_are_of_every_kind_that_the_sensor_sends():
 
     kinds = set()
     for index in range(60):
-        red, green, blue = crops(read)[index].picture.astype(int).transpose(2, 0, 1)
+        red, green, blue = crops(read)[index].image.astype(int).transpose(2, 0, 1)
         has_thermal, has_rgb = (np.ptp(blue) > 60), ((red - blue) > 60).any()
         kinds.add(("modalities", has_thermal, has_rgb))
         kinds.add(("subsampled", (red[:, ::2] == red[:, 1::2]).mean() > 0.8))
@@ -54,8 +54,8 @@ def test_a_sample_depends_on_its_seed_and_index_alone():
     def read(_):
         return {"rgb": np.arange(90 * 120 * 3, dtype=np.uint8).reshape(90, 120, 3)}
 
-    assert np.array_equal(crops(read)[5].picture, crops(read)[5].picture)
-    assert not np.array_equal(crops(read)[5].picture, crops(read, seed=1)[5].picture)
+    assert np.array_equal(crops(read)[5].image, crops(read)[5].image)
+    assert not np.array_equal(crops(read)[5].image, crops(read, seed=1)[5].image)
 
 
 def test_the_archive_gives_back_what_it_was_given(tmp_path):

@@ -5,11 +5,11 @@ from detectors import action_detector, detector, lively_act, picture, texture
 from scipy.special import softmax
 
 from vidoubt.boxes.merging import NMS
+from vidoubt.data.footage.flow import FlowStack
 from vidoubt.errors import InputError
 from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.models.anchors import decode, encode
 from vidoubt.models.dropout import dropout_at
-from vidoubt.models.flow import FlowStack
 from vidoubt.models.multibox import PADDING, Targets, match, multibox_loss
 from vidoubt.models.observer import Observer
 

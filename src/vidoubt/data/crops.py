@@ -1,42 +1,40 @@
-"""Training crops for a detector, of the kinds that the sensor will send it."""
+"""The SSD's samples: whole frames, and random crops like those that the sensor will send."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import Dataset
 
 from vidoubt.arrays import XYXY, RGBImage, Size
 from vidoubt.boxes.geometry import Boxes, areas
-from vidoubt.camera.sensor import NO_REGIONS, Sensor
-from vidoubt.data.footage.records import CameraVideo
-from vidoubt.data.transforms import View
-from vidoubt.models.multibox import IGNORED, PADDING
+from vidoubt.data.footage.records import IGNORED, PADDING, CameraVideo
+from vidoubt.data.transforms import View, read_regions, subsample
 
 
 class Sample(NamedTuple):
-    picture: RGBImage
+    """An image with its boxes, which are padded to one count so that samples stack."""
+
+    image: RGBImage
     boxes: NDArray[np.float32]
     labels: NDArray[np.int64]
 
     @classmethod
-    def padded(cls, picture: RGBImage, boxes: Boxes, labels: NDArray[np.int64], count: int) -> Self:
+    def padded(cls, image: RGBImage, boxes: Boxes, labels: NDArray[np.int64], count: int) -> Self:
         spare = (0, count - len(labels))
         boxes = np.pad(boxes, (spare, (0, 0)))
-        return cls(
-            picture, boxes.astype(np.float32), np.pad(labels, spare, constant_values=PADDING)
-        )
+        return cls(image, boxes.astype(np.float32), np.pad(labels, spare, constant_values=PADDING))
 
 
 class Targets:
-    """Each frame's boxes, padded to one count so that samples stack into batches."""
+    """The boxes and labels of each frame of some videos. An unlabelled video has none."""
 
     def __init__(self, videos: Sequence[CameraVideo]) -> None:
         self.videos = videos
         self._frames: dict[tuple[int, int], tuple[Boxes, NDArray[np.int64]]] = {}
         for index, video in enumerate(videos):
-            assert video.targets is not None
+            if video.targets is None:
+                continue
             boxes = video.targets[XYXY].to_numpy(np.float64)
             labels = np.where(video.targets["ignored"], IGNORED, video.targets["label"])
             for number, rows in video.targets.groupby("frame").indices.items():
@@ -46,33 +44,43 @@ class Targets:
     def of(self, video: int, number: int) -> tuple[Boxes, NDArray[np.int64]]:
         return self._frames.get((video, number), (np.empty((0, 4)), np.empty(0, np.int64)))
 
-    def sample(self, picture: RGBImage, boxes: Boxes, labels: NDArray[np.int64]) -> Sample:
-        return Sample.padded(picture, boxes, labels, self._most)
+    def sample(self, image: RGBImage, boxes: Boxes, labels: NDArray[np.int64]) -> Sample:
+        return Sample.padded(image, boxes, labels, self._most)
 
 
-class WholeFrames(Dataset[Sample]):
-    """Every frame as it is, its modalities in turn."""
+class WholeFrames:
+    """At most `count` frames, evenly spread and unchanged. Their modalities take turns."""
 
-    def __init__(self, truths: Targets) -> None:
-        self._truths = truths
-        self._places = [(i, n) for i, video in enumerate(truths.videos) for n in video.numbers]
+    def __init__(self, targets: Targets, count: int | None = None) -> None:
+        self._targets = targets
+        places = [(i, n) for i, video in enumerate(targets.videos) for n in video.numbers]
+        self._places = spread(places, count)
 
     def __len__(self) -> int:
         return len(self._places)
 
     def __getitem__(self, index: int) -> Sample:
         video, number = self._places[index]
-        pictures = list(self._truths.videos[video].read(number).values())
-        return self._truths.sample(pictures[index % len(pictures)], *self._truths.of(video, number))
+        images = list(self._targets.videos[video].read(number).values())
+        return self._targets.sample(images[index % len(images)], *self._targets.of(video, number))
 
 
-class Crops(Dataset[Sample]):
-    """A sample depends on `seed` and its index alone. Each video is drawn equally often."""
+class Crops:
+    """`count` random crops of `size`. Each video is drawn equally often.
+
+    A sample depends on `seed` and its index alone, so resumed training sees the same data.
+    """
 
     def __init__(
-        self, truths: Targets, *, count: int, size: Size, zoom: Sequence[float], seed: Sequence[int]
+        self,
+        targets: Targets,
+        *,
+        count: int,
+        size: Size,
+        zoom: Sequence[float],
+        seed: Sequence[int],
     ) -> None:
-        self._truths, self._count, self._zoom, self._seed = truths, count, zoom, seed
+        self._targets, self._count, self._zoom, self._seed = targets, count, zoom, seed
         self._size = size
 
     def __len__(self) -> int:
@@ -80,24 +88,28 @@ class Crops(Dataset[Sample]):
 
     def __getitem__(self, index: int) -> Sample:
         rng = np.random.default_rng([*self._seed, index])
-        which = int(rng.integers(len(self._truths.videos)))
-        video = self._truths.videos[which]
+        which = int(rng.integers(len(self._targets.videos)))
+        video = self._targets.videos[which]
         at = int(rng.integers(len(video.numbers)))
-        shot = video.read(video.numbers[at])
-        boxes, labels = self._truths.of(which, video.numbers[at])
+        frame = video.read(video.numbers[at])
+        boxes, labels = self._targets.of(which, video.numbers[at])
 
-        picture, objects = next(iter(shot.values())), boxes[labels != IGNORED]
-        view = View(rng, picture=picture, objects=objects, size=self._size, zoom=self._zoom)
+        image, objects = next(iter(frame.values())), boxes[labels != IGNORED]
+        view = View(rng, image=image, objects=objects, size=self._size, zoom=self._zoom)
         boxes, is_cut_off = view.boxes(boxes)
         labels = np.where(is_cut_off, IGNORED, labels)
         boxes, labels = boxes[areas(boxes) > 0], labels[areas(boxes) > 0]
 
-        modalities = rng.permutation(list(shot))[: rng.integers(1, len(shot) + 1)].tolist()
+        modalities = rng.permutation(list(frame))[: rng.integers(1, len(frame) + 1)].tolist()
         spatial, temporal = (2 if is_on else 1 for is_on in view.controls())
-        shots = [video.read(video.numbers[max(at - 1, 0)]), shot] if temporal > 1 else [shot]
-        *earlier, shot = view.develop(shots, modalities)
-        sensor = Sensor(modalities=modalities, spatial=spatial, temporal=temporal)
-        for held in earlier:
-            sensor.capture(held, NO_REGIONS)
-        capture = sensor.capture(shot, view.regions(boxes, len(modalities)))
-        return self._truths.sample(capture.picture, boxes, labels)
+        frames = [video.read(video.numbers[max(at - 1, 0)]), frame] if temporal > 1 else [frame]
+        crops = view.augment(frames, modalities)
+        # Under temporal control, the background is held from the frame before.
+        background = subsample(crops[0][0], spatial)
+        image = read_regions(background, crops[-1], view.regions(boxes, len(modalities)), spatial)
+        return self._targets.sample(image, boxes, labels)
+
+
+def spread[Item](items: list[Item], count: int | None) -> list[Item]:
+    """At most `count` of the items, at even steps. None keeps all."""
+    return items[:: -(-len(items) // count)] if count and items else items

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from vidoubt.boxes.merging import NMS
+from vidoubt.data.footage.flow import IMAGES
 from vidoubt.models.act import ACT
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.detector import Detector
-from vidoubt.models.flow import IMAGES
 from vidoubt.models.placement import ACT_PLACEMENTS
 from vidoubt.models.ssd import SSD, Maps
 

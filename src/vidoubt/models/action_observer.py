@@ -24,10 +24,10 @@ from vidoubt.boxes.merging import (
     sample_spread,
 )
 from vidoubt.boxes.tubelets import ActionObservation, Proposals
+from vidoubt.data.footage.flow import FlowStack
 from vidoubt.errors import InputError
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.decoding import decoded, reaching
-from vidoubt.models.flow import FlowStack
 from vidoubt.models.moments import Moments
 from vidoubt.models.packing import packed_flops
 from vidoubt.models.placement import check_fusion, check_uncertainty, sampled_placements

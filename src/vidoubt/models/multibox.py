@@ -8,11 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou
 
+from vidoubt.data.footage.records import IGNORED, PADDING
 from vidoubt.models.anchors import Anchors, Corners, decode, encode
 from vidoubt.models.ssd import Outputs, margin_variances, margins
-
-IGNORED, PADDING = -1, -2
-"""Labels of a box that is neither object nor background, and of no box at all."""
 
 _BACKGROUND = 0
 _LOGIT_SAMPLES = 10

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from vidoubt.cores import spawn_context
 
-TrainingSet = Callable[[int], Dataset[Any]]
+TrainingSet = Callable[[int], Any]
 """Gives the samples of the epoch with that number, counted from 0."""
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from vidoubt.cores import training_threads
 from vidoubt.models.hardware import pick_device, pick_loaders, pick_precision
@@ -24,7 +24,7 @@ def train(
     *,
     folder: Path,
     training_set: TrainingSet,
-    validation_set: Dataset[Any],
+    validation_set: Any,
     settings: Mapping[str, Any],
     keep: Mapping[str, int],
     seed: int,
@@ -95,7 +95,7 @@ class _Data(LightningDataModule):
     def __init__(
         self,
         training_set: TrainingSet,
-        validation_set: Dataset[Any],
+        validation_set: Any,
         settings: Mapping[str, Any],
         journal: Journal,
     ) -> None:

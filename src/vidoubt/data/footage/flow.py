@@ -1,5 +1,6 @@
 """Flow pictures, as ACT stores them: red is rightwards, green downwards and blue the length."""
 
+from collections import deque
 from typing import Annotated
 
 import cv2
@@ -7,8 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidoubt.arrays import RGBImage
+from vidoubt.errors import InputError
+
+IMAGES = {"rgb": 1, "flow": 5}
+"""How many images make one input of each of ACT's streams."""
 
 STILL = 128
+_LEAST_SIDE = 16
 _LEVELS_A_PIXEL = 16
 
 
@@ -22,3 +28,30 @@ def scaled_flow(picture: RGBImage, scale: Annotated[ArrayLike, "xy"]) -> RGBImag
     """Resizing or mirroring a flow picture must do the same to the motion in it."""
     vectors = (picture[..., :2] - np.float32(STILL)) / _LEVELS_A_PIXEL
     return flow_image(vectors * np.asarray(scale, np.float32))
+
+
+class FlowStack:
+    """Serves one video. Before its first frame, nothing moved."""
+
+    def __init__(self) -> None:
+        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._dis.setFinestScale(1)
+        self._previous: np.ndarray | None = None
+        self._flows: deque[RGBImage] = deque(maxlen=IMAGES["flow"])
+
+    def update(self, picture: RGBImage, stored: RGBImage | None = None) -> RGBImage:
+        """The five latest steps of motion, the last one being the step that led to `picture`.
+
+        That is `stored`, or else computed backwards from `picture`, so it needs no later frame.
+        """
+        if min(picture.shape[:2]) < _LEAST_SIDE:
+            raise InputError(f"Flow needs frames of at least {_LEAST_SIDE} pixels a side.")
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        if self._previous is None:
+            self._flows.extend([np.full_like(picture, STILL)] * IMAGES["flow"])
+        elif stored is not None:
+            self._flows.append(stored)
+        else:
+            self._flows.append(flow_image(-self._dis.calc(grey, self._previous, None)))  # type: ignore[call-overload]
+        self._previous = grey
+        return np.asarray(cv2.merge(list(self._flows)), np.uint8)

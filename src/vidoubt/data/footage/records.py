@@ -27,6 +27,9 @@ TARGET_COLUMNS = {
 NO_CLASS = -1
 """The label of a box that is annotated, but of none of the classes."""
 
+IGNORED, PADDING = -1, -2
+"""In training, the labels of a box that is neither object nor background, and of no box at all."""
+
 Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
 """A frame as its file has it: colour in 8 bits, or grey with more."""
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
 
 from vidoubt.data.archive import open_camera_archive
-from vidoubt.data.crops import Crops, Sample, Targets, WholeFrames
+from vidoubt.data.crops import Crops, Targets, WholeFrames
 from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.labels import fingerprint
 from vidoubt.models.backbones import Backbone
@@ -42,8 +41,8 @@ def fit_detector(
     folder: Path,
     kind: type[Detector],
     videos: Sequence[CameraVideo],
-    crops: Callable[..., Dataset[Sample]],
-    validation: Dataset[Sample],
+    crops: Callable[..., Any],
+    validation: Any,
     *,
     classes: list[str],
     backbone: dict[str, Any],
