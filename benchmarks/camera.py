@@ -24,19 +24,18 @@ CONTROLS = {"spatial": {"spatial": 2}, "temporal": {"temporal": 3}}
 
 def main(path: str, checkpoint: str) -> None:
     video = PictureReader(Path(path), "thermal")
-    shots = [{"thermal": video.read(n, video.size)} for n in video.frames.numbers[:FRAMES]]
+    frames = [{"thermal": video.read(n, video.size)} for n in video.frames.numbers[:FRAMES]]
     detector = Detector.load(Path(checkpoint))
     observer, threshold = Observer(detector), float(detector.threshold)
-    observer(shots[0]["thermal"])
+    observer(frames[0]["thermal"])
     policy = Policy(name="hybrid", classes=len(detector.classes) + 1)
     for control, steps in CONTROLS.items():
         watch, sort, predictor = Stopwatch(), Sort(), RegionPredictor()
         sensor = Sensor(modalities=["thermal"], **steps)
         sensor.capture = watch.timed("sensor", sensor.capture)
-        sensor.modalities_under = watch.timed("sensor", sensor.modalities_under)
         predictor.update = watch.timed("predictor", predictor.update)
         for step in run_loop(
-            shots,
+            frames,
             sensor=sensor,
             observer=watch.timed("detector", observer),
             policy=watch.timed("policy", policy),
@@ -45,7 +44,7 @@ def main(path: str, checkpoint: str) -> None:
             sure = step.sight.plain[step.sight.plain.scores >= threshold]
             watch.timed("SORT", track_by_class)(sort, sure.boxes, sure.labels)
         parts = ", ".join(
-            f"{name} {1000 * s / len(shots):.2f}" for name, s in watch.seconds.items()
+            f"{name} {1000 * s / len(frames):.2f}" for name, s in watch.seconds.items()
         )
         share = 1 - watch.seconds["detector"] / sum(watch.seconds.values())
         print(f"{control}: {share:.1%} outside the detector (ms a frame: {parts})")

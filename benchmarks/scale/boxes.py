@@ -18,7 +18,7 @@ def box_video(frames, objects):
     return detected(true_boxes(frames, objects))[XYXY].to_numpy().reshape(frames, objects, 4)
 
 
-def trials(count, anchors):
+def samples(count, anchors):
     rng = np.random.default_rng(0)
     boxes = box_video(1, anchors) + rng.normal(0, 0.3, (count, anchors, 4))
     return DetectionSamples(
@@ -46,15 +46,15 @@ def sort_boxes(objects):
     return lambda: drain(map(Sort().update, video))
 
 
-@case("Merge trials by anchor", 500, "candidates of 40 trials, in 50 frames")
+@case("Merge samples by anchor", 500, "candidates of 40 samples, in 50 frames")
 def by_anchor(anchors):
-    video = [trials(40, anchors)] * 50
+    video = [samples(40, anchors)] * 50
     return lambda: drain(merge_by_anchor(each, NMS()) for each in video)
 
 
-@case("Merge trials by cluster", 40, "trials of 200 candidates, in 5 frames")
+@case("Merge samples by cluster", 40, "samples of 200 candidates, in 5 frames")
 def by_cluster(count):
-    video = [trials(count, 200)] * 5
+    video = [samples(count, 200)] * 5
     return lambda: drain(merge_by_cluster(each, NMS(), 0.9) for each in video)
 
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import detection_table
-from vidoubt.boxes.greedy import suppress
-from vidoubt.boxes.linking import Tube, TubeIndex, TubeLinker, tube_iou
+from vidoubt.boxes.kernels import greedy_nms
+from vidoubt.boxes.linking import TubeLinker
 from vidoubt.boxes.pooling import FramePooler
 from vidoubt.boxes.tubelets import Proposals, tubelet_iou
+from vidoubt.boxes.tubes import Tube, TubeIndex, tube_iou
 from vidoubt.errors import InputError
 
 CLASSES = 2
@@ -84,8 +85,8 @@ def test_tube_iou_is_mean_spatial_iou_times_temporal_iou(start, expected):
 def test_a_tubelet_of_one_frame_is_suppressed_as_its_box_is(seed, max_iou):
     window = crowd(np.random.default_rng(seed), 20, 1)
     tubelets = window.labelled(*np.nonzero(window.scores))
-    rows = suppress(tubelets.boxes[:, 0].copy(), tubelets.scores, tubelets.labels, max_iou, 9)
-    kept = tubelets.nms(max_iou=max_iou, most=9)
+    rows = greedy_nms(tubelets.boxes[:, 0].copy(), tubelets.scores, tubelets.labels, max_iou, 9)
+    kept = tubelets.nms(max_iou=max_iou, max_detections=9)
     assert kept.scores.tolist() == tubelets.scores[rows].tolist()
 
 

@@ -11,7 +11,7 @@ from vidoubt.camera.sensor import NO_REGIONS, Regions, Sensor, add_noise
 DEPTH = {"rgb": 24, "thermal": 8}
 
 
-def plain_capture(before, time, shot, regions, modalities, spatial, temporal, live=None):
+def plain_capture(before, time, frame, regions, modalities, spatial, temporal, live=None):
     """Pixel by pixel: the picture, and the bits that were read."""
     sent, bits = before.copy(), 0
     rows, columns, _ = before.shape
@@ -27,16 +27,16 @@ def plain_capture(before, time, shot, regions, modalities, spatial, temporal, li
         if time % temporal and not any(blocks_if_over(box, y, x) for box in awake):
             continue
         covering = []
-        for box, modality in zip(*regions, strict=True):
+        for box, modality in zip(regions.boxes, regions.modalities, strict=True):
             if blocks := blocks_if_over(box, y, x):
                 covering.append((blocks, -len(covering), modalities[modality]))
         if covering:
             name = min(covering)[2]
-            sent[y, x] = shot[name][y, x]
+            sent[y, x] = frame[name][y, x]
             bits += DEPTH[name]
         else:
             name = modalities[time // temporal % len(modalities)]
-            sent[y, x] = shot[name][y - y % spatial, x - x % spatial]
+            sent[y, x] = frame[name][y - y % spatial, x - x % spatial]
             bits += DEPTH[name] * (y % spatial == x % spatial == 0)
     return sent, bits
 
@@ -58,22 +58,22 @@ def test_the_sensor_follows_its_plain_statement(seed, size, modalities, spatial,
     sensor = Sensor(modalities=modalities, spatial=spatial, temporal=temporal)
     expected = np.zeros((*size, 3), np.uint8)
     for time in range(5):
-        shot = {name: picture(rng.integers(10**6), size) for name in DEPTH}
+        frame = {name: picture(rng.integers(10**6), size) for name in DEPTH}
         boxes, live = some_boxes(), some_boxes() if apart else None
         regions = Regions(boxes, rng.integers(len(modalities), size=len(boxes)))
         expected, bits = plain_capture(
-            expected, time, shot, regions, modalities, spatial, temporal, live
+            expected, time, frame, regions, modalities, spatial, temporal, live
         )
-        capture = sensor.capture(shot, regions, live)
+        capture = sensor.capture(frame, regions._replace(live=live))
         np.testing.assert_array_equal(capture.picture, expected)
         assert capture.bits == bits
 
 
 @pytest.mark.parametrize("spatial", [3, 7, 49])
 def test_a_wide_frame_keeps_the_first_pixel_of_each_block(spatial):
-    shot = {"rgb": picture(size=(50, 4000))}
-    sent = Sensor(modalities=["rgb"], spatial=spatial).capture(shot, NO_REGIONS).picture
-    kept = shot["rgb"][::spatial, ::spatial].repeat(spatial, 0).repeat(spatial, 1)
+    frame = {"rgb": picture(size=(50, 4000))}
+    sent = Sensor(modalities=["rgb"], spatial=spatial).capture(frame, NO_REGIONS).picture
+    kept = frame["rgb"][::spatial, ::spatial].repeat(spatial, 0).repeat(spatial, 1)
     np.testing.assert_array_equal(sent, kept[:50, :4000])
 
 
@@ -84,10 +84,10 @@ def test_a_full_colour_frame_costs_what_table_1_says():
 
 def test_a_box_belongs_to_the_modality_that_showed_most_of_it():
     sensor = Sensor(modalities=["rgb", "thermal"], spatial=2)
-    shot = dict.fromkeys(DEPTH, picture())
-    sensor.capture(shot, Regions(np.array([[10.0, 10, 30, 30]]), np.array([1])))
+    frame = dict.fromkeys(DEPTH, picture())
+    capture = sensor.capture(frame, Regions(np.array([[10.0, 10, 30, 30]]), np.array([1])))
     boxes = np.array([[12.0, 12, 34, 28], [26, 12, 50, 28], [90, 60, 96, 64]])
-    assert sensor.modalities_under(boxes).tolist() == [1, 0, 0]
+    assert capture.modalities_under(boxes).tolist() == [1, 0, 0]
 
 
 def test_noise_has_its_deviation_and_leaves_thermal_grey():

@@ -1,89 +1,60 @@
-"""ACT's tube path: from the tubelets of sliding windows to tubes."""
+"""Link the tubelets of sliding windows into action tubes, as ACT does for video mAP."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from vidoubt.arrays import XYXY
+from vidoubt.bounds import Count, Fraction
 from vidoubt.boxes.detections import VARIANCES
-from vidoubt.boxes.geometry import Boxes
-from vidoubt.boxes.greedy import link, mean_iou, suppress
+from vidoubt.boxes.kernels import greedy_nms, link
 from vidoubt.boxes.tubelets import Proposals, Tubelets
+from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
-
-_STRETCH = 32  # Frames.
-
-
-class Tube(NamedTuple):
-    start: int
-    boxes: Boxes
-
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.boxes)
-
-    def between(self, start: int, stop: int) -> Boxes:
-        return self.boxes[start - self.start : stop - self.start]
-
-
-def tube_iou(tube: Tube, other: Tube) -> float:
-    """The mean IoU of the boxes in the frames that both cover, times the IoU in time."""
-    start, stop = max(tube.start, other.start), min(tube.stop, other.stop)
-    if stop <= start:
-        return 0.0
-    in_time = (stop - start) / (max(tube.stop, other.stop) - min(tube.start, other.start))
-    return mean_iou(tube.between(start, stop), other.between(start, stop)) * in_time
-
-
-class TubeIndex:
-    """Tubes by their stretches of time, so that in a long video few need to be compared."""
-
-    def __init__(self) -> None:
-        self._tubes: list[Tube] = []
-        self._places: dict[int, list[int]] = defaultdict(list)
-
-    def add(self, tube: Tube) -> None:
-        for stretch in _stretches(tube):
-            self._places[stretch].append(len(self._tubes))
-        self._tubes.append(tube)
-
-    def overlaps(self, tube: Tube) -> dict[int, float]:
-        """Its IoU with those near it in time, by their place in the order of adding."""
-        near = {place for stretch in _stretches(tube) for place in self._places[stretch]}
-        return {place: tube_iou(tube, self._tubes[place]) for place in sorted(near)}
-
-
-def _stretches(tube: Tube) -> range:
-    return range(tube.start // _STRETCH, (tube.stop - 1) // _STRETCH + 1)
-
 
 _AVERAGED = [*XYXY, "entropy", *VARIANCES]
 
 
 class TubeLinker:
-    """Serves one video, and holds nothing but its tubes.
+    """Turn a video's tubelets into tubes. Make one for each video; it holds only the tubes.
 
-    A window keeps `most` tubelets, suppressed across classes at `any_class_iou`, and of those
-    `most_per_class`, suppressed at `class_iou`. A tube takes one that overlaps its last by
-    `link_iou`, and ends after `patience` windows without any (by default, `frames` - 1).
+    Args:
+        frames: The length K of a tubelet.
+        any_class_iou: The IoU for NMS of a window's tubelets, by their best score in any class.
+        most: The maximum number of tubelets that this keeps.
+        class_iou: The IoU for a second NMS, for each class.
+        most_per_class: The maximum number of tubelets that this keeps.
+        link_iou: The IoU with a tube's last tubelet that a tubelet needs to continue it.
+        patience: A tube ends after this many windows without a tubelet. By default K - 1.
+        min_score: Tubes with a lower mean score are dropped.
+        min_frames: Shorter tubes are dropped.
+        tube_iou: The IoU for NMS of tubes within each class.
+
+    >>> linker = TubeLinker(frames=2, min_frames=3)
+    >>> for x in (0, 2):
+    ...     linker.update(Proposals([[[x, 0, x + 10, 10], [x + 2, 0, x + 12, 10]]], [[0.9]]))
+    >>> linker.finish()[["tube", "time", "x1"]]
+       tube  time   x1
+    0     0     0  0.0
+    1     0     1  2.0
+    2     0     2  4.0
     """
 
     def __init__(
         self,
         *,
-        frames: int = 6,
-        any_class_iou: float = 0.7,
-        most: int = 300,
-        class_iou: float = 0.3,
-        most_per_class: int = 10,
-        link_iou: float = 0.2,
-        patience: int | None = None,
-        min_score: float = 0.01,
-        min_frames: int = 15,
-        tube_iou: float = 0.3,
+        frames: Count = 6,
+        any_class_iou: Fraction = 0.7,
+        most: Count = 300,
+        class_iou: Fraction = 0.3,
+        most_per_class: Count = 10,
+        link_iou: Fraction = 0.2,
+        patience: Count | None = None,
+        min_score: Fraction = 0.01,
+        min_frames: Count = 15,
+        tube_iou: Fraction = 0.3,
     ) -> None:
         self._patience = max(frames - 1, 1) if patience is None else patience
         if not 1 <= self._patience <= frames:  # With more, a tube could skip a frame.
@@ -100,54 +71,54 @@ class TubeLinker:
         window.require_frames(self._frames)
         tubelets = self._shortlist(window)
         summands = _summands(tubelets)
-        for row, taker in enumerate(self._takers(tubelets)):
-            if taker < 0:  # It starts a tube, which is then the last.
+        for row, tube in enumerate(self._continued(tubelets)):
+            if tube < 0:  # It starts a tube, which is then the last.
                 self._live.append(_Chain(tubelets.labels[row], self._time))
-            self._live[taker].add(self._time, tubelets.scores[row], summands[row])
+            self._live[tube].add(self._time, tubelets.scores[row], summands[row])
         oldest = self._time - self._patience + 1
-        self._ended += [c for c in self._live if c.latest < oldest and self._is_worthy(c)]
+        self._ended += [c for c in self._live if c.latest < oldest and self._is_kept(c)]
         self._live = [c for c in self._live if c.latest >= oldest]
         self._time += 1
 
     def finish(self) -> pd.DataFrame:
-        """A row for each box of the tubes, which are numbered from 0, best first.
+        """Return a table with a row for each box of the tubes, which are numbered best first.
 
-        Those under `min_score` or `min_frames` are dropped, and the rest suppressed within each
-        class at `tube_iou`. `time` counts from the first window's first frame.
+        Its columns are `tube`, `label`, `score`, `time` (from the first window's first frame), and
+        the mean box, `entropy` and variances of the tubelets that cover the frame.
         """
-        chains = [*self._ended, *filter(self._is_worthy, self._live)]
+        chains = [*self._ended, *filter(self._is_kept, self._live)]
         kept: list[_Chain] = []
         rivals: dict[int, TubeIndex] = defaultdict(TubeIndex)
         for chain in sorted(chains, key=lambda chain: -chain.score):
-            tube = Tube(chain.start, chain.means()[:, :4].copy())
+            tube = Tube(chain.start, chain.means()[:, :4])
             if all(iou <= self._tube_iou for iou in rivals[chain.label].overlaps(tube).values()):
                 rivals[chain.label].add(tube)
                 kept.append(chain)
         return _table(kept)
 
     def _shortlist(self, window: Proposals) -> Tubelets:
-        """Class by class, best first."""
-        alike = np.zeros(len(window.boxes), np.int64)
-        rows = suppress(window.boxes, window.scores.max(axis=1), alike, *self._across)
-        boxes, by_class = window.boxes[rows], window.scores[rows].T.copy()
-        kept = [rows[suppress(boxes, scores, alike, *self._within)] for scores in by_class]
+        """Run both rounds of NMS, and return the tubelets class by class, best first."""
+        one_class = np.zeros(len(window.boxes), np.int64)
+        rows = greedy_nms(window.boxes, window.scores.max(axis=1), one_class, *self._across)
+        boxes, by_class = window.boxes[rows], window.scores[rows].T
+        kept = [rows[greedy_nms(boxes, scores, one_class, *self._within)] for scores in by_class]
         labels = np.repeat(np.arange(len(kept)), list(map(len, kept)))
         return window.labelled(np.concatenate(kept), labels)
 
-    def _takers(self, tubelets: Tubelets) -> NDArray[np.intp]:
-        """For each tubelet, the live tube that takes it, or -1. Better tubes choose first."""
+    def _continued(self, tubelets: Tubelets) -> NDArray[np.intp]:
+        """Find the live tube that each tubelet continues, or -1. Better tubes choose first."""
         self._live.sort(key=lambda chain: -chain.score)
         ends = np.array([chain.end for chain in self._live]).reshape(-1, self._frames, 4)
-        lags = np.array([self._time - chain.latest for chain in self._live], np.int64)
-        labels = np.array([chain.label for chain in self._live], np.int64)
+        lags = [self._time - chain.latest for chain in self._live]
+        labels = [chain.label for chain in self._live]
         return link(ends, lags, labels, tubelets.boxes, tubelets.labels, self._link_iou)
 
-    def _is_worthy(self, chain: _Chain) -> bool:
+    def _is_kept(self, chain: _Chain) -> bool:
         return chain.score >= self._min_score and len(chain) >= self._min_frames
 
 
 class _Chain:
-    """A tube's tubelets, as their sums in each frame."""
+    """A tube that is being linked. It keeps the sums of its tubelets in each frame."""
 
     def __init__(self, label: int, start: int) -> None:
         self.label, self.start = label, start
@@ -174,7 +145,7 @@ class _Chain:
 
 
 def _summands(tubelets: Tubelets) -> NDArray[np.float64]:
-    """For each box, the values of `_AVERAGED`, then a 1 that counts it."""
+    """Give each box's values of `_AVERAGED`, then a 1 that counts it."""
     ones = np.ones_like(tubelets.boxes[..., :1])
     entropy = tubelets.entropy[:, None, None] * ones
     return np.concatenate([tubelets.boxes, entropy, tubelets.variance, ones], axis=2)

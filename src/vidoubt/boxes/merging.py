@@ -1,4 +1,4 @@
-"""From the trials of many anchors to a frame's detections."""
+"""Merge the MC dropout samples of a detector's anchors into one frame's detections."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,39 +8,52 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
+from vidoubt.bounds import Count, Fraction, OpenFraction
 from vidoubt.boxes.detections import Detections
-from vidoubt.boxes.greedy import cluster, support, suppress
+from vidoubt.boxes.kernels import cluster, greedy_nms, vote
 
 TO_CENTRE_AND_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
 
 
 class DetectionSamples(NamedTuple):
-    probs: Annotated[NDArray[np.float32], "trial anchor background_then_classes"]
-    boxes: Annotated[NDArray[np.float32], "trial anchor frame*xyxy"]
+    """Softmax and box, or tubelet, of each anchor in each sample. One pass is one sample."""
+
+    probs: Annotated[NDArray[np.float32], "sample anchor background_then_classes"]
+    boxes: Annotated[NDArray[np.float32], "sample anchor frame*xyxy"]
 
     def latest(self) -> DetectionSamples:
-        """Of tubelets, the boxes in their last frame. Only such are merged."""
+        """Reduce tubelets to their boxes in the last frame, which can then be merged."""
         return DetectionSamples(self.probs, self.boxes[..., -4:])
 
 
 class Spread(NamedTuple):
+    """How an anchor's samples differ: their mutual information and box variance."""
+
     information: Annotated[NDArray[np.float64], "anchor"]
     variance: Annotated[NDArray[np.float64], "anchor frame xywh"]
 
 
 class NMS(NamedTuple):
-    score_floor: float = 0.01
-    nms_iou: float = 0.6
-    most: int = 200
+    """The settings of non-maximum suppression.
+
+    Attributes:
+        score_floor: The score threshold, below which a candidate is dropped.
+        nms_iou: A box is dropped if it overlaps a better one of its class by more than this.
+        most: The maximum number of detections in a frame.
+    """
+
+    score_floor: OpenFraction = 0.01
+    nms_iou: Fraction = 0.6
+    most: Count = 200
 
 
-def merge_by_anchor(trials: DetectionSamples, suppression: NMS) -> Detections:
-    """Average each anchor's trials, then suppress."""
+def merge_by_anchor(samples: DetectionSamples, suppression: NMS) -> Detections:
+    """Average each anchor's samples, then run NMS."""
 
     def spread(anchors: NDArray[np.intp]) -> Spread:
-        return sample_spread(DetectionSamples(*(each[:, anchors] for each in trials)))
+        return sample_spread(DetectionSamples(*(each[:, anchors] for each in samples)))
 
-    probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in trials)
+    probs, boxes = (each.mean(axis=0, dtype=np.float64) for each in samples)
     return nms(probs, boxes, suppression, spread)
 
 
@@ -50,21 +63,24 @@ def nms(
     suppression: NMS,
     spread: Callable[[NDArray[np.intp]], Spread],
 ) -> Detections:
-    """The detections among these anchors. `spread` is asked only about those."""
+    """Run NMS on the anchors' `probs` (anchor, 1 + classes) and `boxes` (anchor, 4).
+
+    `spread` is called with the anchors that stay, so that uncertainty is computed only for those.
+    """
     probs, boxes = probs.astype(np.float64), boxes.astype(np.float64)
     anchors, labels = _survivors(probs, boxes, suppression)
     return _detections(probs[anchors], boxes[anchors], labels, spread(anchors))
 
 
-def merge_by_cluster(trials: DetectionSamples, suppression: NMS, min_iou: float) -> Detections:
-    """Suppress within each trial, cluster the survivors of all, and suppress the clusters.
+def merge_by_cluster(samples: DetectionSamples, suppression: NMS, min_iou: float) -> Detections:
+    """Run NMS within each sample, cluster the boxes of all samples, and run NMS on the clusters.
 
-    A box that no other trial confirms has no variance to give, and is dropped.
+    A box that no other sample confirms has no variance, and is dropped.
     """
-    found = [_survivors(*trial, suppression) for trial in zip(*trials, strict=True)]
+    found = [_survivors(*sample, suppression) for sample in zip(*samples, strict=True)]
     anchors, labels = map(np.concatenate, zip(*found, strict=True))
-    trial = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])
-    member_probs, member_boxes = (each[trial, anchors].astype(np.float64) for each in trials)
+    sample = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])
+    member_probs, member_boxes = (each[sample, anchors].astype(np.float64) for each in samples)
     clusters = cluster(member_boxes, labels, min_iou)
     _, first, sizes = np.unique(clusters, return_index=True, return_counts=True)
 
@@ -78,22 +94,22 @@ def merge_by_cluster(trials: DetectionSamples, suppression: NMS, min_iou: float)
     information = (entropy(probs) - mean(entropy(member_probs)[:, None])[:, 0]).clip(0)
     merged = _detections(probs, boxes, labels, Spread(information, variance[:, None]))
     merged = merged[sizes >= min(2, len(found))]
-    return merged[suppress(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
+    return merged[greedy_nms(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
 
 
 def supported(found: Detections, candidates: DetectionSamples) -> Detections:
-    """With what the `candidates` of the first trial say around each."""
-    probs, boxes = (each[0].astype(np.float64, order="C") for each in candidates)
-    return replace(found, support=support(found.boxes, found.labels, probs, boxes))
+    """Fill in the detections' `support`, from the first sample of the candidates before NMS."""
+    support = vote(found.boxes, found.labels, candidates.probs[0], candidates.boxes[0])
+    return replace(found, support=support)
 
 
 def entropy(probs: Annotated[np.ndarray, "... class"]) -> NDArray[np.float64]:
     return entr(probs, dtype=np.float64).sum(axis=-1)
 
 
-def sample_spread(trials: DetectionSamples) -> Spread:
-    """The variance is that of equation 2."""
-    probs, boxes = trials
+def sample_spread(samples: DetectionSamples) -> Spread:
+    """Compute each anchor's mutual information, and its box variance by the paper's equation 2."""
+    probs, boxes = samples
     information = entropy(probs.mean(axis=0, dtype=np.float64)) - entropy(probs).mean(axis=0)
     corners = boxes.reshape(*boxes.shape[:2], boxes.shape[2] // 4, 4)
     return Spread(information.clip(0), (corners @ TO_CENTRE_AND_SIZE).var(axis=0))
@@ -102,11 +118,10 @@ def sample_spread(trials: DetectionSamples) -> Spread:
 def _survivors(
     probs: np.ndarray, boxes: np.ndarray, suppression: NMS
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Anchors and labels, best first. As in SSD, an anchor may stand for several classes."""
+    """Give the anchors and labels that NMS keeps. As in SSD, an anchor may have several labels."""
     has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1, keepdims=True)
     anchors, labels = np.nonzero((probs[:, 1:] >= suppression.score_floor) & has_area)
-    scores = probs[anchors, labels + 1].astype(np.float64)
-    kept = suppress(boxes[anchors].astype(np.float64), scores, labels.copy(), *suppression[1:])
+    kept = greedy_nms(boxes[anchors], probs[anchors, labels + 1], labels, *suppression[1:])
     return anchors[kept], labels[kept]
 
 

@@ -1,4 +1,4 @@
-"""The little that a user's own detector must do to steer the camera."""
+"""The protocol for a user's own detector, and the adapter that lets it steer the camera."""
 
 from collections.abc import Sequence
 from typing import Annotated, Protocol
@@ -15,19 +15,39 @@ _ROUNDING = 1e-2
 
 
 class BoxDetector(Protocol):
+    """A detector. If it remembers earlier frames, it also has `restart()`, for a new video."""
+
     classes: Sequence[str]
 
     def __call__(
-        self, picture: RGBImage
-    ) -> tuple[Annotated[ArrayLike, "[trial] box xyxy"], Annotated[ArrayLike, "[trial] box class"]]:
-        """Boxes in pixels, best given before suppression, and their scores in each class.
+        self, image: RGBImage
+    ) -> tuple[
+        Annotated[ArrayLike, "[sample] box xyxy"], Annotated[ArrayLike, "[sample] box class"]
+    ]:
+        """Detect in a uint8 image of shape (rows, columns, 3), as NumPy arrays or torch tensors.
 
-        With a first axis of trials, the host gets their mean and the sensor their spread.
+        Returns:
+            Boxes (N, 4) in pixels, best before NMS, and their scores (N, classes) from 0 to 1.
+            With a first axis of samples, their mean is detected and their spread is the
+            uncertainty.
         """
 
 
 class OwnObserver:
-    """Lets a `BoxDetector` stand where an `Observer` does."""
+    """Turn a `BoxDetector` into an observer for `run_loop`: check its output and run NMS.
+
+    Args:
+        detector: The user's detector.
+        suppression: The settings of NMS.
+
+    >>> class Corner:
+    ...     classes = ["person"]
+    ...     def __call__(self, image):
+    ...         return [[0, 0, 10, 10], [0, 0, 10, 9]], [[0.9], [0.6]]
+    >>> plain, sampled = OwnObserver(Corner())(np.zeros((32, 32, 3), np.uint8))
+    >>> plain.boxes
+    array([[ 0.,  0., 10., 10.]])
+    """
 
     def __init__(self, detector: BoxDetector, suppression: NMS = NMS()) -> None:
         classes = getattr(detector, "classes", None)
@@ -36,19 +56,19 @@ class OwnObserver:
         self._detector, self._suppression = detector, suppression
 
     def restart(self) -> None:
-        """Before another video. A detector that remembers earlier frames has this method too."""
+        """Start another video: call the detector's `restart`, if it has one."""
         if restart := getattr(self._detector, "restart", None):
             restart()
 
-    def __call__(self, picture: RGBImage) -> Observation:
-        answer = self._detector(picture)
+    def __call__(self, image: RGBImage) -> Observation:
+        answer = self._detector(image)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise InputError(f"{type(self._detector).__name__} must return a pair: boxes, scores.")
         boxes, scores = self._checked(*(to_numpy(each).astype(np.float32) for each in answer))
         # Independent scores, as from sigmoids, may sum to more than 1, and then leave none over.
         background = (1 - scores.sum(axis=2, keepdims=True)).clip(0)
         probs = np.concatenate([background, scores.clip(0, 1)], axis=2)
-        boxes = boxes.clip(0, np.array(picture.shape[1::-1] * 2, np.float32))
+        boxes = boxes.clip(0, np.array(image.shape[1::-1] * 2, np.float32))
         found = merge_by_anchor(DetectionSamples(probs, boxes), self._suppression)
         mean = DetectionSamples(
             probs.mean(axis=0, keepdims=True), boxes.mean(axis=0, keepdims=True)
@@ -65,7 +85,7 @@ class OwnObserver:
         ):
             raise InputError(
                 f"{name} must return boxes (N, 4) and scores (N, {classes}), or both for each "
-                f"trial, not {boxes.shape} and {scores.shape}."
+                f"sample, not {boxes.shape} and {scores.shape}."
             )
         if not (np.abs(scores - 0.5) <= 0.5 + _ROUNDING).all():
             raise InputError(f"{name} must return scores from 0 to 1, not logits or NaN.")

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
+from vidoubt.bounds import Natural, OpenFraction
 from vidoubt.boxes.geometry import Boxes, areas, as_boxes, box_iou
 
 # The state is centre x, centre y, area and aspect ratio, then the velocities of the first three.
@@ -15,7 +16,7 @@ _AREA, _AREA_VELOCITY = 2, 6
 
 
 class BoxFilters:
-    """Every box that is given must have an area."""
+    """A batch of constant-velocity Kalman filters, one for each box. Boxes must have an area."""
 
     def __init__(self) -> None:
         self._mean, self._covariance = np.empty((0, 7)), np.empty((0, 7, 7))
@@ -36,16 +37,16 @@ class BoxFilters:
     def correct(self, rows: NDArray[np.intp], seen: Boxes) -> None:
         measured = self._covariance[rows, :4]
         gain = np.linalg.solve(measured[..., :4] + _MEASUREMENT_NOISE, measured).mT
-        surprise = _measure(seen) - self._mean[rows, :4]
-        self._mean[rows] += (gain @ surprise[..., None])[..., 0]
+        residual = _measure(seen) - self._mean[rows, :4]
+        self._mean[rows] += (gain @ residual[..., None])[..., 0]
         self._covariance[rows] -= gain @ measured
 
     def replace(self, keep: NDArray[np.bool_], new: Boxes) -> None:
-        """Keep some filters, and start one at rest after them for each new box."""
+        """Keep the filters in the mask `keep`, and append one at rest for each new box."""
         at_rest = np.hstack([_measure(new), np.zeros((len(new), 3))])
-        unsure = np.broadcast_to(_INITIAL_COVARIANCE, (len(new), 7, 7))
+        covariance = np.broadcast_to(_INITIAL_COVARIANCE, (len(new), 7, 7))
         self._mean = np.concatenate([self._mean[keep], at_rest])
-        self._covariance = np.concatenate([self._covariance[keep], unsure])
+        self._covariance = np.concatenate([self._covariance[keep], covariance])
 
 
 def _measure(boxes: Boxes) -> NDArray[np.float64]:
@@ -59,19 +60,32 @@ _TRACK = np.dtype([("id", np.int64), ("hits_in_a_row", np.int64), ("misses", np.
 
 
 class Sort:
-    """Serves one video. A track ends after more than `max_misses` frames without a detection."""
+    """Track boxes through a video. Make one for each video.
 
-    def __init__(self, *, min_iou: float = 0.3, min_hits: int = 3, max_misses: int = 1) -> None:
+    Args:
+        min_iou: The IoU that a detection needs with a track's predicted box.
+        min_hits: Matches in a row before a track is reported, except in the video's first
+            `min_hits` frames. A track's first detection does not count.
+        max_misses: A track ends after more frames than this without a detection.
+
+    >>> tracker = Sort()
+    >>> [tracker.update([[x, 0, x + 20, 20]])[0].tolist() for x in (0, 2, 90)]
+    [[1], [1], [2]]
+    """
+
+    def __init__(
+        self, *, min_iou: OpenFraction = 0.3, min_hits: Natural = 3, max_misses: Natural = 1
+    ) -> None:
         self._min_iou, self._min_hits, self._max_misses = min_iou, min_hits, max_misses
         self._filters = BoxFilters()
         self._tracks = np.empty(0, _TRACK)
         self._frames = self._started = 0
 
     def update(self, xyxy: ArrayLike) -> tuple[NDArray[np.int64], Boxes]:
-        """Take a frame's detections, even if there are none, and report ids and filtered boxes.
+        """Take the next frame's boxes (N, 4), even if there are none.
 
-        A track is reported if it was detected in this frame and has `min_hits` hits in a row,
-        or the video is no older than that. Its first detection is not a hit.
+        Returns:
+            The ids (M,) and filtered boxes (M, 4) of the confirmed tracks seen in this frame.
         """
         detections = as_boxes(xyxy)
         detections = detections[areas(detections) > 0]
@@ -88,8 +102,8 @@ class Sort:
             self._tracks["misses"] <= self._max_misses, np.delete(detections, detected, 0)
         )
 
-        is_trusted = self._tracks["hits_in_a_row"] >= self._min_hits
-        shown = (self._tracks["misses"] == 0) & (is_trusted | (self._frames <= self._min_hits))
+        is_confirmed = self._tracks["hits_in_a_row"] >= self._min_hits
+        shown = (self._tracks["misses"] == 0) & (is_confirmed | (self._frames <= self._min_hits))
         return self._tracks["id"][shown], self._filters.boxes[shown]
 
     def _replace(self, keep: NDArray[np.bool_], new: Boxes) -> None:
@@ -101,7 +115,10 @@ class Sort:
 
 
 def match_pairs(iou: NDArray[np.float64], min_iou: float) -> tuple[Indices, Indices]:
-    """Pairs that are already one to one stand, even if other pairs would sum to more."""
+    """Match rows to columns by the Hungarian method, and drop the pairs under `min_iou`.
+
+    As in the reference SORT, pairs that are already one to one stand, even if others sum to more.
+    """
     rows, columns = np.nonzero(iou > min_iou)
     if len(rows) == len(set(rows.tolist())) == len(set(columns.tolist())) > 0:
         return rows, columns

@@ -1,4 +1,4 @@
-"""Tubelets: an actor's boxes in each of a window's K frames."""
+"""Tubelets, which are an actor's boxes in each of a window's K frames."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -6,15 +6,15 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vidoubt.boxes.detections import Detections, Found
+from vidoubt.boxes.detections import Columns, Detections
 from vidoubt.boxes.geometry import TubeletBoxes, box_iou
-from vidoubt.boxes.greedy import suppress
+from vidoubt.boxes.kernels import greedy_nms
 from vidoubt.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tubelets(Found):
-    """As `Detections`, with a box and its variance for each frame."""
+class Tubelets(Columns):
+    """Like `Detections`, but with a box and its variance for each of K frames."""
 
     boxes: TubeletBoxes
     variance: Annotated[NDArray[np.float64], "tubelet frame xywh"]
@@ -28,16 +28,24 @@ class Tubelets(Found):
             variance=self.variance[:, frame],
         )
 
-    def nms(self, *, max_iou: float, most: int) -> Tubelets:
-        """Non-maximum suppression within each class, best first."""
-        return self[suppress(self.boxes, self.scores, self.labels, max_iou, most)]
+    def nms(self, *, max_iou: float, max_detections: int) -> Tubelets:
+        """Run NMS within each class, and return those that stay, best first."""
+        return self[greedy_nms(self.boxes, self.scores, self.labels, max_iou, max_detections)]
 
 
 class Proposals:
-    """A detector's tubelets for one window, each still with a score for every class.
+    """A detector's N tubelets for one window, before NMS and with a score for every class.
 
-    `scores` leaves out the background. Uncertainty that is not given is NaN. A tubelet is passed
-    over if one of its boxes has no area.
+    A tubelet is dropped if one of its boxes has no area.
+
+    Args:
+        boxes: (N, K, 4), as `x1 y1 x2 y2` in each of K frames.
+        scores: (N, classes), without the background.
+        entropy: (N,), or NaN if not given.
+        variance: (N, K, 4), of the centre, width and height, or NaN if not given.
+
+    >>> Proposals([[[0, 0, 10, 10], [2, 0, 12, 10]]], scores=[[0.9, 0.1]]).frames
+    2
     """
 
     def __init__(
@@ -60,10 +68,10 @@ class Proposals:
         return self.boxes.shape[1]
 
     def labelled(self, rows: NDArray[np.intp], labels: NDArray[np.intp]) -> Tubelets:
-        """Each of `rows` as one class. A row may stand for several."""
+        """Select `rows`, each with one of `labels` as its class. A row may be repeated."""
         return Tubelets(
             boxes=self.boxes[rows],
-            labels=labels.astype(np.int64),
+            labels=labels,
             scores=self.scores[rows, labels],
             entropy=self.entropy[rows],
             variance=self.variance[rows],
@@ -75,21 +83,32 @@ class Proposals:
 
 
 class ActionObservation(NamedTuple):
-    """What an action detector makes of the window that ends with a picture."""
+    """An action detector's output for the window that ends with the latest image."""
 
     window: Proposals
     """The tubelets of one plain pass, for the host, each with its sampled uncertainty."""
     sampled: Detections
-    """The sampled tubelets' boxes in that picture: what steers the sensor."""
+    """The sampled tubelets' boxes in that image. These steer the sensor."""
     temporal: Detections | None = None
     """If given, these steer the temporal control, and `sampled` the spatial one alone."""
 
 
 def tubelet_iou(
-    boxes: TubeletBoxes, others: TubeletBoxes
+    boxes: ArrayLike, others: ArrayLike
 ) -> Annotated[NDArray[np.float64], "tubelet other"]:
-    """The mean over the frames of the boxes' IoU."""
-    frames = zip(boxes.swapaxes(0, 1), others.swapaxes(0, 1), strict=True)
+    """Compute the overlap of every pair of tubelets: the mean of their boxes' IoU.
+
+    Args:
+        boxes: (N, K, 4).
+        others: (M, K, 4).
+
+    Returns:
+        (N, M).
+
+    >>> tubelet_iou([[[0, 0, 10, 10], [0, 0, 10, 10]]], [[[0, 0, 10, 10], [0, 0, 10, 5]]])
+    array([[0.75]])
+    """
+    frames = zip(*(np.asarray(each).swapaxes(0, 1) for each in (boxes, others)), strict=True)
     return np.mean([box_iou(*frame) for frame in frames], axis=0)
 
 
@@ -98,10 +117,10 @@ def _check(boxes: np.ndarray, scores: np.ndarray) -> None:
         raise InputError(f"Tubelets must have shape (N, K, 4), not {boxes.shape}.")
     if scores.ndim != 2 or len(scores) != len(boxes) or not scores.shape[1]:
         raise InputError(f"Scores must have shape ({len(boxes)}, classes), not {scores.shape}.")
-    is_sound = np.isfinite(boxes).all(axis=(1, 2)) & np.isfinite(scores).all(axis=1)
-    is_sound &= (boxes[..., 2:] >= boxes[..., :2]).all(axis=(1, 2))
-    if not is_sound.all():
-        row = is_sound.argmin()
+    is_valid = np.isfinite(boxes).all(axis=(1, 2)) & np.isfinite(scores).all(axis=1)
+    is_valid &= (boxes[..., 2:] >= boxes[..., :2]).all(axis=(1, 2))
+    if not is_valid.all():
+        row = is_valid.argmin()
         raise InputError(f"Tubelet {row} must have finite scores and finite x1 y1 x2 y2 boxes.")
 
 

@@ -1,4 +1,4 @@
-"""A video of what the sensor sent, with its regions and the boxes that steer it."""
+"""Draw what the sensor sent, with its regions and the boxes that steer it, and write a video."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -25,19 +25,21 @@ KEY = {
     DROPPED: "confident, but given no region",
 }
 APART_KEY = {REGION: "read at full resolution", LIVE: "read in every frame"}
-"""Where the two controls have their own regions."""
-
+"""The legend for `dropout=apart`, where spatial and temporal control have their own regions."""
 
 _WIDTH = 672
 
 
 def draw(step: Step[Observation], th_conf: float, caption: str) -> RGBImage:
-    """Bands around a box reach two deviations of its edges to each side."""
+    """Draw one step. Detections count as confident from `th_conf` up.
+
+    The band around a box reaches two standard deviations of its edges to each side.
+    """
     rows, columns, _ = step.capture.picture.shape
     zoom = _WIDTH / columns
     size = (_WIDTH, 2 * max(round(rows * zoom / 2), 1))  # H.264 needs even sides.
     smoothing = cv2.INTER_NEAREST if zoom > 1 else cv2.INTER_AREA
-    picture = cv2.resize(step.capture.picture, size, interpolation=smoothing)
+    image = cv2.resize(step.capture.picture, size, interpolation=smoothing)
 
     def outline(canvas: np.ndarray, box: Boxes, colour: tuple[int, ...]) -> None:
         x1, y1, x2, y2 = np.rint(box * zoom).astype(int).tolist()
@@ -49,25 +51,26 @@ def draw(step: Step[Observation], th_conf: float, caption: str) -> RGBImage:
         RESCUED: ~is_confident & step.kept,
         CONFIDENT: is_confident & step.kept,
     }
-    bands = picture.copy()
+    bands = image.copy()
     for colour, rows_of_kind in kinds.items():
         shown = step.sight.sampled[rows_of_kind]
         for box, rings in zip(shown.boxes, edge_bands(shown.boxes, shown.variance), strict=True):
             cv2.fillPoly(bands, list(np.rint(rings * zoom).astype(np.int32, order="C")), colour)
-            for canvas in (picture, bands):
+            for canvas in (image, bands):
                 outline(canvas, box, colour)
-    picture = cv2.addWeighted(picture, 0.6, bands, 0.4, 0)
-    for region in () if step.capture.live is None else step.capture.live:
-        outline(picture, region, LIVE)
-    for region in step.capture.regions.boxes:
-        outline(picture, region, REGION)
-    picture[:22] = picture[:22] // 3
-    cv2.putText(picture, caption, (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
-    return np.asarray(picture, np.uint8)
+    image = cv2.addWeighted(image, 0.6, bands, 0.4, 0)
+    regions = step.capture.regions
+    for region in () if regions.live is None else regions.live:
+        outline(image, region, LIVE)
+    for region in regions.boxes:
+        outline(image, region, REGION)
+    image[:22] = image[:22] // 3
+    cv2.putText(image, caption, (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
+    return np.asarray(image, np.uint8)
 
 
 class Film:
-    """An MP4 file that browsers play."""
+    """Write images to an H.264 MP4 file, which browsers play."""
 
     def __init__(self, path: Path, fps: float) -> None:
         self._file = av.open(path, "w")
@@ -75,10 +78,10 @@ class Film:
         options = {"preset": "veryfast", "crf": "26", "threads": "1"}
         self._stream = self._file.add_stream("h264", rate, options)
 
-    def add(self, picture: RGBImage) -> None:
+    def add(self, image: RGBImage) -> None:
         if not (codec := self._stream.codec_context).is_open:
-            codec.height, codec.width, _ = picture.shape
-        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+            codec.height, codec.width, _ = image.shape
+        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
 
     def close(self) -> None:
         self._file.mux(self._stream.encode())

@@ -1,4 +1,4 @@
-"""The host's tracker: SORT within each class."""
+"""The host, which receives the sensor's frames: it tracks objects, or links actions into tubes."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -27,21 +27,27 @@ class Tracks(NamedTuple):
 
 
 def track_by_class(sort: Sort, boxes: Boxes, labels: NDArray[np.int64]) -> Tracks:
-    """One frame's update. With the classes moved far apart, one tracker serves them all."""
+    """Update `sort` with a frame's boxes, so that no track passes from one class to another.
+
+    Each class is shifted far from the others, so one tracker serves them all.
+    """
     ids, apart = sort.update(boxes + labels[:, None] * _SIDEWAYS)
     labels = np.rint(apart[:, 0] / _CLASS_GAP).astype(np.int64)
     return Tracks(ids, labels, apart - labels[:, None] * _SIDEWAYS)
 
 
 class ActionHost:
-    """Serves one video. Unlike the sensor, it can wait for every window that covers a frame."""
+    """Turn an action detector's windows into detections and tubes. Make one for each video.
+
+    Unlike the sensor, the host can wait for every window that covers a frame.
+    """
 
     def __init__(self, pooler: FramePooler, linker: TubeLinker) -> None:
         self._pooler, self._linker = pooler, linker
-        self._lacking = 0
+        self._padding = 0
 
     def receive(self, steps: Iterable[Step[ActionObservation]]) -> Iterator[Step[Observation]]:
-        """The same steps, a window late, each with its frame's pooled boxes as the plain ones."""
+        """Yield each step a window late, with its frame's pooled boxes as the plain detections."""
         waiting: deque[Step[ActionObservation]] = deque()
 
         def seen(plain: Detections) -> Step[Observation]:
@@ -51,19 +57,19 @@ class ActionHost:
         for step in steps:
             waiting.append(step)
             window = step.sight.window
-            self._lacking = window.frames - len(waiting)
-            if not self._lacking:
+            self._padding = window.frames - len(waiting)
+            if not self._padding:
                 self._linker.update(window)
                 yield seen(self._pooler.update(window))
-        if self._lacking:  # A video shorter than a window has one, padded with its first frame.
+        if self._padding:  # A video shorter than a window has one, padded with its first frame.
             self._linker.update(window)
             yield from map(
-                seen, [self._pooler.update(window), *self._pooler.finish()][self._lacking :]
+                seen, [self._pooler.update(window), *self._pooler.finish()][self._padding :]
             )
         else:
             yield from map(seen, self._pooler.finish())
 
     def tubes(self) -> pd.DataFrame:
-        """As `TubeLinker.finish`, once all steps have been received."""
+        """Return the table of `TubeLinker.finish`, once all steps have been received."""
         tubes = self._linker.finish()
-        return tubes.assign(time=tubes["time"] - self._lacking).query("time >= 0")
+        return tubes.assign(time=tubes["time"] - self._padding).query("time >= 0")

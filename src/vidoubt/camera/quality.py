@@ -1,4 +1,4 @@
-"""Each detection's learned probability of being true, from the meta models that serve segments."""
+"""Give detections their learned quality: a meta model's probability that they are true."""
 
 import os
 from collections.abc import Callable
@@ -11,23 +11,29 @@ from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
 
 LEAST_SCORE = 0.03
-"""Weaker detections are many and hardly ever true. Their quality is 0."""
+"""Detections with a lower score get quality 0, as they are many and hardly ever true."""
 
 
 def load_quality(path: str | os.PathLike[str]) -> FittedModel:
+    """Read the `quality.npz` that a job with `policy=learned` leaves in its folder."""
     if (model := FittedModel.load(path)).features != FEATURES:
         raise InputError(f"{path} is a meta model, but not one of detections.")
     return model
 
 
 class WithQuality:
-    """Serves one video: an observer whose sampled detections have their `quality`."""
+    """Wrap an observer, to fill in the `quality` of its sampled detections. Make one per video.
+
+    Args:
+        observer: An `Observer` or an `OwnObserver`.
+        model: From `load_quality`, fitted for the same detector and kind of uncertainty.
+    """
 
     def __init__(self, observer: Callable[[RGBImage], Observation], model: FittedModel) -> None:
         self._observer, self._model, self._features = observer, model, BoxFeatures()
 
-    def __call__(self, picture: RGBImage) -> Observation:
-        plain, sampled = self._observer(picture)
+    def __call__(self, image: RGBImage) -> Observation:
+        plain, sampled = self._observer(image)
         is_rated = sampled.scores >= LEAST_SCORE
         quality = 0 * sampled.scores
         features = self._features.update(sampled[is_rated])

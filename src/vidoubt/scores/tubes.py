@@ -11,7 +11,7 @@ import pandas as pd
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import as_boxes
-from vidoubt.boxes.linking import Tube, TubeIndex
+from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
 from vidoubt.scores.detection import Rule, mean_precision, sampled_precisions
 from vidoubt.scores.resampling import Estimate, Jackknife

@@ -102,7 +102,7 @@ class LoopStudy(ABC):
             wanted = ["video", "fps", "rows", "columns"]
             videos = read_table(self._held_out.path / "frames.parquet", wanted).drop_duplicates()
             for video, fps, rows, columns in videos.itertuples(index=False):
-                check_bandwidth(mbps, Sensor(**self._sensor).tariff((rows, columns)), fps, video)
+                check_bandwidth(mbps, Sensor(**self._sensor).bit_costs((rows, columns)), fps, video)
 
     def _score(self, stage: str, loop: Artifact, classes: list[str], threshold: float) -> Path:
         """`classes` are the detector's, and `threshold` its choice on validation data."""
