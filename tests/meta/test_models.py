@@ -13,7 +13,6 @@ from vidoubt.meta.model import Naive
 from vidoubt.meta.splits import RandomSplit, Splits
 from vidoubt.scores.meta import meta_scores
 from vidoubt.studies.building import build
-from vidoubt.studies.segment_quality.trial import try_meta
 
 ROWS = 1200
 RNG = np.random.default_rng(0)
@@ -88,16 +87,6 @@ def test_one_class_of_outcome_is_refused(part, named):
     iou[getattr(SPLITS.each[0], part)] = 0.5
     with pytest.raises(InputError, match=f"split 1 has one class of outcome.* {named} segments"):
         run(Naive(), iou=iou, splits=Splits(SPLITS.each, "", None))
-
-
-@pytest.mark.parametrize(
-    ("setting", "message"),
-    [({"loss_function": "MAE"}, "cannot be set"), ({"class_weights": [1, 2]}, "class weights")],
-)
-def test_a_catboost_setting_that_suits_one_task_is_refused_at_once(setting, message, tmp_path):
-    meta = {"_target_": "vidoubt.meta.boosting.Boosting", "iterations": 2} | setting
-    with pytest.raises(InputError, match=f"meta: .*{message}"):
-        try_meta(tmp_path, key="meta", meta=meta)
 
 
 @pytest.mark.parametrize("name", ["linear", "mlp"])

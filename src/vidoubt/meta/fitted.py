@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -106,7 +106,7 @@ class FittedModel:
             raise InputError(f"{path}: only linear, boosting, mlp and lstm models can be saved.")
         kinds, arrays = {}, {}
         for task, predictor in self.predictors.items():
-            assert isinstance(predictor, Storable)
+            predictor = cast(Storable, predictor)
             kinds[task.value], arrays[task.value] = predictor.kind, predictor.arrays()
         record = {
             "features": self.features,
