@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import RGBImage, Size
 from vidoubt.bounds import Count
-from vidoubt.boxes.geometry import Boxes, areas
+from vidoubt.boxes.geometry import Boxes
 from vidoubt.data.footage.records import CameraFrame
+from vidoubt.data.transforms import largest_first, subsample, touched_blocks
 from vidoubt.errors import InputError
 
 BITS = {"rgb": 24, "thermal": 8}
@@ -90,7 +91,7 @@ class Sensor:
     >>> image = np.arange(8, dtype=np.uint8).reshape(2, 4, 1).repeat(3, axis=2)
     >>> regions = Regions(boxes=np.array([[2, 0, 4, 2]]), modalities=np.array([0]))
     >>> capture = sensor.capture({"thermal": image}, regions)
-    >>> capture.picture[..., 0].tolist(), capture.bits
+    >>> capture.image[..., 0].tolist(), capture.bits
     ([[0, 0, 2, 3], [0, 0, 6, 7]], 40)
     """
 
@@ -115,39 +116,35 @@ class Sensor:
 
         turn, frames_held = divmod(self._time, self._temporal)
         if frames_held and live is None:
-            picture, modalities = self._image.copy(), self._shown.copy()
+            image, modalities = self._image.copy(), self._shown.copy()
             cost = np.zeros(grid, np.uint8)
         else:
             background = turn % len(images)
-            picture = _subsample(images[background], step)
+            image = subsample(images[background], step)
             modalities = np.full(grid, background, np.uint8)
             cost = np.full(grid, depths[background], np.uint8)
 
-        blocks = _blocks(regions.boxes, step, grid)
-        # Where regions overlap, the smaller one wins: it has less to spare.
-        order = np.argsort(-areas(blocks))
+        blocks = touched_blocks(regions.boxes, step, grid)
         full_cost = np.zeros((rows, columns), np.uint8)
-        for (x1, y1, x2, y2), modality in zip(
-            blocks[order].astype(int).tolist(), regions.modalities[order].tolist(), strict=True
-        ):
+        for (x1, y1, x2, y2), modality in largest_first(blocks, regions.modalities):
             pixels = np.s_[y1 * step : y2 * step, x1 * step : x2 * step]
-            picture[pixels], full_cost[pixels] = images[modality][pixels], depths[modality]
+            image[pixels], full_cost[pixels] = images[modality][pixels], depths[modality]
             modalities[y1:y2, x1:x2], cost[y1:y2, x1:x2] = modality, 0
 
         if frames_held and live is not None:
             is_held = np.ones(grid, bool)
-            for x1, y1, x2, y2 in _blocks(live, step, grid).astype(int).tolist():
+            for x1, y1, x2, y2 in touched_blocks(live, step, grid).astype(int).tolist():
                 is_held[y1:y2, x1:x2] = False
             held = is_held.repeat(step, axis=0).repeat(step, axis=1)[:rows, :columns]
-            cv2.copyTo(self._image, held.view(np.uint8), picture)
+            cv2.copyTo(self._image, held.view(np.uint8), image)
             modalities[is_held] = self._shown[is_held]
             cost[is_held], full_cost[held] = 0, 0
 
         read = regions._replace(boxes=np.minimum(blocks * step, [columns, rows] * 2))
         bits = int(cv2.sumElems(cost)[0] + cv2.sumElems(full_cost)[0])
         self._time += 1
-        self._image, self._shown = picture, modalities
-        return Capture(picture, bits, read, modalities if len(images) > 1 else None, step)
+        self._image, self._shown = image, modalities
+        return Capture(image, bits, read, modalities if len(images) > 1 else None, step)
 
     def bit_costs(self, size: Size) -> BitCosts:
         if len(self._modalities) > 1 or self._spatial == self._temporal == 1:
@@ -163,26 +160,8 @@ class Sensor:
 def add_noise(frame: CameraFrame, sigma: float, rng: np.random.Generator) -> CameraFrame:
     """Add white Gaussian noise to a frame. `sigma` is a share of the full range."""
 
-    def noisy(picture: RGBImage, channels: int) -> RGBImage:
-        noise = rng.standard_normal((*picture.shape[:2], channels), np.float32) * (255 * sigma)
-        return np.rint(picture + noise).clip(0, 255).astype(np.uint8)
+    def noisy(image: RGBImage, channels: int) -> RGBImage:
+        noise = rng.standard_normal((*image.shape[:2], channels), np.float32) * (255 * sigma)
+        return np.rint(image + noise).clip(0, 255).astype(np.uint8)
 
-    return {name: noisy(picture, BITS[name] // 8) for name, picture in frame.items()}
-
-
-def _blocks(boxes: Boxes, step: int, grid: tuple[int, int]) -> Boxes:
-    """The blocks that each box touches, as a box within the grid."""
-    touched = np.hstack([np.floor(boxes[:, :2] / step), np.ceil(boxes[:, 2:] / step)])
-    return touched.clip(0, grid[::-1] * 2)
-
-
-def _subsample(picture: RGBImage, step: int) -> RGBImage:
-    """Repeat the first pixel of each block."""
-    if step == 1:
-        return picture.copy()
-    rows, columns, _ = picture.shape
-    whole = cv2.copyMakeBorder(picture, 0, -rows % step, 0, -columns % step, cv2.BORDER_CONSTANT)
-    size = whole.shape[1::-1]
-    kept = cv2.resize(whole, (size[0] // step, size[1] // step), interpolation=cv2.INTER_NEAREST)
-    repeated = cv2.resize(kept, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.ascontiguousarray(repeated[:rows, :columns], np.uint8)
+    return {name: noisy(image, BITS[name] // 8) for name, image in frame.items()}
