@@ -91,7 +91,7 @@ class Sensor:
     >>> image = np.arange(8, dtype=np.uint8).reshape(2, 4, 1).repeat(3, axis=2)
     >>> regions = Regions(boxes=np.array([[2, 0, 4, 2]]), modalities=np.array([0]))
     >>> capture = sensor.capture({"thermal": image}, regions)
-    >>> capture.image[..., 0].tolist(), capture.bits
+    >>> capture.picture[..., 0].tolist(), capture.bits
     ([[0, 0, 2, 3], [0, 0, 6, 7]], 40)
     """
 
