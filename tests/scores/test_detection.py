@@ -209,3 +209,18 @@ def test_both_rules_give_the_published_video_map(shared):
             for label, own in tubes.groupby("label")
         ]
         assert np.mean(aps) == pytest.approx(published, abs=1e-4)
+
+
+def test_unlabelled_videos_change_no_deviation_and_an_empty_one_is_a_count_of_zero():
+    detections, truth = scene(0)
+    more = pd.DataFrame({"video": [2, 3], "unit": [6, 7], "is_labelled": False})
+    frames = pd.concat([FRAMES.assign(is_labelled=True), more], ignore_index=True)
+    alone, among = (score(detections, truth, frames=each) for each in (FRAMES, frames))
+    for name, estimate in alone.items():
+        assert among[name].deviation == pytest.approx(estimate.deviation), name
+
+    empty = score(detections, truth, frames=frames.assign(is_labelled=True))
+    assert empty["map"].deviation == pytest.approx(alone["map"].deviation)
+    is_false = (match_detections(detections, truth) == 0) & (detections["score"] >= 0.5)
+    counts = np.bincount(detections["time"] // 2, is_false, 8)
+    assert empty["fp"].deviation == pytest.approx(8 * counts.std(ddof=1) / 8**0.5)

@@ -89,3 +89,10 @@ def test_videos_without_labels_add_no_certainty(seeds):
         for n in (12, 2)
     )
     assert among_others.interval == pytest.approx(alone.interval)
+
+
+def test_a_video_that_scores_the_mean_still_counts():
+    values = [1.0, 2, 3, np.nan]
+    summary = pool([mean_estimate(values, pd.DataFrame({"video": range(4)}))] * 2)
+    expected = stats.ttest_1samp(values[:3], 0).confidence_interval()
+    assert summary.interval == pytest.approx(tuple(expected))

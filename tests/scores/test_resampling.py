@@ -3,7 +3,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from vidoubt.scores.resampling import Estimate, Jackknife, mean_estimate
+from vidoubt.scores.resampling import (
+    Estimate,
+    Jackknife,
+    mean_estimate,
+    replicate_table,
+    stored_estimate,
+)
 
 
 def frames_of(videos):
@@ -52,3 +58,18 @@ def test_one_unit_gives_no_deviation():
     mean = mean_estimate(range(100), frames_of(["a"] * 100))
     assert mean.value == 49.5
     assert np.isnan([mean.deviation, Jackknife(["a"] * 100).reach]).all()
+
+
+def test_a_difference_covers_the_units_of_either_score():
+    frames = frames_of(range(4))
+    one, other = [1, 2, 6, np.nan], [1, 2, np.nan, np.nan]
+    change = mean_estimate(one, frames).minus(mean_estimate(other, frames))
+    np.testing.assert_allclose(change.evidence, [4 - 2, 3.5 - 1, 0])
+
+
+def test_a_stored_table_keeps_the_covered_units_and_one_of_0_4_0_infers_them():
+    mean = mean_estimate([1, 2, 3, np.nan], frames_of(range(4)))
+    table = replicate_table({"x": mean})
+    assert stored_estimate("x", 2, table).deviation == pytest.approx(stats.sem([1, 2, 3]))
+    assert stored_estimate("x", 2, table[["x"]]).evidence.tolist() == [2.5, 1.5]
+    assert np.isnan(stored_estimate("absent", None, table).deviation)

@@ -232,3 +232,12 @@ def test_empty_and_half_empty_tables(found, wanted, mota, others):
     scores = values(table([(0, 1, 0, 0)] * found), table([(0, 1, 0, 0)] * wanted), frames_of(4))
     counts = {"switches": 0, "track_fp": found, "track_fn": wanted}
     np.testing.assert_equal(scores, {"mota": mota, "idf1": others, "hota": others} | counts)
+
+
+def test_unlabelled_videos_change_no_deviation():
+    rng = np.random.default_rng(0)
+    tracks, truth = crowd(rng), crowd(rng)
+    frames = frames_of(18).assign(is_labelled=np.arange(18) < 12)
+    alone, among = (tracking_scores(tracks, truth, each) for each in (frames[:12], frames))
+    for name, estimate in alone.items():
+        assert among[name].deviation == pytest.approx(estimate.deviation), name

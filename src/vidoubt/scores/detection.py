@@ -1,4 +1,4 @@
-"""Scores of a detector's boxes.
+"""Scores of a detector: matching to the true boxes, average precision, and counts of errors.
 
 `detections` has `time`, `label`, `score` and a box; `truth` has `time`, `label`, `ignored` and a
 box; row i of `frames` is time i. Where `detections` holds the result of `match_detections` as
@@ -13,39 +13,123 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from vidoubt.arrays import XYXY
+from vidoubt.arrays import XYXY, to_numpy
 from vidoubt.boxes.geometry import box_iou
 from vidoubt.errors import InputError
-from vidoubt.scores.resampling import Estimate, Jackknife, Sampled, Vector, ratio
+from vidoubt.scores.resampling import Estimate, Jackknife, Sampled, Vector, is_labelled, ratio
 
 Rule = Literal["trapezoid", "voc"]
 """Trapezoids over the raw points from (0, 1), as in ACT, or Pascal VOC's all-point envelope."""
 
+Matching = Literal["voc", "act"]
+"""Which true box of its frame and class a detection may take, when its score's turn comes.
+
+In Pascal VOC, only the one that it overlaps most. In ACT, the best that is still free.
+"""
+
 _CELLS = 2**18  # Of the curves that are worked on at once, so that they stay in the CPU's cache.
 
 
-def mean_precision(found: pd.DataFrame, wanted: pd.DataFrame, rule: Rule) -> float:
-    """The mean AP of the classes with truth. Both have `label`, and `found` `score` and `hit`."""
+def detection_scores(
+    detections: pd.DataFrame,
+    truth: pd.DataFrame,
+    frames: pd.DataFrame,
+    *,
+    classes: Sequence[str],
+    threshold: float,
+    rule: Rule,
+    min_iou: float = 0.5,
+) -> dict[str, Estimate]:
+    """Estimate `map`, `ap_<class>` for each class with true boxes, and `tp`, `fp` and `fn`.
+
+    The three counts are of the detections from `threshold` up. Their standard errors leave out
+    the videos in which `frames["is_labelled"]`, if there is such a column, is never true.
+    """
+    predicted, targets = _counted(detections, truth, min_iou)
+    jackknife = Jackknife.of(frames, is_labelled(frames))
+    mean, aps = precision_estimates(predicted, targets, jackknife, rule)
+    kept = predicted[predicted["score"] >= threshold]
+    tp = jackknife.total(kept["time"], kept["hit"])
+    fp, fn = (jackknife.total(rows["time"]) - tp for rows in (kept, targets))
+    return {
+        "map": mean,
+        **{f"ap_{classes[label]}": ap for label, ap in aps.items()},
+        **{name: jackknife.estimate(count) for name, count in (("tp", tp), ("fp", fp), ("fn", fn))},
+    }
+
+
+def mean_average_precision(
+    detections: pd.DataFrame, truth: pd.DataFrame, rule: Rule, min_iou: float = 0.5
+) -> float:
+    """Compute the value of `map`, with no jackknife."""
+    return mean_precision(*_counted(detections, truth, min_iou), rule)
+
+
+def best_threshold(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5) -> float:
+    """Find the score threshold with the highest F1; 0.5 if no detection is true."""
+    predicted, targets = _counted(detections, truth, min_iou)
+    if not predicted["hit"].any():
+        return 0.5
+    above = predicted.groupby("score")["hit"].agg(["sum", "size"]).iloc[::-1].cumsum()
+    return float((2 * above["sum"] / (above["size"] + len(targets))).idxmax())
+
+
+def match_detections(
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5, matching: Matching = "voc"
+) -> NDArray[np.float64]:
+    """Mark each detection as true (1), false (0), or matching only an ignored box (NaN)."""
+    return np.sign(matched_iou(detections, truth, min_iou, matching))
+
+
+def matched_iou(
+    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float, matching: Matching = "voc"
+) -> NDArray[np.float64]:
+    """As `match_detections`, with a true row's IoU in place of the 1."""
+    boxes, true_boxes = detections[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
+    scores, ignored = detections["score"].to_numpy(np.float64), truth["ignored"].to_numpy(bool)
+    hit = np.zeros(len(boxes))
+    ours, theirs = (table.groupby(["time", "label"]).indices for table in (detections, truth))
+    for key in ours.keys() & theirs.keys():
+        rows, columns = ours[key], theirs[key]
+        iou = box_iou(boxes[rows], true_boxes[columns])
+        hit[rows[(iou[:, ignored[columns]] >= min_iou).any(axis=1)]] = np.nan
+        iou[:, ignored[columns]] = -1
+        best = iou.max(axis=1)
+        # Equal scores are told apart by overlap and then by place, never by the order of rows.
+        order = np.lexsort([*boxes[rows].T, -best, -scores[rows]])
+        free = iou.copy()
+        for at in order[best[order] >= min_iou]:
+            target = (free if matching == "act" else iou)[at].argmax()
+            if free[at, target] >= min_iou:
+                hit[rows[at]], free[:, target] = iou[at, target], -1
+    return hit
+
+
+def mean_precision(predicted: pd.DataFrame, targets: pd.DataFrame, rule: Rule) -> float:
+    """Average the AP of the classes with targets. `predicted` has `label`, `score` and `hit`."""
     aps = [
         average_precision(own["hit"], own["score"], len(positives), rule=rule)
-        for _, own, positives in _by_class(found, wanted)
+        for _, own, positives in _by_class(predicted, targets)
     ]
     return float(np.mean(aps)) if aps else np.nan
 
 
-def sampled_precisions(
-    found: pd.DataFrame, wanted: pd.DataFrame, jackknife: Jackknife, rule: Rule
-) -> tuple[Sampled, dict[int, Sampled]]:
-    """`mean_precision` and each class's AP, in every sample. Both tables also have `time`.
+def precision_estimates(
+    predicted: pd.DataFrame, targets: pd.DataFrame, jackknife: Jackknife, rule: Rule
+) -> tuple[Estimate, dict[int, Estimate]]:
+    """Estimate `mean_precision` and each class's AP. Both tables also have `time`.
 
-    A sample that lacks a class has the mean of the others, as a data set without it would.
+    A sample that lacks a class has the mean of the others, as a dataset without it would.
     """
     aps = {}
-    for label, own, positives in _by_class(found, wanted):
+    for label, own, positives in _by_class(predicted, targets):
         is_hit, scores, times = (own[name].to_numpy() for name in ("hit", "score", "time"))
         area = summed_precision(is_hit, scores, jackknife.unit_of[times], jackknife.weights, rule)
-        aps[label] = ratio(area, jackknife.total(positives["time"]))
-    return pd.DataFrame(aps, range(len(jackknife.weights))).mean(axis=1).to_numpy(float), aps
+        sampled = ratio(area, jackknife.total(positives["time"]))
+        aps[label] = jackknife.estimate(sampled, times, positives["time"])
+    table = pd.DataFrame({k: ap.sampled for k, ap in aps.items()}, range(len(jackknife.weights)))
+    counted = predicted.loc[predicted["label"].isin(list(aps)), "time"]
+    return jackknife.estimate(table.mean(axis=1).to_numpy(float), counted, targets["time"]), aps
 
 
 def average_precision(
@@ -56,12 +140,21 @@ def average_precision(
     rule: Rule,
     weights: ArrayLike | None = None,
 ) -> float:
-    """NaN without positives. A weight of 2 is a detection listed twice.
+    """Compute the area under one class's precision-recall curve. NaN without positives.
 
-    The order of detections is free: those of equal score make one point of the curve.
+    Args:
+        hits: (N,) Whether each detection is true, in any order.
+        scores: (N,) Detections of equal score make one point of the curve.
+        positives: The number of true boxes, found or not.
+        rule: How the curve is integrated.
+        weights: (N,) A weight of 2 is a detection listed twice.
+
+    Example:
+        >>> average_precision([1, 0, 0, 1], [0.9, 0.8, 0.7, 0.6], positives=2, rule="voc")
+        0.75
     """
-    is_hit, score = np.asarray(hits, bool), np.asarray(scores, np.float64)
-    weight = np.ones(len(score)) if weights is None else np.asarray(weights, np.float64)
+    is_hit, score = to_numpy(hits).astype(bool), to_numpy(scores).astype(np.float64)
+    weight = np.ones(len(score)) if weights is None else to_numpy(weights).astype(np.float64)
     area = summed_precision(is_hit, score, np.arange(len(score)), weight[None], rule)[0]
     return float(area / positives) if positives else np.nan
 
@@ -73,7 +166,7 @@ def summed_precision(
     weights: Annotated[Sampled, "sample unit"],
     rule: Rule,
 ) -> Sampled:
-    """AP times the number of positives, with each detection weighted as its unit is."""
+    """Compute AP × positives in each sample, with each detection weighted as its unit is."""
     if rule not in get_args(Rule):
         raise InputError(f"The AP rule must be one of {', '.join(get_args(Rule))}, not {rule!r}.")
     # Recall rises only at the scores of hits. So detections are counted once, by unit and by
@@ -89,12 +182,12 @@ def summed_precision(
 
     def area(weights: Sampled) -> Sampled:
         gained, seen = hits @ weights.T, (detections @ weights.T).cumsum(axis=0)
-        found = gained.cumsum(axis=0)
-        precision = ratio(found, seen[1::2], undefined=1.0)
+        true_so_far = gained.cumsum(axis=0)
+        precision = ratio(true_so_far, seen[1::2], undefined=1.0)
         if rule == "voc":
             height = np.maximum.accumulate(precision[::-1])[::-1]
         else:
-            height = (ratio(found - gained, seen[:-1:2], undefined=1.0) + precision) / 2
+            height = (ratio(true_so_far - gained, seen[:-1:2], undefined=1.0) + precision) / 2
         return (gained * height).sum(axis=0)
 
     batches = min(len(weights), 1 + len(weights) * len(levels) // _CELLS)
@@ -102,98 +195,18 @@ def summed_precision(
 
 
 def _by_class(
-    found: pd.DataFrame, wanted: pd.DataFrame
+    predicted: pd.DataFrame, targets: pd.DataFrame
 ) -> Iterator[tuple[int, pd.DataFrame, pd.DataFrame]]:
-    for label, positives in wanted.groupby("label"):
-        yield label, found[found["label"] == label], positives
-
-
-Matching = Literal["voc", "act"]
-"""Which true box of its frame and class a detection may take, when its score's turn comes.
-
-In Pascal VOC, only the one that it overlaps most. In ACT, the best that is still free.
-"""
-
-
-def match_detections(
-    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5, matching: Matching = "voc"
-) -> NDArray[np.float64]:
-    """For each row: 1 if true, 0 if false, NaN if it matches only an ignored box."""
-    return np.sign(matched_iou(detections, truth, min_iou, matching))
-
-
-def matched_iou(
-    detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float, matching: Matching = "voc"
-) -> NDArray[np.float64]:
-    """As `match_detections`, with a true row's IoU in place of the 1."""
-    boxes, true_boxes = detections[XYXY].to_numpy(np.float64), truth[XYXY].to_numpy(np.float64)
-    scores, ignored = detections["score"].to_numpy(np.float64), truth["ignored"].to_numpy(bool)
-    hit = np.zeros(len(boxes))
-    ours, theirs = (table.groupby(["time", "label"]).indices for table in (detections, truth))
-    for key in ours.keys() & theirs.keys():
-        rows, targets = ours[key], theirs[key]
-        iou = box_iou(boxes[rows], true_boxes[targets])
-        hit[rows[(iou[:, ignored[targets]] >= min_iou).any(axis=1)]] = np.nan
-        iou[:, ignored[targets]] = -1
-        best = iou.max(axis=1)
-        # Equal scores are told apart by overlap and then by place, never by the order of rows.
-        order = np.lexsort([*boxes[rows].T, -best, -scores[rows]])
-        free = iou.copy()
-        for at in order[best[order] >= min_iou]:
-            target = (free if matching == "act" else iou)[at].argmax()
-            if free[at, target] >= min_iou:
-                hit[rows[at]], free[:, target] = iou[at, target], -1
-    return hit
-
-
-def detection_scores(
-    detections: pd.DataFrame,
-    truth: pd.DataFrame,
-    frames: pd.DataFrame,
-    *,
-    classes: Sequence[str],
-    threshold: float,
-    rule: Rule,
-    min_iou: float = 0.5,
-) -> dict[str, Estimate]:
-    """`map`, `ap_<class>` for each class with truth, and `tp`, `fp`, `fn` from `threshold` up."""
-    found, wanted = _counted(detections, truth, min_iou)
-    jackknife = Jackknife.of(frames)
-    mean, aps = sampled_precisions(found, wanted, jackknife, rule)
-    kept = found[found["score"] >= threshold]
-    tp = jackknife.total(kept["time"], kept["hit"])
-    sampled = {
-        "map": mean,
-        **{f"ap_{classes[label]}": ap for label, ap in aps.items()},
-        "tp": tp,
-        "fp": jackknife.total(kept["time"]) - tp,
-        "fn": jackknife.total(wanted["time"]) - tp,
-    }
-    return {name: Estimate.of(each) for name, each in sampled.items()}
-
-
-def mean_average_precision(
-    detections: pd.DataFrame, truth: pd.DataFrame, rule: Rule, min_iou: float = 0.5
-) -> float:
-    """The value of `map`, with no jackknife."""
-    return mean_precision(*_counted(detections, truth, min_iou), rule)
-
-
-def best_threshold(detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float = 0.5) -> float:
-    """The score from which detections give the highest F1; 0.5 if none of them is true."""
-    found, wanted = _counted(detections, truth, min_iou)
-    if not found["hit"].any():
-        return 0.5
-    above = found.groupby("score")["hit"].agg(["sum", "size"]).iloc[::-1].cumsum()
-    return float((2 * above["sum"] / (above["size"] + len(wanted))).idxmax())
+    for label, positives in targets.groupby("label"):
+        yield label, predicted[predicted["label"] == label], positives
 
 
 def _counted(
     detections: pd.DataFrame, truth: pd.DataFrame, min_iou: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both tables without what is ignored."""
+    """Match the detections if need be, and drop from both tables what is ignored."""
     if "hit" not in detections:
         detections = detections.assign(hit=match_detections(detections, truth, min_iou))
     types = {"time": np.intp, "label": np.intp, "score": np.float64, "hit": bool}
-    found = detections.loc[detections["hit"].notna(), list(types)].astype(types)
-    return found, truth.loc[~truth["ignored"].to_numpy(bool), ["time", "label"]].astype(np.intp)
+    predicted = detections.loc[detections["hit"].notna(), list(types)].astype(types)
+    return predicted, truth.loc[~truth["ignored"].to_numpy(bool), ["time", "label"]].astype(np.intp)

@@ -1,4 +1,8 @@
-"""ACC, AUROC, σ and R² of a meta model's test predictions, with their deviations."""
+"""Scores and curves of a meta model's predictions, and of their calibration.
+
+`predictions` has a row for each segment, with `iou`, `p_false_positive` and `predicted_iou`, and
+either `unit` or `split`. Calibrated ones also have `p_calibrated`, `iou_low` and `iou_high`.
+"""
 
 from typing import Annotated
 
@@ -8,32 +12,37 @@ from numpy.typing import NDArray
 
 from vidoubt.scores.resampling import Estimate, RowSamples, Vector, ratio
 
+COVERAGE = 0.9
+"""The share of true IoUs that the intervals are meant to hold."""
+
+_BINS = 10
 _ROUNDING = 1e-12
 
 
 def meta_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
-    iou, chance, predicted = (
+    """Compute `acc` and `auroc` for finding IoU = 0, and `sigma` (RMSE) and `r2` for the IoU.
+
+    Example:
+        >>> rows = {"iou": [0, 0.5, 1], "predicted_iou": [0.1, 0.6, 0.9], "unit": 0}
+        >>> scores = meta_scores(pd.DataFrame(rows).assign(p_false_positive=[0.4, 0.2, 0.1]))
+        >>> {name: round(score.value, 2) for name, score in scores.items()}
+        {'acc': 0.67, 'auroc': 1.0, 'sigma': 0.1, 'r2': 0.94}
+    """
+    iou, p_false, predicted = (
         predictions[name].to_numpy(np.float64)
         for name in ("iou", "p_false_positive", "predicted_iou")
     )
-    samples, is_zero = RowSamples(predictions), iou == 0
+    samples, is_false = RowSamples(predictions), iou == 0
     error = samples.mean((iou - predicted) ** 2)
     variance = samples.mean(iou**2) - samples.mean(iou) ** 2
     return samples.estimates(
         {
-            "acc": samples.mean((chance > 0.5) == is_zero),
-            "auroc": auroc(chance, is_zero, samples.group, samples.weights),
+            "acc": samples.mean((p_false > 0.5) == is_false),
+            "auroc": auroc(p_false, is_false, samples.group, samples.weights),
             "sigma": np.sqrt(error),
             "r2": 1 - ratio(error, variance * (variance > _ROUNDING)),
         }
     )
-
-
-def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
-    """The ROC curve of finding the segments with IoU = 0."""
-    counts = pd.get_dummies(predictions["iou"] == 0).groupby(-predictions["p_false_positive"]).sum()
-    rates = np.vstack([[0, 0], counts.cumsum() / counts.sum()])
-    return pd.DataFrame(rates, columns=["false_alarm_rate", "detection_rate"])
 
 
 def auroc(
@@ -42,7 +51,7 @@ def auroc(
     groups: NDArray[np.integer],
     weights: Annotated[NDArray[np.floating], "sample group"],
 ) -> Vector:
-    """In each sample, with a row weighted as its group is. All samples share one sort."""
+    """Compute the AUROC in each sample, with each row weighted as its group is."""
     order = np.argsort(scores)
     positives, negatives = order[is_positive[order]], order[~is_positive[order]]
     below = scores[negatives].searchsorted(scores[positives], "left")
@@ -59,67 +68,73 @@ def auroc(
     return np.array([area(weight) for weight in weights])
 
 
-COVERAGE = 0.9
-"""The share of true IoUs that the intervals are meant to hold."""
-
-_BINS = 10
-
-
 def is_calibrated(predictions: pd.DataFrame) -> bool:
-    """Jobs stored by vidoubt 0.2 are not."""
+    """Tell whether the calibrated columns exist. Jobs stored by vidoubt 0.2 lack them."""
     return "p_calibrated" in predictions
 
 
 def calibration_scores(predictions: pd.DataFrame) -> dict[str, Estimate]:
-    is_zero = (predictions["iou"] == 0).to_numpy()
-    chance, raw = (predictions[name].to_numpy() for name in ("p_calibrated", "p_false_positive"))
-    is_held, width = (values.to_numpy() for values in _intervals(predictions))
+    """Score the calibrated probabilities and the prediction intervals.
+
+    Gives the expected calibration error after and before calibration (`ece`, `ece_raw`), `brier`,
+    the area under the risk-coverage curve (`aurc`), `interval_coverage` and `interval_width`.
+    """
+    is_false = (predictions["iou"] == 0).to_numpy()
+    p_false, raw = (predictions[name].to_numpy() for name in ("p_calibrated", "p_false_positive"))
+    is_covered, width = (values.to_numpy() for values in _intervals(predictions))
     samples = RowSamples(predictions)
 
-    def calibration_error(chance: Vector) -> Vector:
-        bins, excess = _bin(chance), chance - is_zero
+    def calibration_error(p_false: Vector) -> Vector:
+        bins, excess = _bin(p_false), p_false - is_false
         return np.abs([samples.mean(excess * (bins == each)) for each in range(_BINS)]).sum(axis=0)
 
     return samples.estimates(
         {
-            "ece": calibration_error(chance),
+            "ece": calibration_error(p_false),
             "ece_raw": calibration_error(raw),
-            "brier": samples.mean((chance - is_zero) ** 2),
-            "aurc": _mean_risk(chance, is_zero, samples),
-            "interval_coverage": samples.mean(is_held),
+            "brier": samples.mean((p_false - is_false) ** 2),
+            "aurc": _mean_risk(p_false, is_false, samples),
+            "interval_coverage": samples.mean(is_covered),
             "interval_width": samples.mean(width),
         }
     )
 
 
+def roc_points(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Compute the ROC curve of finding the segments with IoU = 0."""
+    counts = pd.get_dummies(predictions["iou"] == 0).groupby(-predictions["p_false_positive"]).sum()
+    rates = np.vstack([[0, 0], counts.cumsum() / counts.sum()])
+    return pd.DataFrame(rates, columns=["false_alarm_rate", "detection_rate"])
+
+
 def reliability_points(predictions: pd.DataFrame) -> pd.DataFrame:
-    """In each tenth of the calibrated probability: its mean, and the share that is false."""
-    chance = predictions["p_calibrated"]
-    rows = pd.DataFrame({"probability": chance, "share_false": predictions["iou"] == 0})
-    return _binned_means(rows, chance)
+    """Compute the reliability diagram: each bin's mean probability and share of false segments."""
+    p_false = predictions["p_calibrated"]
+    rows = pd.DataFrame({"probability": p_false, "share_false": predictions["iou"] == 0})
+    return _binned_means(rows, p_false)
 
 
 def risk_points(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Keeping the segments up to each probability: the share kept, and of those the share false."""
+    """Compute the risk-coverage curve: the share kept at each threshold, and its share false."""
     counts = (predictions["iou"] == 0).groupby(predictions["p_calibrated"]).agg(["size", "sum"])
     kept, false = counts.cumsum().to_numpy().T
     return pd.DataFrame({"share_kept": kept / kept[-1], "share_false": false / kept})
 
 
 def interval_points(predictions: pd.DataFrame) -> pd.DataFrame:
-    """In each tenth of the predicted IoU: its mean, and the intervals' coverage and width."""
-    is_held, width = _intervals(predictions)
+    """Bin the predicted IoU, and compute the intervals' coverage and width in each bin."""
+    is_covered, width = _intervals(predictions)
     predicted = predictions["predicted_iou"]
-    rows = pd.DataFrame({"predicted_iou": predicted, "coverage": is_held, "width": width})
+    rows = pd.DataFrame({"predicted_iou": predicted, "coverage": is_covered, "width": width})
     return _binned_means(rows, predicted)
 
 
-def _mean_risk(chance: Vector, is_zero: np.ndarray, samples: RowSamples) -> Vector:
-    """The mean over the rows of the share that is false among those at least as safe."""
-    order = np.argsort(chance)
-    chance, groups, is_zero = chance[order], samples.group[order], is_zero[order]
-    last_alike = chance.searchsorted(chance, "right") - 1
-    of_false, false_so_far = groups[is_zero], is_zero.cumsum()[last_alike]
+def _mean_risk(p_false: Vector, is_false: np.ndarray, samples: RowSamples) -> Vector:
+    """Compute the AURC: the mean share of false rows among those with no higher probability."""
+    order = np.argsort(p_false)
+    p_false, groups, is_false = p_false[order], samples.group[order], is_false[order]
+    last_alike = p_false.searchsorted(p_false, "right") - 1
+    of_false, false_so_far = groups[is_false], is_false.cumsum()[last_alike]
     false = np.zeros(len(of_false) + 1)
 
     def area(weight: Vector) -> float:

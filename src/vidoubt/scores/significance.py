@@ -1,4 +1,4 @@
-"""From the estimates of one or more seeds to a standard error, an interval and a p-value."""
+"""Pool a score over seeds into a standard error, a confidence interval and a p-value."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, stdtrit
 
-from vidoubt.scores.resampling import AmongSplits, Estimate, Vector
+from vidoubt.scores.resampling import AmongSplits, Estimate, Vector, covered_by_any
 
 ALPHA = 0.05
 
 ROUNDING = 1e-9
-"""A difference or a deviation below this is none."""
+"""A difference or a deviation below this counts as zero."""
 
 _SMALLEST_P = 1e-12
 
@@ -40,13 +40,13 @@ class Summary(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """At 95%."""
+        """The 95% confidence interval."""
         margin = self._margin(ALPHA)
         return self.value - margin, self.value + margin
 
     @property
     def rate_interval(self) -> tuple[float, float]:
-        """At 95%, for a score between 0 and 1, which errs further away from its nearer bound."""
+        """The 95% interval of a score between 0 and 1, which is symmetric in log odds."""
         if not 0 < self.value < 1:
             return self.interval
         centre, margin = logit(self.value), self._margin(ALPHA) / (self.value * (1 - self.value))
@@ -54,7 +54,7 @@ class Summary(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        """For a true value of zero: the level at which the interval just reaches it."""
+        """The two-sided p-value for a true value of zero: the level whose interval ends there."""
         if math.isnan(self._margin(ALPHA)):
             return math.nan
         if (size := abs(self.value)) < ROUNDING:
@@ -64,13 +64,16 @@ class Summary(NamedTuple):
         return brentq(lambda alpha: self._margin(alpha) - size, _SMALLEST_P, 1, xtol=_SMALLEST_P)
 
     def _margin(self, alpha: float) -> float:
-        """Banerjee's: each component has its own t. One t for all runs narrow with few seeds."""
+        """Compute the interval's half-width by Banerjee's method: each component has its own t.
+
+        One t for all would be too narrow with few seeds.
+        """
         squares = [var * stdtrit(freedom, alpha / 2) ** 2 for var, freedom in self.components]
         return math.sqrt(sum(squares)) if squares else math.nan
 
 
 def pool(seeds: Sequence[Estimate]) -> Summary:
-    """The mean of the seeds' estimates, with the error from both the data and the seeds."""
+    """Average the seeds' estimates, with the error from both the data and the seeds."""
     if not (seeds := [each for each in seeds if not math.isnan(each.value)]):
         return Summary(math.nan)
     values = np.array([each.value for each in seeds])
@@ -89,9 +92,12 @@ def pool(seeds: Sequence[Estimate]) -> Summary:
 
 
 def holm(p_values: Sequence[float]) -> Vector:
-    """Holm's adjusted p-values: below `ALPHA`, the chance of any false finding is at most that.
+    """Adjust p-values by Holm's method, which controls the family-wise error rate.
 
     A NaN is no comparison, and stays NaN.
+
+    >>> holm([0.01, 0.04, np.nan]).tolist()
+    [0.02, 0.04, nan]
     """
     raw = np.array(p_values, np.float64)
     order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
@@ -101,12 +107,13 @@ def holm(p_values: Sequence[float]) -> Vector:
 
 
 def _data_variances(seeds: Sequence[Estimate]) -> tuple[float, float]:
-    """The variance that the units give the seeds' mean, and how much of it is also among seeds.
+    """Compute the variance of the seeds' mean over units, and the part that is also over seeds.
 
-    That part, one seed's luck on one unit, must not be counted twice.
+    That part, the interaction of seed and unit, must not be counted twice.
     """
     alone = float(np.mean([each.deviation**2 for each in seeds]))
     if len(seeds) == 1 or len({len(each.replicates) for each in seeds}) > 1:
         return alone, 0
-    together = seeds[0].of(np.mean([np.append(*each) for each in seeds], axis=0)).deviation ** 2
+    mean = np.mean([each.sampled for each in seeds], axis=0)
+    together = seeds[0].of(mean, covered_by_any(seeds)).deviation ** 2
     return together, (alone - together) / (len(seeds) - 1)

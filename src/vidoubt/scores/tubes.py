@@ -13,7 +13,7 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.geometry import as_boxes
 from vidoubt.boxes.tubes import Tube, TubeIndex
 from vidoubt.errors import InputError
-from vidoubt.scores.detection import Rule, mean_precision, sampled_precisions
+from vidoubt.scores.detection import Rule, mean_precision, precision_estimates
 from vidoubt.scores.resampling import Estimate, Jackknife
 
 _NAME = ["video", "label", "tube"]
@@ -22,9 +22,16 @@ _NAME = ["video", "label", "tube"]
 def video_map(
     tubes: pd.DataFrame, truth: pd.DataFrame, *, rule: Rule, min_ious: Sequence[float] = (0.2, 0.5)
 ) -> dict[float, float]:
-    """At each tube IoU, the mean AP of the classes with truth."""
-    found, wanted, hits = _match(tubes, truth, min_ious)
-    maps = (mean_precision(found.assign(hit=is_hit), wanted, rule) for is_hit in hits)
+    """Compute the mean AP of the classes with true tubes, at each tube IoU in `min_ious`.
+
+    Example:
+        >>> box = {"x1": 0, "y1": 0, "x2": 10, "y2": 10}
+        >>> truth = pd.DataFrame({"video": "a", "label": 0, "tube": 0, "time": range(10), **box})
+        >>> video_map(truth[:3].assign(score=0.9), truth, rule="voc")
+        {0.2: 1.0, 0.5: 0.0}
+    """
+    predicted, targets, hits = _match(tubes, truth, min_ious)
+    maps = (mean_precision(predicted.assign(hit=is_hit), targets, rule) for is_hit in hits)
     return dict(zip(min_ious, maps, strict=True))
 
 
@@ -37,18 +44,40 @@ def video_map_estimates(
     min_ious: Sequence[float] = (0.2, 0.5),
     units: Sequence[Hashable] | None = None,
 ) -> dict[float, Estimate]:
-    """`video_map` with each video left out in turn or, given each video's unit, each of those."""
-    found, wanted, hits = _match(tubes, truth, min_ious)
-    _check_listed([*found["video"], *wanted["video"]], videos)
+    """Compute `video_map` with its jackknife replicates.
+
+    Args:
+        videos: All that were tested, in the same order for results that are to be compared.
+        units: The unit of each video, to leave out clips of one source together.
+
+    Example:
+        >>> box = {"x1": 0, "y1": 0, "x2": 10, "y2": 10}
+        >>> truth = pd.DataFrame({"video": "a", "label": 0, "tube": 0, "time": range(10), **box})
+        >>> both = pd.concat([truth, truth.assign(video="b")])
+        >>> estimate = video_map_estimates(truth.assign(score=0.9), both, ["a", "b"], rule="voc")
+        >>> estimate[0.5].value, estimate[0.5].replicates.tolist()
+        (0.5, [0.0, 1.0])
+    """
+    predicted, targets, hits = _match(tubes, truth, min_ious)
+    _check_listed([*predicted["video"], *targets["video"]], videos)
     jackknife, index = Jackknife(pd.Index(videos if units is None else units)), pd.Index(videos)
     # To this jackknife, a video is what a frame is to the others.
-    found, wanted = (each.assign(time=index.get_indexer(each["video"])) for each in (found, wanted))
-    maps = (sampled_precisions(found.assign(hit=each), wanted, jackknife, rule)[0] for each in hits)
-    return dict(zip(min_ious, map(Estimate.of, maps), strict=True))
+    predicted, targets = (
+        each.assign(time=index.get_indexer(each["video"])) for each in (predicted, targets)
+    )
+    maps = (
+        precision_estimates(predicted.assign(hit=each), targets, jackknife, rule)[0]
+        for each in hits
+    )
+    return dict(zip(min_ious, maps, strict=True))
 
 
 def video_bootstrap(truth: pd.DataFrame, videos: Sequence[Hashable]) -> Jackknife:
-    """The resampling behind `video_map_estimates`, whose `reach` makes a 95% interval."""
+    """Make the jackknife of `video_map_estimates`, whose `reach` gives a 95% interval.
+
+    >>> round(video_bootstrap(pd.DataFrame({"video": ["a"]}), ["a", "b", "c"]).reach, 1)
+    4.3
+    """
     _check_listed(truth["video"], videos)
     return Jackknife(pd.Index(videos))
 
@@ -61,27 +90,32 @@ def _check_listed(named: Iterable[Hashable], videos: Sequence[Hashable]) -> None
 def _match(
     tubes: pd.DataFrame, truth: pd.DataFrame, min_ious: Sequence[float]
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-    """A row for each tube of both tables, and at each IoU, which of `tubes` are true.
+    """Match the tubes. Returns a row for each tube of both tables, and the hits at each IoU.
 
     As in ACT, tubes choose by falling score, each the free true tube that it overlaps most.
     """
-    (found, ours), (wanted, theirs) = _split(tubes), _split(truth)
-    scores, hits = found["score"].to_numpy(np.float64), np.zeros((len(min_ious), len(found)), bool)
-    claimants, targets = (table.groupby(["video", "label"]).indices for table in (found, wanted))
-    for key in claimants.keys() & targets.keys():
+    (predicted, ours), (targets, theirs) = _split(tubes), _split(truth)
+    scores, hits = (
+        predicted["score"].to_numpy(np.float64),
+        np.zeros((len(min_ious), len(predicted)), bool),
+    )
+    own_rows, true_rows = (
+        table.groupby(["video", "label"]).indices for table in (predicted, targets)
+    )
+    for key in own_rows.keys() & true_rows.keys():
         index = TubeIndex()
-        for row in targets[key]:
+        for row in true_rows[key]:
             index.add(theirs[row])
-        ious = {row: index.overlaps(ours[row]) for row in claimants[key]}
+        ious = {row: index.overlaps(ours[row]) for row in own_rows[key]}
         # Overlap settles equal scores.
         order = sorted(ious, key=lambda row: (-scores[row], -max(ious[row].values(), default=0)))
         for is_hit, min_iou in zip(hits, min_ious, strict=True):
             is_hit[order] = list(_claims([ious[row] for row in order], min_iou))
-    return found, wanted, hits
+    return predicted, targets, hits
 
 
 def _claims(ious: list[dict[int, float]], min_iou: float) -> Iterator[bool]:
-    """Whether each tube in turn gets a true one, given its IoUs with them."""
+    """Tell whether each tube in turn gets a free true tube, given its IoUs with them."""
     taken: set[int] = set()
     for overlaps in ious:
         free = [true for true, iou in overlaps.items() if iou >= min_iou and true not in taken]
@@ -91,7 +125,7 @@ def _claims(ious: list[dict[int, float]], min_iou: float) -> Iterator[bool]:
 
 
 def _split(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Tube]]:
-    """Each tube's first row, and the tube."""
+    """Split a table of boxes into each tube's first row, and the tubes."""
     table = table.sort_values([*_NAME, "time"])
     times, boxes = table["time"].to_numpy(np.int64), as_boxes(table[XYXY]).copy()
     is_first = ~table.duplicated(_NAME).to_numpy(bool)

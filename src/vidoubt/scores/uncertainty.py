@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.scores.meta import auroc
-from vidoubt.scores.resampling import Estimate, Jackknife, ratio
+from vidoubt.scores.resampling import Estimate, Jackknife
 
 UNCERTAINTIES = ("entropy", "information", "box_sigma")
 
@@ -12,11 +12,17 @@ _ROUNDING = 1e-5
 
 
 def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[str, Estimate]:
-    """`detections` have `time`, `score`, `hit` (1, 0 or NaN) and each of `UNCERTAINTIES`.
+    """Average each uncertainty, and compute the AUROC with which it finds false detections.
 
-    Gives each uncertainty's mean over all, true and false detections, and the AUROC with which it
-    finds the false ones. That of the score is there to beat, as by a learned `quality`.
-    What never varies, as a deterministic detector's box σ, ranks nothing and has no AUROC.
+    Args:
+        detections: Has `time`, `score`, `hit` (1, 0 or NaN), each of `UNCERTAINTIES`, and
+            perhaps a learned `quality`.
+        frames: Row i is time i.
+
+    Returns:
+        Each uncertainty's mean over all, true (`_tp`) and false (`_fp`) detections, and its
+        `_auroc`, beside that of `score` and `quality`. What is constant, as a deterministic
+        detector's box σ, has NaN for its AUROC.
     """
     jackknife = Jackknife.of(frames)
     subsets = {
@@ -24,20 +30,19 @@ def uncertainty_scores(detections: pd.DataFrame, frames: pd.DataFrame) -> dict[s
         "_tp": detections.query("hit == 1"),
         "_fp": detections.query("hit == 0"),
     }
-    sampled = {
-        f"{name}{suffix}": ratio(
-            jackknife.total(rows["time"], rows[name]), jackknife.total(rows["time"])
-        )
+    scores = {
+        f"{name}{suffix}": jackknife.mean(rows["time"], rows[name])
         for name in UNCERTAINTIES
         for suffix, rows in subsets.items()
     }
-    judged = detections.dropna(subset="hit")
-    units, is_false = jackknife.unit_of[judged["time"]], (judged["hit"] == 0).to_numpy()
-    is_rated = "quality" in detections and detections["quality"].notna().any()
-    trusts = ["score", "quality"] if is_rated else ["score"]
-    for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | dict.fromkeys(trusts, -1)).items():
-        doubt = sign * judged[name].to_numpy()
+    scored = detections.dropna(subset="hit")
+    units, is_false = jackknife.unit_of[scored["time"]], (scored["hit"] == 0).to_numpy()
+    has_quality = "quality" in detections and detections["quality"].notna().any()
+    confidences = ["score", "quality"] if has_quality else ["score"]
+    for name, sign in (dict.fromkeys(UNCERTAINTIES, 1) | dict.fromkeys(confidences, -1)).items():
+        doubt = sign * scored[name].to_numpy()
         areas = auroc(doubt, is_false, units, jackknife.weights)
-        is_constant = np.allclose(doubt, doubt[:1], rtol=0, atol=_ROUNDING)
-        sampled[f"{name}_auroc"] = areas * np.nan if is_constant else areas
-    return {name: Estimate.of(each) for name, each in sampled.items()}
+        if np.allclose(doubt, doubt[:1], rtol=0, atol=_ROUNDING):
+            areas = areas * np.nan
+        scores[f"{name}_auroc"] = jackknife.estimate(areas, scored["time"])
+    return scores
