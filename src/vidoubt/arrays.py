@@ -1,11 +1,13 @@
-"""Array types with their axes named, and the label that means "no label"."""
+"""Array types with their axes named, and the conversion of a user's arrays and tensors."""
 
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 UNLABELLED = 255
+"""The label of a pixel that has no target."""
+
 MAX_CLASSES = UNLABELLED
 
 Labels = Annotated[NDArray[np.uint8], "row col"]
@@ -23,8 +25,19 @@ XYXY = ["x1", "y1", "x2", "y2"]
 
 
 def to_numpy(values: Any) -> NDArray:
+    """Convert an array, a sequence or a torch tensor on any device, without importing torch.
+
+    An array is returned as it is. A tensor of half precision becomes float32.
+    """
     if not hasattr(values, "detach"):
         return np.asarray(values)
     tensor = values.detach().cpu()
     is_narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16.
-    return (tensor.float() if is_narrow else tensor).numpy()
+    return (tensor.float() if is_narrow else tensor).numpy(force=True)
+
+
+def read_only(values: Any, dtype: DTypeLike | None = None) -> NDArray:
+    """Return a view of `values` that cannot be written to. It copies only to change the type."""
+    view = np.asarray(to_numpy(values), dtype).view()
+    view.flags.writeable = False
+    return view

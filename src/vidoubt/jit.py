@@ -1,4 +1,4 @@
-"""How kernels are compiled.
+"""Compile numba kernels, and bring arrays into the one form that the kernels take.
 
 Numba's cache watches only a kernel's own file, so a kernel must not call one from another file.
 """
@@ -11,13 +11,18 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from vidoubt.arrays import read_only
+
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 """Every float16, by its bits. Looking one up is several times faster than NumPy's cast."""
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile on first call: serial, without the GIL, and cached on disk."""
-    # Fused multiply-add is the only liberty taken, because validation needs NaN to spread.
+    """Compile a function on its first call, and cache it on disk.
+
+    Kernels are serial, since numba's thread pool kills forked workers. They release the GIL.
+    """
+    # No other fast-math flag than fused multiply-add: the input checks need NaN to propagate.
     compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
         compiled.enable_caching()
@@ -25,13 +30,14 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def as_float32(array: NDArray) -> NDArray[np.float32]:
-    """The one type in which kernels take a user's array, so that each is compiled only once."""
+    """Return `array` as read-only, C-contiguous float32, copying only if it must.
+
+    Numba compiles a kernel anew for each type, layout and writability of its arguments.
+    """
     if array.dtype == np.float16:
         array = _widen(array.flatten().view(np.uint16), _HALVES).reshape(array.shape)
     with np.errstate(over="ignore"):  # An overflow is reported later, with its place.
-        view = np.require(array, np.float32, ["C", "ALIGNED"]).view()
-    view.flags.writeable = False
-    return view
+        return read_only(np.require(array, np.float32, ["C", "ALIGNED"]))
 
 
 @kernel

@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import shutil
 import sys
@@ -76,7 +77,9 @@ def test_a_stream_equals_the_batch_pipeline(vidoubt, tmp_path, settings):
     monitor = Monitor(run.folder / "meta_model.npz")
     verdicts = [monitor.update(probs) for probs in PROBS[:20]]
     monitor.reset()
-    verdicts += [monitor.update(torch.tensor(p[None], requires_grad=True)) for p in PROBS[21:]]
+    verdicts += [monitor.update(torch.tensor(p[None], requires_grad=True)) for p in PROBS[21:30]]
+    monitor = pickle.loads(pickle.dumps(monitor))
+    verdicts += [monitor.update(np.flip(np.flip(probs).copy())) for probs in PROBS[30:]]
     assert_same_answers(batch_answers(run.folder / "meta_model.npz", "measure_softmax"), verdicts)
 
 

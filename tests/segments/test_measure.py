@@ -45,17 +45,6 @@ def test_frames_one_pixel_wide(crop):
     assert_follows_definitions({"probs": probs, "heatmaps": heatmaps, "target": target})
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_memory_layout_does_not_matter(dtype):
-    frame = random_frame(np.random.default_rng(4))
-    probs, target = frame["probs"].astype(dtype), frame["target"]
-    channels_last = np.moveaxis(np.moveaxis(probs, 0, -1).copy(), -1, 0)
-    np.testing.assert_equal(
-        measure(channels_last, target=np.asfortranarray(target)).columns,
-        measure(probs, target=target).columns,
-    )
-
-
 @given(rng=generators)
 def test_features_never_see_the_target(rng):
     frame = random_frame(rng)

@@ -1,4 +1,4 @@
-"""Judge a network's segments as they are made, without ground truth."""
+"""Predict the quality of a network's segments on video that has no labels."""
 
 from vidoubt.monitor.stream import Monitor, Verdict
 

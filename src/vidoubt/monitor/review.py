@@ -1,4 +1,4 @@
-"""Judge a folder of softmax files that has no labels, and rank its frames."""
+"""`vidoubt review`: run a `Monitor` over a folder of softmax files, and rank its frames."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from vidoubt.meta.fitted import Quality
 from vidoubt.monitor.stream import Monitor, Verdict
 from vidoubt.progress import progress
 from vidoubt.report.tables import write_csv
+from vidoubt.segments.features import Features
 from vidoubt.segments.names import CENTER
 from vidoubt.store.formats import TableWriter
 from vidoubt.studies.segment_quality.figures import palette
@@ -30,9 +31,22 @@ class _Frame(NamedTuple):
     verdict: Verdict
 
 
-def review(model: Path, root: Path, out: Path, pictures: int) -> pd.DataFrame:
-    """Fills the folder `out`, and returns the frames, those most in need of a look first."""
-    monitor = Monitor(model)
+def review(
+    model: Path, root: Path, out: Path, pictures: int, features: Features | None = None
+) -> pd.DataFrame:
+    """Rate every segment under `root`, and write tables and images of the worst frames.
+
+    Args:
+        model: A job's `meta_model.npz`.
+        root: A folder of softmax files. Labels are not read.
+        out: A new or empty folder.
+        pictures: How many frames to draw.
+        features: The user's own features, if the model was fitted with any.
+
+    Returns:
+        A row for each frame, by falling number of expected false segments.
+    """
+    monitor = Monitor(model, features=features)
     if monitor.recipe.heatmaps or monitor.recipe.horizon:
         raise InputError(
             f"{model} was fitted on forecasts or with heatmaps, and needs more than softmax files "
@@ -49,7 +63,7 @@ def review(model: Path, root: Path, out: Path, pictures: int) -> pd.DataFrame:
     partial = out / "segments.partial"
     try:
         with TableWriter(partial) as table:
-            for time, frame in enumerate(progress(_judge(monitor, videos), "Judging", count)):
+            for time, frame in enumerate(progress(_rate(monitor, videos), "Reviewing", count)):
                 table.append(_segment_rows(frame))
                 rows.append(_summary(frame))
                 heapq.heappush(worst, (rows[-1][_RANKED_BY], -time, frame.verdict))
@@ -63,12 +77,12 @@ def review(model: Path, root: Path, out: Path, pictures: int) -> pd.DataFrame:
     ranked.insert(0, "rank", range(1, count + 1))
     write_csv(ranked.round(4), out / "frames.csv")
     for rank, (*_, verdict) in enumerate(sorted(worst, reverse=True), start=1):
-        picture = _side_by_side(verdict, monitor.recipe.classes)
-        Image.fromarray(picture).save(out / f"rank_{rank:0{len(str(pictures))}}.png")
+        image = _side_by_side(verdict, monitor.recipe.classes)
+        Image.fromarray(image).save(out / f"rank_{rank:0{len(str(pictures))}}.png")
     return ranked
 
 
-def _judge(monitor: Monitor, videos: Sequence[Video[Unlabelled]]) -> Iterator[_Frame]:
+def _rate(monitor: Monitor, videos: Sequence[Video[Unlabelled]]) -> Iterator[_Frame]:
     for video in videos:
         for numbers in video.runs():
             monitor.reset()

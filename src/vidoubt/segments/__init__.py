@@ -1,12 +1,14 @@
-"""Measure the segments of a prediction, and follow them through a video."""
+"""Measure the segments of a softmax, and track them through a video.
+
+Arrays or tensors go in, and NumPy arrays come out. torch is never imported.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from vidoubt.segments.extended import Hindsight
-    from vidoubt.segments.measuring import measure
-    from vidoubt.segments.metrics import pool
+    from vidoubt.segments.measuring import measure, pool
     from vidoubt.segments.table import Segments
     from vidoubt.segments.tracker import SegmentTracker
 
@@ -17,7 +19,7 @@ _MODULE_OF = {
     "SegmentTracker": "tracker",
     "Segments": "table",
     "measure": "measuring",
-    "pool": "metrics",
+    "pool": "measuring",
 }
 
 

@@ -1,4 +1,4 @@
-"""The segments of a label image, and their interiors."""
+"""The connected components of a label image, their interiors, and their adjusted IoU."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from vidoubt.segments.runs import Indices, find_runs
 
 
 def find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
-    """Each pixel's segment, and each segment's label."""
+    """Find the 8-connected components. Returns each pixel's segment, and each segment's label."""
     runs = find_runs(labels)
     segment, segment_labels = _connect(*runs, labels)
     ids = np.repeat(segment.view(np.int32), runs.length).reshape(labels.shape)
@@ -17,7 +17,7 @@ def find_segments(labels: Labels) -> tuple[SegmentIds, NDArray[np.int64]]:
 
 
 def find_interior(labels: Labels) -> NDArray[np.bool_]:
-    """The pixels whose neighbours inside the frame all have their label."""
+    """Find the pixels whose neighbours inside the frame all have their label."""
     same_across = labels[:, 1:] == labels[:, :-1]
     interior = np.ones(labels.shape, bool)
     interior[:, 1:] &= same_across
@@ -67,8 +67,9 @@ def _connect(
 def adjusted_iou(
     labels: Labels, ids: SegmentIds, count: int, target: Labels
 ) -> NDArray[np.float32]:
-    """|k ∩ K| / (labelled pixels of k + pixels of K that are predicted as another class).
+    """Compute the paper's adjusted IoU of each of the `count` segments.
 
+    For a segment k it is |k ∩ K| / (labelled pixels of k + pixels of K predicted as another class).
     K is the union of the true components of k's class that k meets. NaN where k is unlabelled.
     """
     true_ids, true_labels = find_segments(target)
@@ -95,9 +96,9 @@ def _tally(
     labelled: NDArray[np.float64],
     missed: NDArray[np.float64],
 ) -> Indices:
-    """Count the pixels. Returns `segment * components + component` for those of a class that meet.
+    """Fill the three pixel counts, and list the segments and true components that meet.
 
-    A pair may be listed more than once.
+    A pair is coded as `segment * components + component`, and may be listed more than once.
     """
     pairs, found = np.empty(len(row), np.intp), 0
     last_met = np.full(len(labelled), -1, np.intp)

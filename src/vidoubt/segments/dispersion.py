@@ -1,4 +1,8 @@
-"""Each pixel's class, entropy, variation ratio and margin, in one pass over the softmax."""
+"""Read a softmax: each pixel's class and dispersion measures, and the checks on the input.
+
+One pass computes the entropy, variation ratio and margin, and finds out whether any value is bad.
+Only then is the bad value looked for.
+"""
 
 import math
 from collections.abc import Mapping
@@ -23,89 +27,6 @@ SUM_TOLERANCE = 0.02
 
 _LOGITS_HINT = "if these are logits, apply a softmax first"
 
-
-def check_probs(probs: NDArray) -> None:
-    if probs.ndim != 3 or probs.size == 0:
-        raise InputError(f"probs must have shape (classes, rows, columns); got {probs.shape}")
-    if probs.dtype.kind != "f":
-        raise InputError(f"probs must hold floats; got {probs.dtype}")
-    if not 2 <= len(probs) <= MAX_CLASSES:
-        raise _misplaced_classes(probs) or InputError(
-            f"probs must have 2 to {MAX_CLASSES} classes on its first axis; got {probs.shape}"
-        )
-
-
-def check_heatmaps(heatmaps: Mapping[str, NDArray], probs: Probs, extended: bool) -> None:
-    taken = {"label", "iou", *base_columns(len(probs))}
-    if extended:
-        taken.update(KIN, neighbour_columns(len(probs)))
-    for name, heatmap in heatmaps.items():
-        if not isinstance(name, str) or not name:
-            raise InputError(f"a heatmap's name must be a non-empty string; got {name!r}")
-        if clashes := taken.intersection(heatmap_columns(name)):
-            raise InputError(f"heatmap {name!r} clashes with the column {min(clashes)!r}")
-        taken.update(heatmap_columns(name))
-        if heatmap.dtype.kind not in "fiub":
-            raise InputError(f"heatmap {name!r} must hold real numbers; got {heatmap.dtype}")
-        _check_size(f"heatmap {name!r}", heatmap, probs)
-
-
-def check_target(target: NDArray, probs: Probs) -> None:
-    if target.dtype.kind not in "iu":
-        raise InputError(f"target must hold integers; got {target.dtype}")
-    _check_size("target", target, probs)
-    unknown = (target < 0) | ((target >= len(probs)) & (target != UNLABELLED))
-    if unknown.any():
-        raise InputError(
-            f"target holds {_first(target, unknown)}; labels must be 0 to {len(probs) - 1}, "
-            f"or {UNLABELLED} for unlabelled"
-        )
-
-
-def explain_bad_probs(probs: Probs) -> InputError:
-    if not np.isfinite(probs).all():
-        return InputError(f"probs holds {_first(probs, ~np.isfinite(probs))}")
-    if (probs < 0).any():
-        return InputError(f"probs holds {_first(probs, probs < 0)}; {_LOGITS_HINT}")
-    sums = probs.sum(axis=0, dtype=np.float64)
-    error = np.abs(sums - 1)
-    return _misplaced_classes(probs) or InputError(
-        f"probs must sum to 1 over its first axis, but sums to "
-        f"{_first(sums, error == error.max())}; {_LOGITS_HINT}"
-    )
-
-
-def explain_bad_heatmap(name: str, heatmap: Heatmap) -> InputError:
-    return InputError(f"heatmap {name!r} holds {_first(heatmap, ~np.isfinite(heatmap))}")
-
-
-def _check_size(what: str, image: NDArray, probs: Probs) -> None:
-    if image.shape != probs.shape[1:]:
-        raise _misplaced_classes(probs) or InputError(
-            f"{what} has shape {image.shape}, but probs has {probs.shape[1:]} pixels"
-        )
-
-
-def _misplaced_classes(probs: Probs) -> InputError | None:
-    with np.errstate(invalid="ignore", over="ignore"):
-        errors = [np.abs(probs.sum(axis, dtype=np.float64) - 1).max() for axis in range(3)]
-    axes = [axis for axis, error in enumerate(errors) if error <= SUM_TOLERANCE]
-    if not axes or 0 in axes:
-        return None
-    return InputError(
-        f"probs of shape {probs.shape} sums to 1 over axis {axes[-1]}, but the classes must be "
-        f"on axis 0; pass np.moveaxis(probs, {axes[-1]}, 0)"
-    )
-
-
-def _first(values: NDArray, bad: NDArray[np.bool_]) -> str:
-    """The first bad value and its place, as in "nan at row 3, column 7"."""
-    index = np.unravel_index(bad.argmax(), bad.shape)
-    axes = ("class", "row", "column")[-bad.ndim :]
-    place = ", ".join(f"{axis} {i}" for axis, i in zip(axes, index, strict=True))
-    return f"{values[index]:g} at {place}"
-
-
 _BLOCK = 2048
 """Pixels worked on at a time: few enough that all their classes stay in the CPU's cache."""
 
@@ -114,7 +35,7 @@ _SQRT_HALF_BITS = int(f32(math.sqrt(0.5)).view(np.int32))
 
 
 def classify(probs: Probs, probs32: NDArray[f32]) -> tuple[Labels, dict[str, Heatmap]]:
-    """The argmax and the dispersion heatmaps of `probs`, whose float32 form is `probs32`."""
+    """Compute the argmax and the dispersion heatmaps of `probs`, given also as float32."""
     classes, *size = probs.shape
     labels = np.empty(size, np.uint8)
     heatmaps = np.empty((3, *size), f32)
@@ -181,3 +102,89 @@ def _log(x: f32) -> f32:
     s2 = s * s
     series = f32(2) + s2 * (f32(2 / 3) + s2 * (f32(2 / 5) + s2 * f32(2 / 7)))
     return f32(np.int32(exponent)) * f32(math.log(2)) + s * series
+
+
+def check_probs(probs: NDArray) -> None:
+    """Check the shape and type. `classify` checks the values."""
+    if probs.ndim != 3 or probs.size == 0:
+        raise InputError(f"probs must have shape (classes, rows, columns); got {probs.shape}")
+    if probs.dtype.kind != "f":
+        raise InputError(f"probs must hold floats; got {probs.dtype}")
+    if not 2 <= len(probs) <= MAX_CLASSES:
+        raise _misplaced_classes(probs) or InputError(
+            f"probs must have 2 to {MAX_CLASSES} classes on its first axis; got {probs.shape}"
+        )
+
+
+def check_heatmaps(heatmaps: Mapping[str, NDArray], probs: Probs, extended: bool) -> None:
+    """Check the names, shapes and types. Bad values show in the sums over segments."""
+    taken = {"label", "iou", *base_columns(len(probs))}
+    if extended:
+        taken.update(KIN, neighbour_columns(len(probs)))
+    for name, heatmap in heatmaps.items():
+        if not isinstance(name, str) or not name:
+            raise InputError(f"a heatmap's name must be a non-empty string; got {name!r}")
+        if clashes := taken.intersection(heatmap_columns(name)):
+            raise InputError(f"heatmap {name!r} clashes with the column {min(clashes)!r}")
+        taken.update(heatmap_columns(name))
+        if heatmap.dtype.kind not in "fiub":
+            raise InputError(f"heatmap {name!r} must hold real numbers; got {heatmap.dtype}")
+        _check_size(f"heatmap {name!r}", heatmap, probs)
+
+
+def check_target(target: NDArray, probs: Probs) -> None:
+    if target.dtype.kind not in "iu":
+        raise InputError(f"target must hold integers; got {target.dtype}")
+    _check_size("target", target, probs)
+    unknown = (target < 0) | ((target >= len(probs)) & (target != UNLABELLED))
+    if unknown.any():
+        raise InputError(
+            f"target holds {_first(target, unknown)}; labels must be 0 to {len(probs) - 1}, "
+            f"or {UNLABELLED} for unlabelled"
+        )
+
+
+def explain_bad_probs(probs: Probs) -> InputError:
+    """Make the error for a softmax that is known to hold a bad value."""
+    if not np.isfinite(probs).all():
+        return InputError(f"probs holds {_first(probs, ~np.isfinite(probs))}")
+    if (probs < 0).any():
+        return InputError(f"probs holds {_first(probs, probs < 0)}; {_LOGITS_HINT}")
+    sums = probs.sum(axis=0, dtype=np.float64)
+    error = np.abs(sums - 1)
+    return _misplaced_classes(probs) or InputError(
+        f"probs must sum to 1 over its first axis, but sums to "
+        f"{_first(sums, error == error.max())}; {_LOGITS_HINT}"
+    )
+
+
+def explain_bad_heatmap(name: str, heatmap: Heatmap) -> InputError:
+    return InputError(f"heatmap {name!r} holds {_first(heatmap, ~np.isfinite(heatmap))}")
+
+
+def _check_size(what: str, image: NDArray, probs: Probs) -> None:
+    if image.shape != probs.shape[1:]:
+        raise _misplaced_classes(probs) or InputError(
+            f"{what} has shape {image.shape}, but probs has {probs.shape[1:]} pixels"
+        )
+
+
+def _misplaced_classes(probs: Probs) -> InputError | None:
+    """Make an error if the classes are on another axis than the first."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        errors = [np.abs(probs.sum(axis, dtype=np.float64) - 1).max() for axis in range(3)]
+    axes = [axis for axis, error in enumerate(errors) if error <= SUM_TOLERANCE]
+    if not axes or 0 in axes:
+        return None
+    return InputError(
+        f"probs of shape {probs.shape} sums to 1 over axis {axes[-1]}, but the classes must be "
+        f"on axis 0; pass np.moveaxis(probs, {axes[-1]}, 0)"
+    )
+
+
+def _first(values: NDArray, bad: NDArray[np.bool_]) -> str:
+    """Describe the first bad value, as in "nan at row 3, column 7"."""
+    index = np.unravel_index(bad.argmax(), bad.shape)
+    axes = ("class", "row", "column")[-bad.ndim :]
+    place = ", ".join(f"{axis} {i}" for axis, i in zip(axes, index, strict=True))
+    return f"{values[index]:g} at {place}"

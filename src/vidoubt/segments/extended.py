@@ -1,4 +1,4 @@
-"""What the frames that a forecaster has seen say about its forecast."""
+"""The features beyond the paper's: a segment's context in its frame, and hindsight on forecasts."""
 
 from collections import deque
 from numbers import Integral
@@ -6,22 +6,23 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vidoubt.arrays import UNLABELLED, LabelClip, Labels, SegmentIds
+from vidoubt.arrays import UNLABELLED, LabelClip, Labels, SegmentIds, to_numpy
 from vidoubt.errors import InputError
 from vidoubt.jit import kernel
+from vidoubt.segments.components import adjusted_iou
 from vidoubt.segments.names import HELD_FRAMES, HINDSIGHT, KIN, class_columns, neighbour_columns
 from vidoubt.segments.runs import Indices, find_runs
-from vidoubt.segments.shapes import adjusted_iou
 from vidoubt.segments.table import Columns, Segments
 
 
 def context_columns(ids: SegmentIds, labels: Labels, columns: Columns, classes: int) -> Columns:
-    """`columns` are the paper's, for every segment of the frame."""
+    """Compute the neighbour and kin columns, given the paper's columns of every segment."""
     shares = _border_shares(ids, labels, len(columns["label"]), classes)
     return dict(zip(neighbour_columns(classes), shares, strict=True)) | _kin(columns, classes)
 
 
 def _border_shares(ids: SegmentIds, labels: Labels, count: int, classes: int) -> NDArray:
+    """Compute the share of each segment's border with each class, as (classes, segments)."""
     width, pixels = labels.shape[1], labels.ravel()
     differs_right, differs_below = pixels[1:] != pixels[:-1], pixels[width:] != pixels[:-width]
     differs_right[width - 1 :: width] = False
@@ -40,13 +41,14 @@ def _count_edges(
     labels: NDArray[np.uint8],
     edges: NDArray[np.float32],
 ) -> None:
-    """An edge lies between each of the pixels `firsts` and the one `step` after it."""
+    """Count for both sides the edge between each pixel in `firsts` and the one `step` later."""
     for first in firsts:
         edges[labels[first + step], ids[first]] += 1
         edges[labels[first], ids[first + step]] += 1
 
 
 def _kin(columns: Columns, classes: int) -> Columns:
+    """Compare each segment with all the pixels of its class."""
     label, size = columns["label"], columns["S"].astype(np.float64)
     pixels = np.bincount(label, size, classes).clip(min=1)
     mass = np.array([(columns[name] * size).sum() for name in class_columns(classes)])
@@ -71,11 +73,26 @@ _NEW = -0.2
 """The `earlier_iou` of a segment that the earlier forecast lacked: worse than a wrong one."""
 
 _Forecast = tuple[Labels, SegmentIds, int]
-"""Its classes, its segments, and their number."""
+"""A forecast's labels, its segment ids, and the number of segments."""
 
 
 class Hindsight:
-    """Adds columns to the forecasts of one unbroken run of frames, `horizon` frames ahead."""
+    """Adds features that compare a forecast with the frames that the forecaster was given.
+
+    The last of those frames is the target of an earlier forecast, so that forecast's true IoU is
+    known: `earlier_iou`. `held_n` is log(1 + pixels that had the class in each of the last n).
+
+    Args:
+        horizon: How many frames ahead the forecasts are.
+
+    Example:
+        >>> from vidoubt.segments import measure
+        >>> car = np.array([[0.9, 0.8, 0.2, 0.1]])
+        >>> seen = np.array([[[1, 0, 0, 0]]])
+        >>> segments = Hindsight().update(measure(np.stack([1 - car, car])), seen)
+        >>> np.expm1(segments.columns["held_1"]).round().tolist()
+        [1.0, 2.0]
+    """
 
     def __init__(self, horizon: int = 1) -> None:
         if not isinstance(horizon, Integral) or horizon < 1:
@@ -83,15 +100,19 @@ class Hindsight:
         self._forecasts: deque[_Forecast] = deque(maxlen=int(horizon))
 
     def reset(self) -> None:
+        """Forget the earlier forecasts, at the end of a video or a gap in it."""
         self._forecasts.clear()
 
     def update(self, segments: Segments, seen: ArrayLike) -> Segments:
-        """Takes all of a forecast's segments, and the label frames it was made from, oldest first.
+        """Take the next forecast, and return its segments with four more columns.
 
-        255 marks an unlabelled pixel.
+        Args:
+            segments: All segments of the forecast, before any `select`.
+            seen: The (T, H, W) label frames that it was made from, oldest first, with 255 for
+                unlabelled pixels.
         """
         ids, count = segments.ids, len(segments)
-        clip = self._checked(ids, np.asarray(seen))
+        clip = self._checked(ids, to_numpy(seen))
         labels = segments.columns["label"].astype(np.uint8).take(ids)
         is_due = len(self._forecasts) == self._forecasts.maxlen
         # Until a forecast of the last seen frame exists, this one stands in.
@@ -123,7 +144,7 @@ class Hindsight:
             raise InputError(
                 f"the frame size changed from {size} to {ids.shape}; call reset() between videos"
             )
-        return np.ascontiguousarray(clip, np.uint8)
+        return clip.astype(np.uint8, order="C")  # A copy, so that the kernels see one array type.
 
 
 @kernel
@@ -140,8 +161,11 @@ def _tally(
     known: NDArray[np.float64],
     held: NDArray[np.float64],
 ) -> None:
-    """`known` gets the pixels that have an earlier IoU, and its sum over them. `held[n]` gets those
-    that had their class in all of the last n + 1 frames."""
+    """Count each segment's pixels into `known` and `held`.
+
+    `known` gets the pixels that have an earlier IoU, and its sum over them. `held[n]` gets those
+    that had their class in all of the last n + 1 frames.
+    """
     for run in range(len(row)):
         pixel, length = (row[run], start[run]), stop[run] - start[run]
         segment, label, iou = ids[pixel], labels[pixel], old_iou[old_ids[pixel]]

@@ -1,4 +1,4 @@
-"""The tracker's step 1: segments of one class that lie close together count as one."""
+"""The tracker's spatial searches: group nearby segments, and match points to their nearest."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ Points = Annotated[NDArray[np.float64], "point row|col"]
 
 @dataclass(frozen=True)
 class Groups:
-    """One frame's groups, largest first."""
+    """One frame's groups, largest first. Nearby segments of one class are tracked as one."""
 
     label: Indices
     size: NDArray[np.float64]
@@ -68,13 +68,13 @@ def group_segments(segments: Segments, tracked: Indices, c_near: float) -> Group
 def _leaders(
     runs: Runs, rank: NDArray[np.int32], label: Indices, shape: tuple[int, ...], c_near: float
 ) -> Indices:
-    """For each segment, by rank, the rank of the largest segment in its group."""
+    """Find the largest segment in each segment's group. Segments are numbered by falling size."""
     height, width = shape
     c_near = min(c_near, height + width)
     rows_apart = np.arange(min(math.ceil(c_near), height))
-    reach = np.ceil(np.sqrt(c_near**2 - rows_apart**2)).astype(np.intp) - 1
+    max_cols = np.ceil(np.sqrt(c_near**2 - rows_apart**2)).astype(np.intp) - 1
 
-    # Lay all runs on one line, by class and then row, with gaps that no reach can bridge.
+    # Lay all runs on one line, by class and then row, with gaps wider than `c_near`.
     stride = 2 * width + height
     run_label = label[rank]
     order = np.argsort(run_label.astype(np.uint8), kind="stable")
@@ -82,15 +82,15 @@ def _leaders(
     start, stop = (origin + runs.start)[order], (origin + runs.stop)[order]
     rank = rank[order]
 
-    # Speckle cuts a segment into many runs. A hole that every reach spans can be ignored.
-    widest_hole = reach.min(initial=width // 2) * 2  # Capped, so that rows stay apart.
+    # Speckle cuts a segment into many runs. A hole too narrow to matter is closed.
+    widest_hole = max_cols.min(initial=width // 2) * 2  # Capped, so that rows stay apart.
     apart = np.ones(len(rank) + 1, bool)
     apart[1:-1] = (rank[1:] != rank[:-1]) | (start[1:] - stop[:-1] > widest_hole)
     edges = np.flatnonzero(apart)
     first, last = edges[:-1], edges[1:] - 1
 
     leader = np.arange(len(label))
-    _link_near_runs(start[first], stop[last], rank[first], stride, reach, leader)
+    _link_near_runs(start[first], stop[last], rank[first], stride, max_cols, leader)
     return leader
 
 
@@ -100,16 +100,16 @@ def _link_near_runs(
     stop: Indices,
     rank: NDArray[np.int32],
     stride: int,
-    reach: Indices,
+    max_cols: Indices,
     leader: Indices,
 ) -> None:
-    """Pixels that are d rows apart are near if they are at most `reach[d]` columns apart."""
+    """Fill `leader`. Pixels d rows apart are near if at most `max_cols[d]` columns apart."""
     runs = len(start)
-    for rows_apart in range(len(reach)):
+    for rows_apart in range(len(max_cols)):
         first = 0
         for run in range(runs):
-            low = start[run] + rows_apart * stride - reach[rows_apart]
-            high = stop[run] + rows_apart * stride + reach[rows_apart]
+            low = start[run] + rows_apart * stride - max_cols[rows_apart]
+            high = stop[run] + rows_apart * stride + max_cols[rows_apart]
             while first < runs and stop[first] <= low:
                 first += 1
             other = first
@@ -122,33 +122,31 @@ def _link_near_runs(
 
 
 def claim_nearest(
-    seekers: Points, seeker_labels: Indices, points: Points, labels: Indices, limit: float
+    queries: Points, query_labels: Indices, points: Points, labels: Indices, limit: float
 ) -> Indices:
-    """Each seeker in turn claims the nearest free point of its label that is nearer than `limit`.
+    """Match greedily: each query in turn claims the nearest free point of its label in `limit`.
 
-    Returns each seeker's point, or -1. Of equally near points, the first is claimed.
+    Returns each query's point, or -1. Of equally near points, the first is claimed.
     """
-    # About one point to a cell. Points beyond the seekers' extent go into the outermost cells.
-    classes = max(labels.max(), seeker_labels.max()) + 1
-    extent = seekers.max(axis=0) + 1
+    # About one point to a cell. Points beyond the queries' extent go into the outermost cells.
+    classes = max(labels.max(), query_labels.max()) + 1
+    extent = queries.max(axis=0) + 1
     cell_size = math.sqrt(extent.prod() * classes / len(points))
     rows, cols = (int(length / cell_size) + 1 for length in extent)
     row, col = (points / cell_size).clip(0, (rows - 1, cols - 1)).astype(np.intp).T
     cell = (labels * rows + row) * cols + col
     first_in_cell = np.bincount(cell + 1, minlength=classes * rows * cols + 1).cumsum()
 
-    claims = np.empty(len(seekers), np.intp)
+    claims = np.empty(len(queries), np.intp)
     grid = (rows, cols, cell_size)
-    _claim(
-        seekers, seeker_labels, points.copy(), cell.argsort(), first_in_cell, grid, limit, claims
-    )
+    _claim(queries, query_labels, points.copy(), cell.argsort(), first_in_cell, grid, limit, claims)
     return claims
 
 
 @kernel
 def _claim(
-    seekers: Points,
-    seeker_labels: Indices,
+    queries: Points,
+    query_labels: Indices,
     points: Points,
     by_cell: Indices,
     first_in_cell: Indices,
@@ -157,15 +155,15 @@ def _claim(
     claims: Indices,
 ) -> None:
     rows, cols, cell_size = grid
-    for seeker in range(len(seekers)):
-        y, x = seekers[seeker, 0], seekers[seeker, 1]
+    for query in range(len(queries)):
+        y, x = queries[query, 0], queries[query, 1]
         row, col = int(y / cell_size), int(x / cell_size)
         nearest, least = -1, limit**2
         radius = 1
         while True:
             left, right = max(col - radius, 0), min(col + radius + 1, cols)
             for grid_row in range(max(row - radius, 0), min(row + radius + 1, rows)):
-                origin = (seeker_labels[seeker] * rows + grid_row) * cols
+                origin = (query_labels[query] * rows + grid_row) * cols
                 for i in range(first_in_cell[origin + left], first_in_cell[origin + right]):
                     point = by_cell[i]
                     squared = (points[point, 0] - y) ** 2 + (points[point, 1] - x) ** 2
@@ -174,6 +172,6 @@ def _claim(
             if least < (radius * cell_size) ** 2 or radius >= max(rows, cols):
                 break
             radius *= 2
-        claims[seeker] = nearest
+        claims[query] = nearest
         if nearest >= 0:
             points[nearest, 0] = np.nan  # Never near anything again.

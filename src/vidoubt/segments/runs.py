@@ -1,6 +1,7 @@
-"""Images as horizontal runs of equal pixels.
+"""Run-length encoding of images, and sums over regions.
 
-A frame has far fewer runs than pixels, so whatever can be done a run at a time is.
+A run is a horizontal stretch of equal pixels. A frame has far fewer runs than pixels, so most work
+on segments is done on runs.
 """
 
 from typing import NamedTuple
@@ -34,7 +35,7 @@ class Runs(NamedTuple):
 
 
 def find_runs(*images: NDArray) -> Runs:
-    """The longest runs along which none of the images changes, in reading order."""
+    """Find the longest runs along which none of the images changes, in reading order."""
     begins = np.zeros(images[0].shape, bool)
     begins[:, 0] = True
     for image in images:
@@ -62,7 +63,7 @@ def _split_rows(begins: NDArray[np.bool_], count: int) -> tuple[Indices, Indices
 
 
 def intersect(runs: Runs, others: Runs, width: int) -> tuple[Indices, Indices, Indices]:
-    """Each pair of one of `runs` and one of `others` that meet, and the pixels they share.
+    """Find the overlapping pairs. Returns their indices in both, and the pixels that they share.
 
     `runs` may stick out of the frame. `others` must lie in it, in reading order.
     """
@@ -80,7 +81,7 @@ class RegionSums:
     """Does the work of `np.bincount(regions, image)` for many images and the same regions.
 
     Whole rows are added to a running total per column, which vectorises whatever the regions'
-    shapes. A total is banked only where its column leaves a region.
+    shapes. A total is added to a region's sum only where its column leaves that region.
     """
 
     def __init__(self, regions: SegmentIds, count: int) -> None:
@@ -88,7 +89,7 @@ class RegionSums:
         self._count = count
 
     def __call__(self, images: NDArray) -> NDArray[np.float64]:
-        """The sums of one image, or of each in a stack: the last two axes become one of regions."""
+        """Sum (..., H, W) images over each region, giving (..., regions)."""
         sums = np.zeros((*images.shape[:-2], self._count))
         stack = as_float32(images).reshape(-1, *images.shape[-2:])
         _add_columns(stack, *self._exits, sums.reshape(-1, self._count))
@@ -101,7 +102,10 @@ Unsigned = NDArray[np.uint32]
 
 @kernel
 def _find_exits(regions: SegmentIds) -> tuple[Unsigned, Unsigned, Unsigned]:
-    """The pixels with another region, or none, below: each row's first, their columns, regions."""
+    """Find the exits: the pixels that have another region, or the frame's edge, below them.
+
+    Returns the index of each row's first exit, and each exit's column and region.
+    """
     height, width = regions.shape
     first_exit = np.zeros(height + 1, np.uint32)
     column, region = np.empty(regions.size, np.uint32), np.empty(regions.size, np.uint32)

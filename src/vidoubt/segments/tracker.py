@@ -7,13 +7,117 @@ from numbers import Integral, Real
 from typing import Annotated
 
 import numpy as np
+from annotated_types import Interval
 from numpy.typing import NDArray
 
+from vidoubt.bounds import Count, NonNegative
 from vidoubt.errors import InputError
 from vidoubt.jit import kernel
 from vidoubt.segments.grouping import Groups, Points, claim_nearest, group_segments
 from vidoubt.segments.runs import Indices, Runs, intersect
 from vidoubt.segments.table import Segments
+
+Flags = NDArray[np.bool_]
+
+_PAPER_DIAGONAL = math.hypot(256, 512)
+
+
+class SegmentTracker:
+    """Tracks segments through a video: an object's segments get the same id in every frame.
+
+    Distances are in pixels at 256x512, and are scaled by the diagonal for other sizes.
+
+    Args:
+        c_near: Segments of a class whose pixels come nearer than this form one group.
+        c_over: The share of a group that a track must cover to match it by overlap.
+        c_dist: How near a group must be to where a track's last step leads.
+        c_lin: How near a group must be to where the line through a track's centres leads.
+        lr: The frames that this line spans, and the frames that a track may be missing.
+        track_all: Also track the segments that have no interior.
+
+    Example:
+        >>> from vidoubt.segments import measure
+        >>> tracker = SegmentTracker()
+        >>> for left in (4, 6):
+        ...     car = np.zeros((16, 32))
+        ...     car[4:10, left : left + 8] = 1
+        ...     print(tracker.update(measure(np.stack([1 - car, car]))))
+        [0 1]
+        [0 1]
+    """
+
+    def __init__(
+        self,
+        *,
+        c_near: NonNegative = 10,
+        c_over: Annotated[float, Interval(gt=0, le=1)] = 0.35,
+        c_dist: NonNegative = 100,
+        c_lin: NonNegative = 50,
+        lr: Count = 5,
+        track_all: bool = False,
+    ) -> None:
+        for name, distance in {"c_near": c_near, "c_dist": c_dist, "c_lin": c_lin}.items():
+            if not (_is_number(distance) and distance >= 0):
+                raise InputError(f"{name} must be a distance of 0 or more; got {distance!r}")
+        if not (_is_number(c_over) and 0 < c_over <= 1):
+            raise InputError(f"c_over must be above 0 and at most 1; got {c_over!r}")
+        if not (_is_number(lr, Integral) and lr >= 1):
+            raise InputError(f"lr must be a whole number of frames, 1 or more; got {lr!r}")
+        if not isinstance(track_all, bool | np.bool_):
+            raise InputError(f"track_all must be true or false; got {track_all!r}")
+        self._c_near, self._c_dist, self._c_lin = float(c_near), float(c_dist), float(c_lin)
+        self._c_over, self._lr, self._track_all = c_over, int(lr), track_all
+        self._next_id = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all tracks, at the end of a video or a gap in it. Ids are not reused."""
+        self._tracks = Tracks.none(depth=max(self._lr, 2))
+        self._size: tuple[int, ...] | None = None
+
+    def update(self, segments: Segments) -> NDArray[np.int64]:
+        """Take the next frame's N segments. Returns (N,) track ids, with -1 for the untracked."""
+        size = segments.ids.shape
+        if self._size not in (None, size):
+            raise InputError(
+                f"the frame size changed from {self._size} to {size}; call reset() between videos"
+            )
+        self._size = size
+        scale = math.hypot(*size) / _PAPER_DIAGONAL
+
+        tracked = np.flatnonzero((segments.columns["S_in"] > 0) | self._track_all)
+        groups = group_segments(segments, tracked, self._c_near * scale)  # Step 1.
+        track_of = self._match(groups, scale, width=size[1])
+        ids = self._assign_ids(track_of)
+        self._tracks = self._tracks.advance(groups, ids, track_of, patience=self._lr)
+        return np.append(ids, -1)[groups.of_segment]
+
+    def _match(self, groups: Groups, scale: float, width: int) -> Indices:
+        tracks = self._tracks
+        matching = Matching(groups, tracks, width)
+        velocity = tracks.velocity()
+        standstill = np.where(tracks.missed[:, None] == 0, np.zeros(2), np.nan)
+        last_step = np.where(np.isnan(velocity), standstill, velocity)
+        # Step 2: where the last step leads.
+        matching.by_overlap(velocity, lambda overlap: overlap > self._c_over)
+        matching.by_distance(tracks.trail[0] + last_step, self._c_dist * scale)
+        # Step 3: where the track was.
+        matching.by_overlap(standstill, lambda overlap: overlap >= self._c_over)
+        # Step 4: where its line leads, even if it has been missing.
+        matching.by_distance(tracks.extrapolate(self._lr), self._c_lin * scale)
+        return matching.track_of
+
+    def _assign_ids(self, track_of: Indices) -> NDArray[np.int64]:
+        """Step 5: a group that found no track starts one."""
+        new = track_of < 0
+        ids = self._next_id + np.cumsum(new) - 1
+        ids[~new] = self._tracks.id[track_of[~new]]
+        self._next_id += int(new.sum())
+        return ids
+
+
+def _is_number(value: object, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
 
 
 @dataclass(frozen=True)
@@ -43,7 +147,7 @@ class Tracks:
         return np.where(self.missed[:, None] == 0, self.trail[0] - self.trail[1], np.nan)
 
     def extrapolate(self, window: int) -> Points:
-        """The centre now, by a least-squares line through the trail; NaN without two points."""
+        """Predict the centre by linear regression on the trail; NaN without two points."""
         trail = self.trail[:window]
         seen = ~np.isnan(trail[..., :1])
         centers = np.where(seen, trail, 0)
@@ -58,7 +162,7 @@ class Tracks:
     def advance(
         self, groups: Groups, ids: NDArray[np.int64], track_of: Indices, patience: int
     ) -> Tracks:
-        """The tracks after a frame in which each group took `track_of` (-1: none) and `ids`."""
+        """Move on by a frame, whose groups matched the tracks `track_of` (or -1) and got `ids`."""
         depth = len(self.trail)
         trail = np.full((depth, len(groups), 2), np.nan)
         trail[0] = groups.center
@@ -81,14 +185,11 @@ class Tracks:
         )
 
 
-Flags = NDArray[np.bool_]
-
-
 class Matching:
     """A one-to-one matching within each class, built up in rounds.
 
     In a round, the unmatched groups choose among the free tracks, largest group first. Of two
-    equally good tracks a group takes the older. A track whose point is NaN sits the round out.
+    equally good tracks a group takes the older. A track whose point is NaN is skipped.
     """
 
     def __init__(self, groups: Groups, tracks: Tracks, width: int) -> None:
@@ -143,94 +244,3 @@ def _take_in_order(group: Indices, track: Indices, track_of: Indices, free: Flag
         if track_of[group[i]] < 0 and free[track[i]]:
             track_of[group[i]] = track[i]
             free[track[i]] = False
-
-
-_PAPER_DIAGONAL = math.hypot(256, 512)
-
-
-class SegmentTracker:
-    """Gives an object's segments the same id in every frame of one unbroken run of frames.
-
-    Distances are in pixels at 256x512, and are scaled by the diagonal for other sizes.
-
-    Args:
-        c_near: Segments of a class whose pixels come nearer than this form one group.
-        c_over: The share of a group that a track must cover to match it by overlap.
-        c_dist: How near a group must be to where a track's last step leads.
-        c_lin: How near a group must be to where the line through a track's centres leads.
-        lr: The frames that this line spans, and the frames that a track may be missing.
-        track_all: Also track the segments that have no interior.
-    """
-
-    def __init__(
-        self,
-        *,
-        c_near: float = 10,
-        c_over: float = 0.35,
-        c_dist: float = 100,
-        c_lin: float = 50,
-        lr: int = 5,
-        track_all: bool = False,
-    ) -> None:
-        for name, distance in {"c_near": c_near, "c_dist": c_dist, "c_lin": c_lin}.items():
-            if not (_is_number(distance) and distance >= 0):
-                raise InputError(f"{name} must be a distance of 0 or more; got {distance!r}")
-        if not (_is_number(c_over) and 0 < c_over <= 1):
-            raise InputError(f"c_over must be above 0 and at most 1; got {c_over!r}")
-        if not (_is_number(lr, Integral) and lr >= 1):
-            raise InputError(f"lr must be a whole number of frames, 1 or more; got {lr!r}")
-        if not isinstance(track_all, bool | np.bool_):
-            raise InputError(f"track_all must be true or false; got {track_all!r}")
-        self._c_near, self._c_dist, self._c_lin = float(c_near), float(c_dist), float(c_lin)
-        self._c_over, self._lr, self._track_all = c_over, int(lr), track_all
-        self._next_id = 0
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget all tracks, at the end of a video or a gap in it. Ids are not reused."""
-        self._tracks = Tracks.none(depth=max(self._lr, 2))
-        self._size: tuple[int, ...] | None = None
-
-    def update(self, segments: Segments) -> NDArray[np.int64]:
-        """Take the next frame, and return each row's track id, or -1 where it is not tracked."""
-        size = segments.ids.shape
-        if self._size not in (None, size):
-            raise InputError(
-                f"the frame size changed from {self._size} to {size}; call reset() between videos"
-            )
-        self._size = size
-        scale = math.hypot(*size) / _PAPER_DIAGONAL
-
-        tracked = np.flatnonzero((segments.columns["S_in"] > 0) | self._track_all)
-        groups = group_segments(segments, tracked, self._c_near * scale)  # Step 1.
-        track_of = self._match(groups, scale, width=size[1])
-        ids = self._assign_ids(track_of)
-        self._tracks = self._tracks.advance(groups, ids, track_of, patience=self._lr)
-        return np.append(ids, -1)[groups.of_segment]
-
-    def _match(self, groups: Groups, scale: float, width: int) -> Indices:
-        tracks = self._tracks
-        matching = Matching(groups, tracks, width)
-        velocity = tracks.velocity()
-        standstill = np.where(tracks.missed[:, None] == 0, np.zeros(2), np.nan)
-        last_step = np.where(np.isnan(velocity), standstill, velocity)
-        # Step 2: where the last step leads.
-        matching.by_overlap(velocity, lambda overlap: overlap > self._c_over)
-        matching.by_distance(tracks.trail[0] + last_step, self._c_dist * scale)
-        # Step 3: where the track was.
-        matching.by_overlap(standstill, lambda overlap: overlap >= self._c_over)
-        # Step 4: where its line leads, even if it has been missing.
-        matching.by_distance(tracks.extrapolate(self._lr), self._c_lin * scale)
-        return matching.track_of
-
-    def _assign_ids(self, track_of: Indices) -> NDArray[np.int64]:
-        """Step 5: a group that found no track starts one."""
-        new = track_of < 0
-        ids = self._next_id + np.cumsum(new) - 1
-        ids[~new] = self._tracks.id[track_of[~new]]
-        self._next_id += int(new.sum())
-        return ids
-
-
-def _is_number(value: object, kind: type = Real) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)

@@ -5,7 +5,7 @@ from typing import Any
 
 from vidoubt.data.records import LabelSet, SoftmaxSet
 from vidoubt.errors import InputError
-from vidoubt.segments.features import Features, FeatureSpec, paper_groups
+from vidoubt.segments.features import FeatureGroups, FeatureSpec, paper_groups
 from vidoubt.store.cache import Artifact, StageCache
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.dataset import data_arguments, open_data
@@ -91,10 +91,10 @@ class SegmentQuality:
             tracker=config["tracker"],
         )
 
-    def _baselines(self, measured: Artifact, u: Features) -> dict[str, Artifact]:
+    def _baselines(self, measured: Artifact, u: FeatureGroups) -> dict[str, Artifact]:
         boosting, longest = self._config["baseline_meta"], self._config["max_history"]
         entropy = [("E", ["E"])]
-        recipes: dict[str, tuple[str, dict[str, Any], Features, int]] = {
+        recipes: dict[str, tuple[str, dict[str, Any], FeatureGroups, int]] = {
             "naive": ("naive", {"_target_": "vidoubt.meta.model.Naive"}, entropy, 0),
             "entropy": ("entropy", boosting, entropy, 0),
             "u": ("U", boosting, u, 0),
@@ -108,7 +108,7 @@ class SegmentQuality:
         }
 
     def _fit_arguments(
-        self, measured: Artifact, meta: dict[str, Any], features: Features, history: int
+        self, measured: Artifact, meta: dict[str, Any], features: FeatureGroups, history: int
     ) -> dict[str, Any]:
         return {
             "measured": measured,
