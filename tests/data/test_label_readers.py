@@ -10,8 +10,7 @@ from samples import CLASSES, label_video, preset, read, save_png, write_label_fo
 
 from vidoubt.data.archive import open_archive, write_archive
 from vidoubt.data.files import number_frames
-from vidoubt.data.footage.assembly import LazyNumbers
-from vidoubt.data.records import Video
+from vidoubt.data.records import LazyNumbers, Video
 from vidoubt.data.splits import share_out
 from vidoubt.errors import InputError
 

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from vidoubt.arrays import UNLABELLED, Labels, RGBImage
 from vidoubt.data.classes import ClassMerge
 from vidoubt.data.footage.records import CameraFrame, CameraVideo
-from vidoubt.data.labels import check_size
 from vidoubt.data.plausibility import Tally, check_classes, labels_in
-from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.records import SPLITS, LabelSet, Video, check_size
 from vidoubt.progress import progress
 
 

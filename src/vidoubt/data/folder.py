@@ -19,16 +19,15 @@ from vidoubt.data.files import (
     find_videos,
 )
 from vidoubt.data.images import (
-    check_side,
     image_size,
     is_deep_colour,
     is_grey,
     open_image,
     read_deep_colour,
 )
-from vidoubt.data.labels import check_size, check_smoothing, resize, smooth
+from vidoubt.data.labels import check_smoothing, resize, smooth
 from vidoubt.data.plausibility import DeferredCheck, check_is_video
-from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.records import SPLITS, LabelSet, Video, check_side, check_size
 from vidoubt.data.schema import (
     ClassCount,
     ClassNames,

@@ -10,19 +10,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from vidoubt.arrays import Size
-from vidoubt.bounds import MAX_SIDE
+from vidoubt.bounds import MAX_SIDE as MAX_SIDE
 from vidoubt.errors import InputError
 
 MAX_STORED_PIXELS = 8192 * 8192
 """Of a file's frames, which may then be scaled down."""
-
-
-def check_side(size: Sequence[int], source: object, advice: str = "") -> None:
-    if max(size) > MAX_SIDE:
-        raise InputError(
-            f"{source}: frames of {size[0]}x{size[1]} are above the limit of {MAX_SIDE} pixels a "
-            f"side. {advice}".strip()
-        )
 
 
 def check_stored_size(size: Sequence[int], source: object) -> None:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.bounds import Count, FrameSize, Natural
 from vidoubt.data.files import entries, existing_folder, find_entry, read_text
-from vidoubt.data.images import check_side, check_stored_size
-from vidoubt.data.labels import check_size, check_smoothing, nearest_places, smooth
-from vidoubt.data.records import SPLITS, LabelSet, Video
+from vidoubt.data.images import check_stored_size
+from vidoubt.data.labels import check_smoothing, nearest_places, smooth
+from vidoubt.data.records import SPLITS, LabelSet, Video, check_side, check_size
 from vidoubt.data.schema import (
     BySplit,
     Location,

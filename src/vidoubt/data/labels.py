@@ -7,15 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
+from vidoubt.data.records import check_size as check_size
 from vidoubt.errors import InputError
-
-
-def check_size(
-    size: tuple[int, ...], source: object, expected: tuple[int, ...], expected_from: object
-) -> None:
-    if size != expected:
-        found, wanted = ("x".join(map(str, each)) for each in (size, expected))
-        raise InputError(f"Sizes differ: {source} is {found}, but {expected_from} is {wanted}.")
 
 
 def fingerprint(labels: Labels) -> int:

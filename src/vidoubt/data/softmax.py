@@ -26,8 +26,7 @@ from vidoubt.data.files import (
     group_videos,
 )
 from vidoubt.data.folder import read_ids
-from vidoubt.data.images import check_side, image_size
-from vidoubt.data.labels import check_size
+from vidoubt.data.images import image_size
 from vidoubt.data.plausibility import (
     DeferredCheck,
     Tally,
@@ -37,7 +36,7 @@ from vidoubt.data.plausibility import (
     look_twice,
     spread_out,
 )
-from vidoubt.data.records import Prediction, SoftmaxSet, Video
+from vidoubt.data.records import Prediction, SoftmaxSet, Video, check_side, check_size
 from vidoubt.data.schema import (
     ClassCount,
     ClassNames,

@@ -18,7 +18,6 @@ from vidoubt.bounds import Count, Side
 from vidoubt.data.files import entries, existing_folder
 from vidoubt.data.footage.assembly import (
     Boxes,
-    LazyNumbers,
     Source,
     check_fps,
     check_height,
@@ -28,6 +27,7 @@ from vidoubt.data.footage.frames import frame_files, is_video_file
 from vidoubt.data.footage.ground_truth import Clip, Split, read_split
 from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.footage.tracks import box_classes
+from vidoubt.data.records import LazyNumbers
 from vidoubt.data.schema import (
     ClassNames,
     FrameRate,

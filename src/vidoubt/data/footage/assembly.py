@@ -1,11 +1,10 @@
 """Join the cameras and the boxes of each video into `CameraSet`. Files are opened on first use."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,34 +13,10 @@ from vidoubt.arrays import XYXY, Size
 from vidoubt.bounds import MAX_SIDE
 from vidoubt.data.footage.frames import Frames, PictureReader, declared_rate, frame_files
 from vidoubt.data.footage.records import MODALITIES, NO_CLASS, CameraFrame, CameraSet, CameraVideo
-from vidoubt.data.images import check_side
-from vidoubt.data.records import SPLITS
+from vidoubt.data.records import SPLITS, LazyNumbers, check_side
 from vidoubt.data.schema import Shares
 from vidoubt.data.splits import share_out
 from vidoubt.errors import InputError
-
-
-class LazyNumbers(Sequence[int]):
-    """Slices are lazy too, because every job cuts every video to `limit.frames`."""
-
-    def __init__(self, find: Callable[[], Sequence[int]]) -> None:
-        self._find = find
-
-    @cached_property
-    def _numbers(self) -> Sequence[int]:
-        return self._find()
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._numbers)
-
-    def __getitem__(self, at: int | slice) -> Any:
-        if isinstance(at, slice):
-            return LazyNumbers(lambda: self._numbers[at])
-        return self._numbers[at]
-
 
 SPARE_FRAMES = 5
 """How far labels may run past a video's end: re-encoding often loses the last frames."""

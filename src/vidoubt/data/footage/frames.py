@@ -8,17 +8,18 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import dropwhile
 from pathlib import Path
+from typing import Annotated
 
 import av
 import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from numpy.typing import NDArray
 from PIL import ImageOps
 
 from vidoubt.arrays import RGBImage, Size
 from vidoubt.data.files import entries, number_frames
-from vidoubt.data.footage.records import Stored
 from vidoubt.data.images import (
     check_stored_size,
     image_size,
@@ -27,8 +28,11 @@ from vidoubt.data.images import (
     open_image,
     read_deep_colour,
 )
-from vidoubt.data.labels import check_size
+from vidoubt.data.records import check_size
 from vidoubt.errors import InputError
+
+Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
+"""A frame as its file has it: colour in 8 bits, or grey with more."""
 
 _OPEN_DECODERS = 16
 _HEADER_SLACK = 2  # Intact files often declare a frame or two more than they hold.

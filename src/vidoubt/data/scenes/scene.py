@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from vidoubt.arrays import Labels, RGBImage, SegmentIds, Size
-from vidoubt.data.images import check_side
+from vidoubt.data.records import check_side
 from vidoubt.data.scenes import sensors
 from vidoubt.data.scenes.actors import ACTIONS, cast
 from vidoubt.data.scenes.camera import (
