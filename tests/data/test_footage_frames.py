@@ -152,4 +152,4 @@ def test_a_pair_must_match(tmp_path, thermal, message):
     write_video(tmp_path / "ir.mp4", **thermal)
     with pytest.raises(InputError, match=message):
         read("video", tmp_path)
-    assert read("video", tmp_path, modalities=["thermal"]).modalities == ["thermal"]
+    assert read("video", tmp_path, modalities=["thermal"]).modalities == ("thermal",)

@@ -33,7 +33,7 @@ def write_mot(folder, *, labelled=True):
 def test_camel_pair(camel):
     data = read("camel", camel, sequences=ONLY_SEQ2)
     assert names(data) == {"train": [], "validation": [], "held_out": ["Seq2"]}
-    assert data.modalities == ["rgb", "thermal"]
+    assert data.modalities == ("rgb", "thermal")
     assert {path.name for path in data.files} == {"Visual-seq2.mp4", "IR-seq2.mp4", "Seq2-IR.txt"}
     (video,) = data.videos["held_out"]
     assert [shown(picture) for picture in video.read(4).values()] == [4, 4]
@@ -62,7 +62,7 @@ def test_camel_classes_go_by_name_and_unknown_ids_are_reported(camel):
 def test_camel_shares_out_whole_sequences(camel):
     data = read("camel", camel, sequences=None)
     assert names(data) == {"train": ["Seq2"], "validation": ["Seq7"], "held_out": ["Seq11"]}
-    assert data.modalities == ["thermal"]
+    assert data.modalities == ("thermal",)
     full, empty = (data.videos[role][0].targets for role in ("train", "held_out"))
     assert empty.empty
     assert empty.dtypes.equals(full.dtypes)
@@ -132,13 +132,13 @@ def test_videos_of_every_kind_find_their_own_labels(tmp_path):
         for video in data.videos["held_out"]
     }
     assert tracks == {"walk": 0, "walk_2": 1, "run": 2, "yard": 3, "frames": 4, "bare": None}
-    assert data.modalities == ["rgb"]
+    assert data.modalities == ("rgb",)
 
 
 def test_half_a_pair_keeps_its_modality(tmp_path):
     for name in ("a/visible.mp4", "a/thermal.mp4", "b/thermal.mp4"):
         write_video(tmp_path / name)
-    assert read("video", tmp_path).modalities == ["thermal"]
+    assert read("video", tmp_path).modalities == ("thermal",)
 
 
 @pytest.mark.parametrize(

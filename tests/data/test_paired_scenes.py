@@ -98,7 +98,9 @@ def test_a_part_keeps_the_truth_and_an_empty_video_its_columns():
     assert video.part(1, 2).targets.equals(video.targets)
     assert replace(video, read_targets=None).targets is None
     assert list(video.targets) == ["frame", "track", "label", *XYXY, "ignored"]
-    assert streets(1, frames=0)[0].targets.dtypes.equals(video.targets.dtypes)
+    (empty,) = streets(1, frames=1, size=(1, 1))
+    assert empty.targets.empty
+    assert empty.targets.dtypes.equals(video.targets.dtypes)
 
 
 @pytest.mark.filterwarnings("error")

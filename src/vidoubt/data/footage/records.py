@@ -130,7 +130,7 @@ class CameraSet:
             raise InputError(
                 f"CameraSet.modalities must list rgb, thermal or both, not {self.modalities!r}."
             )
-        modalities = [name for name in MODALITIES if name in self.modalities]
+        modalities = tuple(name for name in MODALITIES if name in self.modalities)
         check = partial(_checked_frame, modalities=modalities)
         videos = {}
         for split, given in by_split(self).items():
@@ -145,7 +145,7 @@ def _checked_frame(
 ) -> tuple[CameraFrame, tuple[int, ...]]:
     if not isinstance(frame, Mapping) or not set(modalities) <= set(frame):
         found = f"one of {list(frame)}" if isinstance(frame, Mapping) else describe(frame)
-        raise InputError(f"{source} must be a dict with images for {modalities}, not {found}.")
+        raise InputError(f"{source} must be a dict with images for {[*modalities]}, not {found}.")
     images = {name: _checked_image(frame[name], f"{source}: {name}") for name in modalities}
     size = images[modalities[0]].shape[:2]
     for name, image in images.items():
