@@ -109,9 +109,8 @@ def test_a_window_ends_with_the_stored_flow_that_led_to_its_last_frame(tmp_path)
     for number in [1, 2, 3, 6, 7]:  # None leads out of a run. All are at twice the frames' size.
         motion = flow_image(np.full((128, 224, 2), (number, 0), np.float32))
         save_png(tmp_path / f"walker/{number:05}.png", motion)
-    footage = CameraSet(
-        classes=[], modalities=[], videos={"train": [walker([1, 2, 3, 4, 6, 7, 8])]}
-    )
+    splits = {"train": [walker([1, 2, 3, 4, 6, 7, 8])], "validation": [], "held_out": []}
+    footage = CameraSet(classes=list("abc"), modalities=["rgb"], videos=splits)
     write_camera_archive(
         tmp_path / "a.h5", with_stored_flow(footage, str(tmp_path), ["train"]).videos
     )

@@ -57,16 +57,17 @@ class Content:
         self._links = np.vstack([found.links, twins, lone_stills, *self._borders()])
         self._is_shuffled = found.is_shuffled
 
-    def places(self) -> pd.DataFrame:
-        """A row for each held-out frame: its `video`, `frame`, `unit` and `position` in time.
+    def places(self, split: str = "held_out") -> pd.DataFrame:
+        """A row for each frame of `split`: its `video`, `frame`, `unit` and `position` in time.
 
         A unit is the videos that belong together, named for the first. Positions count through
         the units, along the order that the content shows. Identical frames have the same one.
         """
         sources = np.array([video.cut_from or video.name for video in self._videos])
         unit = self._units(sources)
-        is_held_out = np.array(self._roles) == "held_out"
-        self._warn_of_guesses(sources, unit, is_held_out)
+        is_chosen = np.array(self._roles) == split
+        if split == "held_out":
+            self._warn_of_guesses(sources, unit, is_chosen)
         places = pd.DataFrame(
             {
                 "video": np.array([video.name for video in self._videos])[self._video],
@@ -75,7 +76,7 @@ class Content:
                 "position": self._positions(unit[self._video]),
             }
         )
-        kept = is_held_out[self._video]
+        kept = is_chosen[self._video]
         places = places[kept]
         # Neither a name nor a position then depends on which other roles were looked at.
         return places.assign(
@@ -122,17 +123,17 @@ class Content:
         return frames.groupby(["unit", "order"]).ngroup()
 
     def _warn_of_guesses(
-        self, sources: NDArray[np.str_], unit: NDArray[np.intp], is_held_out: NDArray[np.bool_]
+        self, sources: NDArray[np.str_], unit: NDArray[np.intp], is_chosen: NDArray[np.bool_]
     ) -> None:
         """Wherever the content overrules the names, since it may have missed a neighbour."""
-        units = pd.Series(sources[is_held_out]).groupby(unit[is_held_out]).unique()
+        units = pd.Series(sources[is_chosen]).groupby(unit[is_chosen]).unique()
         if joined := [names for names in units if len(names) > 1]:
             log.warning(
                 f"{sum(map(len, joined))} held-out videos overlap or continue each other, such as "
                 f"{_some(joined[0])}. They count as {len(joined)}. Some joints may go unseen, so "
                 "better give each video whole."
             )
-        if len(shuffled := sources[is_held_out & self._is_shuffled]):
+        if len(shuffled := sources[is_chosen & self._is_shuffled]):
             log.warning(
                 f"The frames of {_some(shuffled)} are not in time order. The splits follow the "
                 "order that their content suggests, which may miss some neighbours, and tracks "
