@@ -16,7 +16,7 @@ from timing import Stopwatch
 from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.sampling import NetworkSampler
+from vidoubt.models.uncertainty import NetworkDropout
 
 FRAMES = 10
 
@@ -25,7 +25,7 @@ def whole_windows(detector):
     """All of a window's frames pass the CNN, in one batch."""
     observer = ActionObserver(detector, uncertainty="none")
     stream = observer._streams["rgb"]
-    network, dtype = stream.network, stream._dtype
+    network, dtype = stream.network, stream.dtype
 
     def run(frames, window: deque):
         window.extend([frames] * (1 if window else network.frames))
@@ -41,7 +41,7 @@ def whole_windows(detector):
 def full_passes(detector):
     """Each trial passes the whole network, though only with the window's newest frame."""
     observer = ActionObserver(detector)
-    observer._samplers = [[NetworkSampler(observer._streams["rgb"], {"temporal"})]]
+    observer._samplers = [[NetworkDropout(observer._streams["rgb"], {"temporal"})]]
     return observer
 
 

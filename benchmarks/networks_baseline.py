@@ -15,8 +15,8 @@ from vidoubt.boxes.detections import Observation
 from vidoubt.boxes.merging import entropy, merge_by_anchor, sample_spread, supported
 from vidoubt.boxes.tubelets import ActionObservation, Proposals
 from vidoubt.models.action_detector import ActionDetector
+from vidoubt.models.anchors import candidates, decode_samples, may_score
 from vidoubt.models.convlstm import motion_cues, moved_logits, neighbours
-from vidoubt.models.decoding import candidates, decoded, reaching
 from vidoubt.models.dropout import Dropout, dropout_at
 
 
@@ -129,8 +129,8 @@ class PlainObserver:
                 batches = range(self._trials // self._batch)
                 trials = torch.cat([network.outputs(copies) for _ in batches])
 
-        near = reaching(outputs[..., network.offsets :], limits.score_floor)
-        once = decoded(outputs[:, near], self._anchors[near], size, network.frames)
+        near = may_score(outputs[..., network.offsets :], limits.score_floor)
+        once = decode_samples(outputs[:, near], self._anchors[near], size, network.frames)
         drawn = once
         if self._trials:
             drawn = candidates(trials, self._anchors, size, limits.score_floor, network.frames)
@@ -140,7 +140,7 @@ class PlainObserver:
             return Observation(plain, supported(sampled, once))
         own = once
         if self._trials:
-            own = decoded(trials[:, near], self._anchors[near], size, network.frames)
+            own = decode_samples(trials[:, near], self._anchors[near], size, network.frames)
         window = Proposals(
             once.boxes.reshape(-1, network.frames, 4),
             once.probs[0, :, 1:],

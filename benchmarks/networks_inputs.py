@@ -9,15 +9,14 @@ import yaml
 
 from vidoubt.data.generated import generate_scenes
 from vidoubt.models.action_detector import ActionDetector
-from vidoubt.models.decoding import logit
+from vidoubt.models.anchors import logit, margins
 from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.multibox import PADDING
-from vidoubt.models.ssd import margins
 
 CLASSES = 11
 CANDIDATES = 300
-"""Anchors that reach the score floor in a frame. Trained detectors have dozens to thousands."""
+"""Anchors that reach the score threshold in a frame. Trained detectors have dozens to thousands."""
 
 
 def preset(*names):

@@ -13,11 +13,11 @@ from passes import race
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
 from vidoubt.data.footage.frames import PictureReader
-from vidoubt.models.decoding import reaching
+from vidoubt.models.anchors import may_score
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.observer import Observer
-from vidoubt.models.sampling import Draws
+from vidoubt.models.uncertainty import Samples
 
 FRAMES = 30
 SIZE = (256, 336)
@@ -32,11 +32,11 @@ class BackboneOnce(Observer):
         super().__init__(detector, precision=precision)
         self._sampler = self._whole_heads
 
-    def _whole_heads(self, plain, reach):
+    def _whole_heads(self, plain, request):
         network = self._stream.network
         with dropout_at(network, {"backbone"}):
-            trials = torch.cat([network.outputs(plain.maps) for _ in range(reach.trials)])
-        return Draws(reaching(trials[..., 4:], 0.01), lambda chosen: trials[:, chosen])
+            trials = torch.cat([network.outputs(plain.maps) for _ in range(request.samples)])
+        return Samples(may_score(trials[..., 4:], 0.01), lambda chosen: trials[:, chosen])
 
 
 def agreement(ours: list[Detections], theirs: list[Detections]) -> str:

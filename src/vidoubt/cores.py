@@ -1,4 +1,4 @@
-"""How a machine's cores are shared out."""
+"""Share a machine's cores among jobs, and start processes in a way that every system has."""
 
 import multiprocessing
 import os
@@ -10,19 +10,22 @@ _POOL_SIZES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",  # The BLAS of macOS.
     "OPENCV_FOR_THREADS_NUM",
     "LOKY_MAX_CPU_COUNT",
 )
 
 
 def limit_spinning() -> None:
-    """Before torch is imported. Its threads spin as they wait, which starves those they wait for
-    whenever another sweep or job wants the same cores."""
+    """Shorten the busy-waiting of OpenMP's threads. Call it before torch is imported.
+
+    Spinning threads starve those they wait for whenever another job wants the same cores.
+    """
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def spawn_context() -> SpawnContext:
-    """Starts processes afresh: the one way that every system has, and that is safe with CUDA."""
+    """multiprocessing's `spawn` context, which every system has and which is safe with CUDA."""
     # In a joblib worker the default is "loky", which a spawned process would inherit but not know.
     if multiprocessing.get_start_method(allow_none=True) == "loky":
         multiprocessing.set_start_method("spawn", force=True)
@@ -30,15 +33,22 @@ def spawn_context() -> SpawnContext:
 
 
 def training_threads() -> int:
-    """The same under every launcher, since the order of a gradient's sum depends on it."""
+    """The number of threads for training: what the environment asks, or the physical cores.
+
+    It is the same under every launcher, since the order of a gradient's sum depends on it.
+    """
     from joblib import cpu_count
 
     asked = os.environ.get(TRAINING_THREADS) or os.environ.get("OMP_NUM_THREADS")
-    return int(asked) if asked else cpu_count(only_physical_cores=True)
+    # OpenMP allows a list, with a count for each level of nesting.
+    return int(asked.split(",")[0]) if asked else cpu_count(only_physical_cores=True)
 
 
 def shared_environment(jobs: int) -> dict[str, str]:
-    """For each of so many jobs that run side by side. What the user has set stands."""
+    """Environment variables that give each of `jobs` parallel jobs its share of the cores.
+
+    Those that the user has set keep their values.
+    """
     from joblib import cpu_count
 
     share = str(max(cpu_count() // jobs, 1))

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from samples import softmax_video, write_metaseg
 
 from vidoubt.data.footage.generated import generate_footage
-from vidoubt.models import hardware
+from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache
 from vidoubt.studies import probe
 from vidoubt.studies.content import content_digest
@@ -124,9 +125,10 @@ def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch
 def test_a_gpu_that_failed_to_start_is_tried_again(tmp_path, monkeypatch):
     config = {"cache_dir": tmp_path, "trainer": {"accelerator": "auto", "precision": "32-true"}}
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(hardware, "_warn_of_idle_gpu", lambda: None)
+    monkeypatch.setattr(torch.version, "cuda", "13.2")
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
-    assert choose_device(config)["accelerator"] == "cpu"
+    with pytest.raises(InputError, match="accelerator=cpu"):
+        choose_device(config)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
     assert choose_device(config)["accelerator"] == "cuda"
 

@@ -12,14 +12,14 @@ from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.anchors import anchor_shapes, decode, encode, place_anchors
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.multibox import IGNORED, PADDING, Targets, match, multibox_loss
-from vidoubt.models.stream import folded
+from vidoubt.models.stream import fused
 
 
 @pytest.mark.parametrize("s1l0", [False, True])
 @pytest.mark.parametrize("backbone", ["mobilenet_v1", "mobilenet_v2", "resnet18"])
 def test_every_backbone_gives_the_papers_strides_and_folds(backbone, s1l0):
     network = detector(backbone, s1l0, top_down=None).network.eval()
-    fast = folded(network)
+    fast = fused(network)
     assert not [layer for layer in fast.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     frames = torch.tensor(picture(size=(67, 131)))[None]
     with torch.no_grad():
@@ -34,7 +34,7 @@ def test_every_backbone_gives_the_papers_strides_and_folds(backbone, s1l0):
 
 def test_folding_keeps_the_outputs_of_learned_batch_statistics():
     network, frames = lively().network, torch.tensor(picture())[None]
-    fast = folded(network)
+    fast = fused(network)
     assert not [layer for layer in fast.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     before, after = (each.outputs(each.features(frames)) for each in (network, fast))
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)

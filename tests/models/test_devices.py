@@ -1,4 +1,7 @@
-"""Every network gives on a GPU, and on any number of threads, what it gives on one CPU thread."""
+"""Every network gives on a GPU, and on any number of threads, what it gives on one CPU thread.
+
+Training is checked on meta tensors. Inference branches on values, so it has a pretended GPU.
+"""
 
 from copy import deepcopy
 from dataclasses import astuple
@@ -10,10 +13,11 @@ import torch
 from detectors import forecaster, lively, lively_act, texture
 from pretend_gpu import CPU, GPU, PretendGPU
 from samples import label_video
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from vidoubt.boxes.merging import NMS
 from vidoubt.models.action_observer import ActionObserver, Meter
-from vidoubt.models.hardware import pick_device
 from vidoubt.models.multibox import IGNORED, PADDING
 from vidoubt.models.observer import Observer
 from vidoubt.store.formats import read_record
@@ -195,12 +199,76 @@ def test_killed_training_on_cuda_resumes_to_the_same_weights(name, precision, tm
     assert read_record(tmp_path / "whole/training.json")["device"] == "cuda"
 
 
-def test_a_gpu_that_torch_cannot_use_is_announced_once(monkeypatch, caplog):
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    assert (pick_device("cpu"), caplog.text) == (CPU, "")
-    assert pick_device("auto") == pick_device("auto") == CPU
-    assert caplog.text.count("the driver is too old") == 1
+class HostTensors(TorchDispatchMode):
+    """Notes the operations that touch the CPU's memory or float64, which mps lacks."""
+
+    def __init__(self):
+        super().__init__()
+        self.faults = set()
+
+    def __torch_dispatch__(self, operation, _, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        tensors = filter(torch.is_tensor, tree_leaves((args, kwargs, result)))
+        if any((each.is_cpu and each.dim()) or each.dtype == torch.float64 for each in tensors):
+            self.faults.add(str(operation))
+        return result
+
+
+def run_without_values(compute):
+    """Meta tensors have no values, so whatever would wait for a GPU fails on them."""
+    with HostTensors() as mode:
+        compute()
+    assert not mode.faults
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda values: values.sum().item(),
+        lambda values: values.nonzero(),
+        lambda values: values[values > 0],
+        lambda values: values[torch.arange(2)],
+        lambda values: torch.rand(3).to(values.device),
+        lambda values: values.double(),
+    ],
+)
+def test_meta_tensors_catch(mistake):
+    values = torch.ones(3, device="meta")
+    run_without_values(lambda: values + 1)
+    with pytest.raises((AssertionError, RuntimeError)):
+        run_without_values(lambda: mistake(values))
+
+
+@pytest.mark.parametrize("name", ["forecaster", "ssd", "rgb", "flow"])
+def test_a_training_step_never_waits_for_the_device_or_uses_the_cpu(name):
+    module, samples, _ = moved(name, torch.device("meta"))
+    if name == "forecaster":
+        module.context, samples = 3, [each[:, :3] for each in samples]
+    run_without_values(lambda: module.train().training_step(samples).backward())
+    assert all(each.grad.is_meta for each in module.parameters() if each.requires_grad)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", ["forecaster", "ssd", "rgb"])
+def test_networks_train_in_lightnings_true_precisions(name, dtype):
+    module, samples, _ = moved(name, CPU)
+    samples = [each.to(dtype) if each.is_floating_point() else each for each in samples]
+    loss = module.to(dtype).train().training_step(samples)
+    loss.backward()
+    assert loss.dtype == torch.promote_types(dtype, torch.float32)
+    assert all(each.grad.isfinite().all() for each in module.parameters() if each.requires_grad)
+
+
+@pytest.mark.parametrize(("precision", "error"), [(64, 1e-3), ("bf16-true", 0.2), (16, 0.05)])
+def test_inference_takes_lightnings_other_precisions(on_the_cpu, precision, error):
+    hardware = {"accelerator": "cpu", "precision": precision}
+    for mode in ("heads", "moments"):
+        ssd = Observer(model("ssd"), **MODES[mode], **hardware)(VIDEO[-1])
+        assert ssd.plain.scores[0] == pytest.approx(on_the_cpu[0].plain.scores[0], rel=error)
+        assert ssd.sampled.variance.sum() > 0
+    fast, frames = model("forecaster").for_inference(**hardware), LABELS[:, :2]
+    difference = fast.forecast(frames).probs - model("forecaster").forecast(frames).probs
+    assert difference.abs().max() < error / 10
 
 
 def on_one_and_two_threads(compute):

@@ -242,5 +242,5 @@ def test_the_forecaster_does_not_depend_on_meta_models_readers_or_reports():
 def test_the_detector_does_not_depend_on_sampling_policies_or_reports():
     used = source.find_code(["vidoubt.studies.feedback.train.train_detector"]).sources
     assert {"vidoubt.models.ssd", "vidoubt.camera.sensor"} <= set(used)
-    unwanted = ("vidoubt.models.sampling", "vidoubt.camera.policies", "vidoubt.report")
+    unwanted = ("vidoubt.models.uncertainty", "vidoubt.camera.policies", "vidoubt.report")
     assert not [name for name in used if name.startswith(unwanted)]

@@ -12,7 +12,11 @@ from vidoubt.models.ssd import SSD, Maps, conv_layer
 
 
 class ACT(SSD):
-    """Each level has an aggregator: `conv`, `mean` or `lstm`. Temporal dropout follows it."""
+    """The ACtion Tubelet detector (Kalogeiton et al.), over windows of `frames` frames.
+
+    At each level an `aggregator` joins the frames' features: `conv`, `mean` or `lstm`. The
+    `temporal` dropout follows it. The other arguments are those of `SSD`.
+    """
 
     HEAD_SITE = "temporal"
 
@@ -27,6 +31,8 @@ class ACT(SSD):
 
 
 class _Convolution(nn.Module):
+    """A 1x1 convolution over the frames' concatenated features."""
+
     def __init__(self, channels: int, frames: int) -> None:
         super().__init__()
         self.layer = conv_layer(frames * channels, channels, 1)
@@ -36,6 +42,8 @@ class _Convolution(nn.Module):
 
 
 class _Mean(nn.Module):
+    """The mean over the frames, which is blind to their order."""
+
     def __init__(self, channels: int, frames: int) -> None:
         super().__init__()
 
@@ -44,7 +52,7 @@ class _Mean(nn.Module):
 
 
 class _LSTM(nn.Module):
-    """Each cell of a map on its own, from an empty memory in every window."""
+    """An LSTM at each place of the map, which starts every window from a zero state."""
 
     def __init__(self, channels: int, frames: int) -> None:
         super().__init__()

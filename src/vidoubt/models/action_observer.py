@@ -1,4 +1,4 @@
-"""Trained action detectors at work: a video's pictures in, tubelets with their uncertainty out."""
+"""Run trained ACT detectors through a video, for tubelets with their uncertainty; and meter it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,31 +27,36 @@ from vidoubt.boxes.tubelets import ActionObservation, Proposals
 from vidoubt.data.footage.flow import FlowStack
 from vidoubt.errors import InputError
 from vidoubt.models.action_detector import ActionDetector
-from vidoubt.models.decoding import decoded, reaching
-from vidoubt.models.moments import Moments
-from vidoubt.models.packing import packed_flops
+from vidoubt.models.anchors import Outputs, decode_samples, may_score
 from vidoubt.models.placement import check_fusion, check_uncertainty, sampled_placements
-from vidoubt.models.sampling import Reach, Sampler, open_sampler
-from vidoubt.models.ssd import Outputs
-from vidoubt.models.stream import Pass, Stream
+from vidoubt.models.stream import Pass, Stream, copy_image
+from vidoubt.models.uncertainty import Moments, Request, Sampler, choose_sampler
 
 
 class Look(NamedTuple):
-    """What is paid once for a picture."""
+    """An image's forward passes without dropout, which all its samples share."""
 
     passes: list[Pass]
     """One for each stream."""
-    is_near: Tensor
-    """The anchors that reach the score floor."""
+    is_candidate: Tensor
+    """The anchors that may reach the score threshold."""
     plain: DetectionSamples
-    """Of those."""
+    """Their probabilities and tubelets."""
 
 
 class ActionObserver:
-    """Takes one detector, or an RGB and a flow one to fuse. Call `restart` between videos.
+    """Detects actions frame by frame, and says how uncertain each detection is.
 
-    `dropout` is `spatial`, `temporal`, `all`, or `apart` for the first two side by side. The other
-    settings are as for `Observer`.
+    Calling it with a video's next image gives an `ActionObservation`: the `window` of tubelets that
+    end there, and the `sampled` detections in that image. Call `restart` between videos. The
+    detectors are copied, and the observer can be pickled, also in the middle of a video.
+
+    Args:
+        detectors: One trained ACT, or an RGB and a flow one to fuse.
+        dropout: Where to sample it: `temporal`, `spatial`, `all`, `none`, or `apart` for spatial
+            and temporal dropout side by side.
+        uncertainty, trials, suppression, accelerator, precision: As for `Observer`.
+
     """
 
     def __init__(
@@ -62,7 +67,7 @@ class ActionObserver:
         trials: int = 40,
         suppression: NMS = ActionDetector.SUPPRESSION,
         accelerator: str = "auto",
-        precision: str = "auto",
+        precision: str | int = "auto",
     ) -> None:
         if not all(isinstance(each, ActionDetector) for each in detectors):
             raise InputError("ActionObserver takes action detectors. Use Observer for an SSD.")
@@ -82,50 +87,56 @@ class ActionObserver:
             self._moments = Moments([each.network for each in streams])
         else:
             self._samplers = [
-                [open_sampler(each, uncertainty, sites[placement]) for each in streams]
+                [choose_sampler(each, uncertainty, sites[placement]) for each in streams]
                 for placement in placements
             ]
         self.device = streams[0].device
         self.frames = detectors[0].network.frames
-        self._reach = Reach(suppression.score_floor, trials, on_average=True)
+        self._request = Request(suppression.score_floor, trials, on_average=True)
         self._suppression = suppression
         self.restart()
 
     @property
     def has_begun(self) -> bool:
+        """Whether an image has been seen since the last `restart`."""
         return bool(self._size)
 
     def restart(self) -> None:
+        """Forget the frames so far, before another video."""
         self._flow = FlowStack()
         self._size: tuple[int, ...] = ()
         for stream in self._streams.values():
             stream.restart()
 
-    def __call__(self, picture: RGBImage, flow: RGBImage | None = None) -> ActionObservation:
-        """`flow` is a stored picture of the motion that led to `picture`; else it is computed."""
-        return self.sample(self.look(picture, flow))
+    def __call__(self, image: RGBImage, flow: RGBImage | None = None) -> ActionObservation:
+        """Detect in the window that ends with `image`: any uint8 array or view (rows, columns, 3).
+
+        `flow` is a stored image of the motion that led to `image`. By default it is computed.
+        """
+        return self.sample(self.look(image, flow))
 
     @torch.inference_mode()
-    def look(self, picture: RGBImage, flow: RGBImage | None = None) -> Look:
-        if self.has_begun and self._size != picture.shape[:2]:
-            raise InputError(
-                "A video's pictures must have one size. Call restart() between videos."
-            )
-        self._size = picture.shape[:2]
+    def look(self, image: RGBImage, flow: RGBImage | None = None) -> Look:
+        """The first half of a call: the forward passes without dropout."""
+        image, flow = copy_image(image), None if flow is None else copy_image(flow, "flow")
+        if self.has_begun and self._size != image.shape[:2]:
+            raise InputError("A video's images must have one size. Call restart() between videos.")
+        self._size = image.shape[:2]
         passes = [
-            stream.advance(picture if name == "rgb" else self._flow.update(picture, flow))
+            stream.advance(image if name == "rgb" else self._flow.update(image, flow))
             for name, stream in self._streams.items()
         ]
         logits = torch.stack([each.outputs[:, 4 * self.frames :] for each in passes])
-        is_near = reaching(logits, self._reach.floor)
-        outputs = [each.outputs[None, is_near] for each in passes]
-        return Look(passes, is_near, self._fused(outputs, passes[0].anchors[is_near]))
+        is_candidate = may_score(logits, self._request.threshold)
+        outputs = [each.outputs[None, is_candidate] for each in passes]
+        return Look(passes, is_candidate, self._fused(outputs, passes[0].anchors[is_candidate]))
 
     @torch.inference_mode()
     def sample(self, look: Look) -> ActionObservation:
+        """The second half of a call: the uncertainty."""
         if self._moments:
             (probs,), (boxes,) = look.plain
-            spread = self._moments(look.passes, look.is_near.nonzero()[:, 0], self._size)
+            spread = self._moments(look.passes, look.is_candidate.nonzero()[:, 0], self._size)
             latest = nms(
                 probs,
                 boxes[:, -4:],
@@ -133,11 +144,11 @@ class ActionObserver:
                 lambda rows: Spread(*(each[rows] for each in spread)),
             )
             return ActionObservation(self._window(look, probs, spread), latest)
-        (trials, is_plain), *others = (self._draw(each, look) for each in self._samplers)
-        own = DetectionSamples(*(each[:, is_plain] for each in trials))
+        (samples, is_plain), *others = (self._draw(each, look) for each in self._samplers)
+        own = DetectionSamples(*(each[:, is_plain] for each in samples))
         window = self._window(look, own.probs.mean(axis=0), sample_spread(own))
         return ActionObservation(
-            window, self._latest(trials), *(self._latest(t) for t, _ in others)
+            window, self._latest(samples), *(self._latest(each) for each, _ in others)
         )
 
     def _window(self, look: Look, mean_probs: np.ndarray, spread: Spread) -> Proposals:
@@ -148,20 +159,24 @@ class ActionObserver:
         )
 
     def _draw(self, samplers: Sequence[Sampler], look: Look) -> tuple[DetectionSamples, np.ndarray]:
-        """Also says which of the anchors that it sampled are those of the plain pass."""
-        draws = [draw(each, self._reach) for draw, each in zip(samplers, look.passes, strict=True)]
-        is_near = torch.stack([look.is_near, *(each.is_near for each in draws)]).any(dim=0)
-        chosen = is_near.nonzero()[:, 0]
-        trials = self._fused([each.at(chosen) for each in draws], look.passes[0].anchors[chosen])
-        return trials, look.is_near[chosen].cpu().numpy()
+        """The fused samples, and which of their anchors are the plain pass's candidates."""
+        draws = [
+            draw(each, self._request) for draw, each in zip(samplers, look.passes, strict=True)
+        ]
+        is_candidate = torch.stack([look.is_candidate, *(each.is_candidate for each in draws)]).any(
+            dim=0
+        )
+        chosen = is_candidate.nonzero()[:, 0]
+        samples = self._fused([each.at(chosen) for each in draws], look.passes[0].anchors[chosen])
+        return samples, look.is_candidate[chosen].cpu().numpy()
 
     def _fused(self, outputs: Sequence[Outputs], anchors: Tensor) -> DetectionSamples:
         """The streams' mean scores, and the first one's boxes."""
-        streams = [decoded(each, anchors, self._size, self.frames) for each in outputs]
+        streams = [decode_samples(each, anchors, self._size, self.frames) for each in outputs]
         return DetectionSamples(np.mean([each.probs for each in streams], axis=0), streams[0].boxes)
 
-    def _latest(self, trials: DetectionSamples) -> Detections:
-        return merge_by_anchor(trials.latest(), self._suppression)
+    def _latest(self, samples: DetectionSamples) -> Detections:
+        return merge_by_anchor(samples.latest(), self._suppression)
 
 
 COSTS = ("gflops_once", "gflops_trial", "ms_once", "ms_trial")
@@ -170,9 +185,10 @@ _COUNT_EVERY = 47  # A prime, so that it keeps step with neither the sensor nor 
 
 
 class Meter:
-    """Counting FLOPs slows a frame, so a few frames are counted and all the others timed.
+    """Wraps an `ActionObserver`, and measures the FLOPs and time of its plain pass and its samples.
 
-    A video's first frame is left out: it also stands in for those before it.
+    Counting FLOPs slows a frame, so a few frames are counted and all the others timed. A video's
+    first frame is left out, since it also stands in for those before it.
     """
 
     def __init__(self, observer: ActionObserver, trials: int) -> None:
@@ -181,23 +197,23 @@ class Meter:
         # On a CPU, the time during which other jobs had the core is not this network's.
         self._clock = thread_time if observer.device.type == "cpu" else perf_counter
 
-    def __call__(self, picture: RGBImage, flow: RGBImage | None = None) -> ActionObservation:
+    def __call__(self, image: RGBImage, flow: RGBImage | None = None) -> ActionObservation:
         if not self._observer.has_begun:
-            return self._observer(picture, flow)
+            return self._observer(image, flow)
         measured = self._timed if self._frame % _COUNT_EVERY else self._counted
         self._frame += 1
         with measured("once", 1):
-            look = self._observer.look(picture, flow)
+            look = self._observer.look(image, flow)
         with measured("trial", self._trials):
             return self._observer.sample(look)
 
     def costs(self) -> dict[str, float | None]:
-        """Means over the frames. A trial's is all that sampling adds, over the number of trials."""
+        """Means over the frames. A sample's cost is all that sampling adds, over their number."""
         return {name: fmean(self._spent[name]) if self._spent[name] else None for name in COSTS}
 
     @contextmanager
     def _counted(self, part: str, shares: int) -> Iterator[None]:
-        with FlopCounterMode(display=False, custom_mapping=packed_flops()) as counter:
+        with FlopCounterMode(display=False) as counter:
             yield
         self._spent[f"gflops_{part}"].append(counter.get_total_flops() / 1e9 / shares)
 

@@ -1,4 +1,4 @@
-"""SSD's anchors, and boxes as offsets from them."""
+"""SSD's anchors, and how its outputs encode a box and class scores for each of them."""
 
 import math
 from collections.abc import Sequence
@@ -8,20 +8,31 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from vidoubt.boxes.merging import DetectionSamples
 from vidoubt.models.backbones import FINEST_STRIDE
+from vidoubt.models.numerics import softmax, widened
 
 Anchors = Annotated[Tensor, "... centre_x centre_y width height"]
 Corners = Annotated[Tensor, "... frame*xyxy"]
 """A box, or a tubelet's boxes one after another. An anchor stands still through the frames."""
 Offsets = Annotated[Tensor, "... frame*4"]
+Logits = Annotated[Tensor, "... anchor background_then_classes"]
+Outputs = Annotated[Tensor, "... anchor offsets_then_logits"]
+"""Four box offsets for each frame, the background's logit, and one for each class."""
 
 # These bring the offsets of matched boxes to about 1.
 _CENTRE_UNIT, _SIZE_UNIT = 0.1, 0.2
-_LARGEST_LOG_SCALE = 4
+_MAX_LOG_SCALE = 4
 
 
 def anchor_shapes(sizes: Sequence[float], ratios: Sequence[float]) -> Tensor:
-    """(level, shape, 2): each ratio at a level's size, and midway to the next level's."""
+    """Widths and heights as (level, shape, 2): each ratio at a level's size and at the midpoint.
+
+    That is the geometric mean of its size and the next level's.
+
+    >>> anchor_shapes([4, 16], [1, 4]).tolist()
+    [[[4.0, 4.0], [8.0, 2.0], [8.0, 8.0], [16.0, 4.0]]]
+    """
     return torch.tensor(
         [
             [
@@ -35,11 +46,11 @@ def anchor_shapes(sizes: Sequence[float], ratios: Sequence[float]) -> Tensor:
 
 
 def place_anchors(shapes: Tensor, grids: Sequence[Sequence[int]], frame: Sequence[int]) -> Anchors:
-    """By level, row, column and shape, for maps of the sizes in `grids`."""
-    levels = []
+    """Put `shapes` on each cell of maps sized as in `grids`: by level, row, column and shape."""
+    shapes, levels = widened(shapes), []
     for level, grid in enumerate(grids):
         stride = FINEST_STRIDE * 2**level
-        starts = [stride * torch.arange(cells, device=shapes.device) for cells in grid]
+        starts = [stride * torch.arange(n, dtype=shapes.dtype, device=shapes.device) for n in grid]
         # A last cell that overhangs the frame is centred on the part within it.
         y, x = (
             (start + (start + stride).clamp(max=side)) / 2
@@ -51,22 +62,66 @@ def place_anchors(shapes: Tensor, grids: Sequence[Sequence[int]], frame: Sequenc
 
 
 def encode(boxes: Corners, anchors: Anchors) -> Offsets:
+    """Boxes as offsets from their anchors: the centre's shift, and the log of the size's ratio."""
     near, far = boxes.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
     centre, size = anchors[..., None, :].chunk(2, dim=-1)
     shift, scale = ((near + far) / 2 - centre) / size, (far - near) / size
     return torch.cat([shift / _CENTRE_UNIT, scale.log() / _SIZE_UNIT], dim=-1).flatten(-2)
 
 
-def slopes(boxes: Corners, anchors: Anchors) -> Annotated[Tensor, "... frame xywh"]:
-    """How far a box's centre and size move for a step in their offsets."""
+def decode(offsets: Offsets, anchors: Anchors) -> Corners:
+    """The inverse of `encode`."""
+    shift, scale = offsets.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
+    centre, size = anchors[..., None, :].chunk(2, dim=-1)
+    centre = centre + shift * _CENTRE_UNIT * size
+    half = size * (scale * _SIZE_UNIT).clamp(max=_MAX_LOG_SCALE).exp() / 2
+    return torch.cat([centre - half, centre + half], dim=-1).flatten(-2)
+
+
+def decode_gradient(boxes: Corners, anchors: Anchors) -> Annotated[Tensor, "... frame xywh"]:
+    """The derivative of each decoded box's centre and size with respect to their offsets."""
     near, far = boxes.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
     shift = _CENTRE_UNIT * anchors[..., None, 2:].expand_as(near)
     return torch.cat([shift, _SIZE_UNIT * (far - near)], dim=-1)
 
 
-def decode(offsets: Offsets, anchors: Anchors) -> Corners:
-    shift, scale = offsets.unflatten(-1, (-1, 4)).chunk(2, dim=-1)
-    centre, size = anchors[..., None, :].chunk(2, dim=-1)
-    centre = centre + shift * _CENTRE_UNIT * size
-    half = size * (scale * _SIZE_UNIT).clamp(max=_LARGEST_LOG_SCALE).exp() / 2
-    return torch.cat([centre - half, centre + half], dim=-1).flatten(-2)
+def margins(logits: Logits) -> Annotated[Tensor, "... anchor class"]:
+    """Each class's logit minus the background's. Its sigmoid bounds the class's score."""
+    return logits[..., 1:] - logits[..., :1]
+
+
+def margin_variances(log_variances: Logits) -> Annotated[Tensor, "... anchor class"]:
+    """The variances of `margins`, for independent logits with these log variances."""
+    variances = log_variances.exp()
+    return variances[..., 1:] + variances[..., :1]
+
+
+def logit(probability: float) -> float:
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability / (1 - probability))
+
+
+def may_score(logits: Logits, threshold: float) -> Annotated[Tensor, "anchor"]:
+    """Whether some class could score `threshold` in some sample, which is the first axis."""
+    return margins(logits).amax(dim=(0, 2)) >= logit(threshold)
+
+
+def decode_samples(
+    outputs: Outputs, anchors: Anchors, size: Sequence[int], frames: int
+) -> DetectionSamples:
+    """(sample, anchor, output) as probabilities, and boxes clipped to an image of `size`."""
+    offsets, logits = outputs.float().tensor_split([4 * frames], dim=2)
+    far_corner = offsets.new_tensor([size[1], size[0]] * 2 * frames)
+    boxes = decode(offsets, anchors.float()).clamp(min=0).minimum(far_corner)
+    # Along a short last axis, softmax is ten times slower.
+    probs = softmax(logits.movedim(2, 0), dim=0).movedim(0, 2).contiguous()
+    return DetectionSamples(probs.cpu().numpy(), boxes.cpu().numpy())
+
+
+def candidates(
+    outputs: Outputs, anchors: Anchors, size: Sequence[int], threshold: float, frames: int = 1
+) -> DetectionSamples:
+    """`decode_samples` for only those anchors that may score `threshold`."""
+    is_candidate = may_score(outputs[..., 4 * frames :], threshold)
+    return decode_samples(outputs[:, is_candidate], anchors[is_candidate], size, frames)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vidoubt.models.gates import Features, State, channels_last, open_gates
-from vidoubt.models.softmax import softmax
+from vidoubt.models.gates import Features, State, open_gates
+from vidoubt.models.numerics import laid_out, softmax, widened
 
 LabelBatch = Annotated[Tensor, "batch row col"]
+Logits = Annotated[Tensor, "batch class row col"]
 Neighbours = Annotated[Tensor, "batch offset row col"]
 
 # The least probability that moving leaves a class, so that the network can still add a new thing.
@@ -36,11 +37,9 @@ def motion_cues(labels: LabelBatch, earlier: Neighbours) -> Neighbours:
     return matches - matches[:, matches.shape[1] // 2, None]
 
 
-def moved_logits(
-    offset_logits: Neighbours, latest: Neighbours, classes: int
-) -> Annotated[Tensor, "batch class row col"]:
+def moved_logits(offset_logits: Neighbours, latest: Neighbours, classes: int) -> Logits:
     """Log probability of each class if every pixel takes its label from a neighbour."""
-    weights = softmax((offset_logits * _SHARPNESS).float(), dim=1)
+    weights = softmax(widened(offset_logits * _SHARPNESS), dim=1)
     batch, _, rows, cols = weights.shape
     floor = weights.new_full((batch, classes, rows, cols), _FLOOR)
     if not weights.is_cpu:
@@ -49,11 +48,8 @@ def moved_logits(
     return floor.scatter_add(1, latest.long(), weights).log()
 
 
-Logits = Annotated[Tensor, "batch class row col"]
-
-
 class Memory(NamedTuple):
-    """What one block hands to the next."""
+    """The recurrent state that one block hands to the next, with the labels that it saw."""
 
     states: list[State]
     """One for each level, full resolution first."""
@@ -61,6 +57,8 @@ class Memory(NamedTuple):
 
 
 class Cell(nn.Module):
+    """A convolutional LSTM cell. A `state` of None is all zeros."""
+
     def __init__(self, inputs: int, features: int, kernel: int = 3) -> None:
         super().__init__()
         self.features = features
@@ -68,16 +66,29 @@ class Cell(nn.Module):
 
     def forward(self, inputs: Features, state: State | None) -> State:
         if state is None:
-            empty = channels_last(inputs.new_zeros(len(inputs), self.features, *inputs.shape[2:]))
+            empty = laid_out(inputs.new_zeros(len(inputs), self.features, *inputs.shape[2:]))
             state = State(empty, empty)
         return open_gates(self.gates(torch.cat([inputs, state.hidden], dim=1)), state.cell)
 
 
 class ConvLSTM(nn.Module):
-    """Level 0 runs at full resolution and each further level at half that of the one above.
+    """Forecasts the next label map from those so far.
 
-    With a `reach`, the network also sees motion cues and forecasts by moving the latest labels
-    by up to that many rows and columns. Without one it sees and draws plain class maps.
+    Args:
+        classes: Their number.
+        features: The channels of each level's cells. The first level runs at full resolution, and
+            each further one at half that of the one before.
+        reach: How many rows and columns a label may move in a frame. The network then also sees
+            motion cues, and forecasts by moving the latest labels. With None it predicts plain
+            class maps.
+        dropout_rate: For the halves that `forward` names.
+
+    >>> network = ConvLSTM(classes=3, features=[4, 4], reach=(1, 1), dropout_rate=0.2)
+    >>> memory = None
+    >>> for labels in torch.zeros(5, 1, 8, 12, dtype=torch.uint8):
+    ...     memory = network(labels, memory)
+    >>> network.logits(memory).shape
+    torch.Size([1, 3, 8, 12])
     """
 
     def __init__(
@@ -103,39 +114,43 @@ class ConvLSTM(nn.Module):
     def forward(
         self, labels: LabelBatch, memory: Memory | None, dropout: Collection[str] = ()
     ) -> Memory:
-        """Run one block. `dropout` names the halves whose cells' inputs are dropped."""
-        flowing = self.embed(self._describe(labels, memory.labels if memory else labels))
+        """Run one block on (batch, row, col) `labels`; `memory` is None for the first.
+
+        `dropout` names the halves, `encoder` and `forecaster`, whose cells' inputs are dropped.
+        """
+        features = self.embed(self._input_features(labels, memory.labels if memory else labels))
         states = []
         for level, cell in enumerate(self.encoder):
             if level:
-                flowing = functional.avg_pool2d(flowing, 2, ceil_mode=True)
+                features = functional.avg_pool2d(features, 2, ceil_mode=True)
             previous = memory.states[level] if memory else None
-            states.append(cell(self._drop(flowing, "encoder" in dropout), previous))
-            flowing = states[level].hidden
+            states.append(cell(self._drop(features, "encoder" in dropout), previous))
+            features = states[level].hidden
         for level in reversed(range(len(states))):
-            flowing = functional.interpolate(flowing, size=states[level].hidden.shape[2:])
-            inputs = self._drop(flowing, "forecaster" in dropout)
+            features = functional.interpolate(features, size=states[level].hidden.shape[2:])
+            inputs = self._drop(features, "forecaster" in dropout)
             states[level] = self.forecaster[level](inputs, states[level])
-            flowing = states[level].hidden
+            features = states[level].hidden
         return Memory(states, labels)
 
     def logits(self, memory: Memory) -> Logits:
-        """The forecast of the frame after the last one in `memory`."""
+        """The forecast of the frame after the last one in `memory`, as (batch, class, row, col)."""
         output = self.head(memory.states[0].hidden).contiguous()
-        logits = output[:, : self.classes].float()
+        logits = widened(output[:, : self.classes])
         if not self.reach:
             return logits
         latest = neighbours(memory.labels, self.reach)
         return logits + moved_logits(output[:, self.classes :], latest, self.classes)
 
-    def _describe(self, labels: LabelBatch, earlier: LabelBatch) -> Features:
+    def _input_features(self, labels: LabelBatch, earlier: LabelBatch) -> Features:
+        """One-hot labels, followed by the motion cues."""
         classes = torch.arange(self.classes, dtype=labels.dtype, device=labels.device)
         parts = [(labels[:, None] == classes[:, None, None]).to(torch.int8)]
         if self.reach:
             parts.append(motion_cues(labels, neighbours(earlier, self.reach)))
         # Joined row by row, so that a pixel's channels lie close enough to be gathered from cache.
         rows = torch.cat([each.transpose(1, 2) for each in parts], dim=2)
-        return channels_last(rows.transpose(1, 2)).to(self.embed.weight.dtype)
+        return laid_out(rows.transpose(1, 2)).to(self.embed.weight.dtype)
 
     def _drop(self, features: Features, active: bool) -> Features:
         return functional.dropout(features, self.dropout_rate, training=active)

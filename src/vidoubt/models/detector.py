@@ -14,10 +14,9 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import Detections, detection_table
 from vidoubt.boxes.merging import NMS, merge_by_anchor
 from vidoubt.models.adamw import ChannelsLastAdamW
-from vidoubt.models.anchors import Corners
+from vidoubt.models.anchors import Corners, candidates
 from vidoubt.models.backbones import Backbone, Frames
 from vidoubt.models.base import StoredModel
-from vidoubt.models.decoding import candidates
 from vidoubt.models.dropout import dropout_at
 from vidoubt.models.multibox import IGNORED, PADDING, match, multibox_loss
 from vidoubt.models.placement import DETECTOR_PLACEMENTS

@@ -1,18 +1,23 @@
-"""Dropout that is switched by site and never by mode, so that batch norm cannot follow it."""
+"""Dropout that is switched by site, not by train and eval mode.
 
-import math
-from collections.abc import Collection, Iterator, Sequence
+MC dropout needs dropout at test time while batch norm stays in eval mode. So each dropout layer
+belongs to a named site, and `dropout_at` turns sites on. `placement` lists each network's sites.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_STARTS = 2**20
-
 
 class Dropout(nn.Module):
+    """torch's dropout on (batch, channel, row, col) maps, off unless `dropout_at` names `site`.
+
+    With `whole_channels` it drops channels, as `nn.Dropout2d` does.
+    """
+
     def __init__(self, site: str, *, rate: float, whole_channels: bool) -> None:
         super().__init__()
         self.site, self.rate, self.whole_channels = site, rate, whole_channels
@@ -22,51 +27,44 @@ class Dropout(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         if not self.is_on:
             return features
-        if not (features.is_cpu or self.whole_channels) and self.spared is None:
-            return functional.dropout(features, self.rate)  # A GPU draws and drops in one pass.
-        mask = self.mask(features.shape, like=features)
-        return features * (mask if self.spared is None else mask.index_fill_(0, self.spared, 1))
+        if self.spared is None:
+            return self.drop(features)
+        # Random numbers are what a CPU spends the time on, so none is drawn for a spared sample.
+        is_spared = self.spared.new_zeros(len(features)).index_fill(0, self.spared, 1)
+        noisy = is_spared.argsort(stable=True)[: len(features) - len(self.spared)]
+        scale = torch.ones_like(features)
+        return features * scale.index_copy_(0, noisy, self.drop(scale[: len(noisy)]).clone())
+
+    def drop(self, features: Tensor) -> Tensor:
+        """Apply the dropout, whether or not its site is on."""
+        dropout = functional.dropout2d if self.whole_channels else functional.dropout
+        return dropout(features, self.rate)
 
     def follow(self, layer: nn.Module) -> None:
-        """Act on the layer's output, and leave the names of its weights as they are."""
+        """Act on the output of `layer`. Unlike wrapping it, this keeps its names in checkpoints."""
         layer.add_module("dropout", self)
-        layer.register_forward_hook(lambda owner, _, output: owner.dropout(output))
-
-    def mask(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        """0 where a feature is dropped; elsewhere, what keeps its mean."""
-        count, channels, *places = shape
-        places = [1, 1] if self.whole_channels else places
-        chance = torch.rand(count, *places, channels, device=like.device).permute(0, 3, 1, 2)
-        return chance.ge_(self.rate).to(like.dtype).div_(1 - self.rate)
+        layer.register_forward_hook(_drop_output)
 
 
-class BulkDropout(Dropout):
-    """For every layer of a CNN, where a CPU would take longer over the draws than the layers.
-
-    Each sample's mask is a stretch of one long draw, from a random place on.
-    """
-
-    def mask(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        if self.whole_channels or like.device.type != "cpu":
-            return super().mask(shape, like)
-        count, channels, *places = shape
-        length = math.prod(shape[1:])
-        draw = _long_draw(_STARTS + 2 ** length.bit_length(), self.rate, like.dtype)
-        stretches = draw.unfold(0, length, 1).index_select(0, torch.randint(_STARTS, (count,)))
-        return stretches.view(count, *places, channels).permute(0, 3, 1, 2)
-
-
-@cache
-def _long_draw(length: int, rate: float, dtype: torch.dtype) -> Tensor:
-    chance = torch.rand(length, generator=torch.Generator().manual_seed(length))
-    return chance.ge_(rate).to(dtype).div_(1 - rate)
+def _drop_output(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+    return layer.get_submodule("dropout")(output)
 
 
 @contextmanager
 def dropout_at(
     network: nn.Module, sites: Collection[str], spared: Tensor | None = None
 ) -> Iterator[None]:
-    """`spared` are the samples of a batch that pass untouched."""
+    """Turn on the dropout at `sites` of `network`, within a `with` block.
+
+    `spared` holds the distinct indices of the batch's samples that pass without dropout.
+
+    >>> layer, ones = Dropout("spatial", rate=0.5, whole_channels=False), torch.ones(1, 4, 8, 8)
+    >>> with dropout_at(layer, {"spatial"}):
+    ...     layer(ones).unique()
+    tensor([0., 2.])
+    >>> layer(ones).unique()
+    tensor([1.])
+    """
     layers = [m for m in network.modules() if isinstance(m, Dropout) and m.site in sites]
     for layer in layers:
         layer.is_on, layer.spared = True, spared

@@ -14,9 +14,9 @@ from vidoubt.data.classes import ClassMerge
 from vidoubt.models.base import StoredModel
 from vidoubt.models.convlstm import ConvLSTM, Logits, Memory
 from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
-from vidoubt.models.packing import pack
+from vidoubt.models.inference import prepare_for_inference
+from vidoubt.models.numerics import softmax
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
-from vidoubt.models.softmax import softmax
 from vidoubt.scores.miou import MeanIoU
 
 ClipBatch = Annotated[Tensor, "batch frame row col"]
@@ -65,7 +65,7 @@ class Forecaster(StoredModel):
     def for_inference(self, *, accelerator: str = "auto", precision: str = "auto") -> Self:
         """A faster copy, which can only `forecast`."""
         device, fast = pick_device(accelerator), deepcopy(self)
-        pack(fast, device, DTYPES[pick_precision(precision, device)])
+        prepare_for_inference(fast, device, DTYPES[pick_precision(precision, device)])
         return fast
 
     @torch.no_grad()

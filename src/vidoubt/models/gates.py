@@ -1,7 +1,7 @@
-"""An LSTM cell's arithmetic: from its gates and its cell state to the next states.
+"""An LSTM cell's elementwise step: from its gates and its cell state to the next states.
 
-Torch takes a dozen passes over them, which cost a CPU more than the convolution that makes the
-gates. So inference there has a kernel that takes one.
+Training and GPUs use plain torch. That takes a dozen passes over the gates, which cost a CPU more
+than the convolution that makes them, so inference on a CPU has a numba kernel that takes one.
 """
 
 import math
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidoubt.jit import kernel
+from vidoubt.models.numerics import laid_out, widened
 
 Features = Annotated[Tensor, "batch feature row col"]
 
@@ -25,30 +26,32 @@ _BATCH = 1024
 
 
 class State(NamedTuple):
+    """An LSTM's hidden state and cell state."""
+
     hidden: Features
     cell: Features
 
 
 def open_gates(gates: Features, cell: Features) -> State:
-    """In inference the cell state is float32, or rounding would swamp its small changes."""
+    """The next states, from the previous `cell` state and the gates before their activations.
+
+    `gates` holds the input, forget and output gates and the candidate, along its channels. Without
+    gradients the cell state is at least float32, or rounding would swamp its small changes.
+    """
     if torch.is_grad_enabled():
-        return _by_torch(gates, cell, gates.dtype)
+        return _by_torch(gates, cell)
     if gates.is_cpu and gates.dtype in (torch.float32, torch.bfloat16):
-        return _by_kernel(channels_last(gates), channels_last(cell.float()))
-    hidden, cell = _by_torch(gates, cell, torch.float32)
+        return _by_kernel(laid_out(gates), laid_out(cell.float()))
+    hidden, cell = _by_torch(widened(gates), cell)
     return State(hidden.to(gates.dtype), cell)
 
 
-def channels_last(features: Features) -> Features:
-    """The memory layout in which convolutions are fastest, with no gaps for other gates."""
-    return features.contiguous(memory_format=torch.channels_last)
-
-
-def _by_torch(gates: Features, cell: Features, dtype: torch.dtype) -> State:
-    write, keep, show, candidate = (channels_last(each.to(dtype)) for each in gates.chunk(4, dim=1))
-    # The offset makes an untrained cell remember rather than forget.
-    cell = (keep + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
-    return State(show.sigmoid() * cell.tanh(), cell)
+def _by_torch(gates: Features, cell: Features) -> State:
+    # Each gate is made dense, since torch is slow on one that is interleaved with the others.
+    input_gate, forget_gate, output_gate, candidate = map(laid_out, gates.chunk(4, dim=1))
+    # The bias of 1 makes an untrained cell remember rather than forget.
+    cell = (forget_gate + 1).sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
+    return State(output_gate.sigmoid() * cell.tanh(), cell)
 
 
 def _by_kernel(gates: Features, cell: Features) -> State:
@@ -58,7 +61,7 @@ def _by_kernel(gates: Features, cell: Features) -> State:
 
 
 def _flat(features: Features) -> NDArray:
-    """NumPy has no bfloat16, so that comes as its bits: the upper half of a float32's."""
+    """A flat NumPy view. NumPy has no bfloat16, so that type comes as its 16 bits."""
     flat = features.permute(0, 2, 3, 1).view(-1)
     return (flat.view(torch.uint16) if flat.dtype == torch.bfloat16 else flat).numpy()
 
@@ -68,7 +71,7 @@ def _step(gates: NDArray, cell: NDArray, hidden: NDArray, following: NDArray, wi
     # A pixel's features are too few for vector instructions, so each gate is first lined up.
     pixels = max(_BATCH // width, 1)
     lined = np.empty((4, pixels * width), gates.dtype)
-    write, keep, show, candidate = lined[0], lined[1], lined[2], lined[3]
+    input_gate, forget_gate, output_gate, candidate = lined[0], lined[1], lined[2], lined[3]
     for start in range(0, len(cell), pixels * width):
         stop = min(start + pixels * width, len(cell))
         for at in range(0, stop - start, width):
@@ -76,16 +79,17 @@ def _step(gates: NDArray, cell: NDArray, hidden: NDArray, following: NDArray, wi
                 source, target = np.uint64(4 * (start + at) + gate * width), np.uint64(at)
                 for i in range(np.uint64(width)):
                     lined[gate, target + i] = gates[source + i]
-        before, after, shown = cell[start:stop], following[start:stop], hidden[start:stop]
+        before, after, output = cell[start:stop], following[start:stop], hidden[start:stop]
         for i in range(len(before)):
-            kept = _sigmoid(_read(keep[i]) + _ONE) * before[i]
-            after[i] = kept + _sigmoid(_read(write[i])) * _tanh(_read(candidate[i]))
+            kept = _sigmoid(_read(forget_gate[i]) + _ONE) * before[i]
+            after[i] = kept + _sigmoid(_read(input_gate[i])) * _tanh(_read(candidate[i]))
         for i in range(len(before)):
-            shown[i] = _like(show[i], _sigmoid(_read(show[i])) * _tanh(after[i]))
+            output[i] = _like(output_gate[i], _sigmoid(_read(output_gate[i])) * _tanh(after[i]))
 
 
 @kernel
 def _read(value: Any) -> np.float32:
+    """A float32, from itself or from a bfloat16's bits, which are its upper half."""
     if isinstance(value, np.float32):
         return value
     return np.uint32(value << 16).view(np.float32)
@@ -93,6 +97,7 @@ def _read(value: Any) -> np.float32:
 
 @kernel
 def _like(other: Any, value: np.float32) -> Any:
+    """`value` in the type of `other`: float32, or a bfloat16's bits."""
     if isinstance(other, np.float32):
         return value
     return np.uint16((np.float32(value).view(np.uint32) + 0x8000) >> 16)
@@ -105,7 +110,7 @@ def _tanh(x: np.float32) -> np.float32:
 
 @kernel
 def _sigmoid(x: np.float32) -> np.float32:
-    """A call to `exp` would keep the loop from vector instructions."""
+    """The sigmoid by a polynomial, since a call to `exp` would keep the loop from vectorising."""
     power = min(max(-x * _LOG2_E, -_WIDEST_POWER), _WIDEST_POWER)
     whole = np.rint(power)
     rest = np.float32(0)

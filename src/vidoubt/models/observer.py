@@ -1,4 +1,4 @@
-"""A trained detector at work: a picture in, detections with their uncertainty out."""
+"""Run a trained SSD on an image, for detections with their uncertainty."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,19 +16,32 @@ from vidoubt.boxes.merging import (
     supported,
 )
 from vidoubt.errors import InputError
-from vidoubt.models.decoding import candidates, decoded, reaching
+from vidoubt.models.anchors import candidates, decode_samples, may_score
 from vidoubt.models.detector import Detector
-from vidoubt.models.moments import Moments
 from vidoubt.models.placement import check_uncertainty
-from vidoubt.models.sampling import Reach, open_sampler
-from vidoubt.models.stream import Pass, Stream
+from vidoubt.models.stream import Pass, Stream, copy_image
+from vidoubt.models.uncertainty import Moments, Request, choose_sampler
 
 
 class Observer:
-    """`uncertainty` is `model` (dropout trials), `moments` (the same without trials), `data`
-    (learned variances) or `none`.
+    """Detects objects in an image, and says how uncertain each detection is.
 
-    Trials are merged by `anchor` or by `cluster`. They draw on torch's global random generator.
+    Calling it gives an `Observation`: the `plain` detections of one forward pass, and the `sampled`
+    ones with their entropy, mutual information and box variance. Samples draw on torch's global
+    random generator. The detector is copied, and the observer can be pickled.
+
+    Args:
+        detector: A trained SSD.
+        uncertainty: `model` for epistemic uncertainty by MC dropout, `moments` for the same without
+            samples, `data` for aleatoric uncertainty from learned variances, or `none`.
+        dropout: Where to sample it: `backbone`, `spatial`, `all` or `none`.
+        trials: The number of samples.
+        merge: How samples become detections: by `anchor` or by `cluster`.
+        cluster_iou: The IoU at which a box joins a cluster.
+        suppression: The score threshold, the IoU of NMS, and the max detections.
+        accelerator: As for Lightning's Trainer.
+        precision: As for Lightning's Trainer, or `auto` for bfloat16 where the hardware has it.
+
     """
 
     def __init__(
@@ -42,8 +55,10 @@ class Observer:
         cluster_iou: float = 0.9,
         suppression: NMS = NMS(),
         accelerator: str = "auto",
-        precision: str = "auto",
+        precision: str | int = "auto",
     ) -> None:
+        if merge not in ("anchor", "cluster"):
+            raise InputError(f"merge must be anchor or cluster, not {merge!r}.")
         if detector.KIND != Detector.KIND:
             raise InputError(f"Observer takes an SSD. For {detector.KIND}, use ActionObserver.")
         check_uncertainty(detector.PLACEMENTS, uncertainty, dropout, detector.hparams)
@@ -53,8 +68,8 @@ class Observer:
         if sites and uncertainty == "moments":
             self._moments = Moments([self._stream.network])
         elif sites or uncertainty == "data":
-            self._sampler = open_sampler(self._stream, uncertainty, sites)
-        self._trials, self._suppression = trials, suppression
+            self._sampler = choose_sampler(self._stream, uncertainty, sites)
+        self._samples, self._suppression = trials, suppression
         merges: dict[str, Callable[[DetectionSamples, NMS], Detections]] = {
             "anchor": merge_by_anchor,
             "cluster": partial(merge_by_cluster, min_iou=cluster_iou),
@@ -62,16 +77,18 @@ class Observer:
         self._merge, self._by_anchor = merges[merge], merge == "anchor"
 
     @torch.inference_mode()
-    def __call__(self, picture: RGBImage) -> Observation:
+    def __call__(self, image: RGBImage) -> Observation:
+        """Detect in an RGB `image`: any uint8 array or view of shape (rows, columns, 3)."""
+        image = copy_image(image)
         self._stream.restart()
-        passed, size = self._stream.advance(picture), picture.shape
+        passed, size = self._stream.advance(image), image.shape
         outputs, moments = passed.outputs[None], self._moments
-        near = reaching(outputs[..., 4:], self._suppression.score_floor).nonzero()[:, 0]
-        once = decoded(outputs[:, near], passed.anchors[near], size, frames=1)
+        chosen = may_score(outputs[..., 4:], self._suppression.score_floor).nonzero()[:, 0]
+        once = decode_samples(outputs[:, chosen], passed.anchors[chosen], size, frames=1)
         if moments:
             (probs,), (boxes,) = once
             plain = sampled = nms(
-                probs, boxes, self._suppression, lambda rows: moments([passed], near[rows], size)
+                probs, boxes, self._suppression, lambda rows: moments([passed], chosen[rows], size)
             )
         else:
             plain = merge_by_anchor(once, self._suppression)
@@ -81,11 +98,11 @@ class Observer:
     def _sample(self, passed: Pass, plain: Detections, size: Sequence[int]) -> Detections:
         if not self._sampler:
             return plain
-        floor = self._suppression.score_floor
-        # In a full list, an anchor has the last detection to beat.
+        threshold = self._suppression.score_floor
+        # At max detections, an anchor matters only if it could beat the last one.
         is_full = len(plain) == self._suppression.most
-        to_beat = min(plain.scores[-1], 0.5) if is_full and self._by_anchor else floor
-        draws = self._sampler(passed, Reach(to_beat, self._trials, on_average=self._by_anchor))
-        chosen = draws.is_near.nonzero()[:, 0]
-        trials = candidates(draws.at(chosen), passed.anchors[chosen], size, floor)
-        return self._merge(trials, self._suppression)
+        to_beat = min(plain.scores[-1], 0.5) if is_full and self._by_anchor else threshold
+        drawn = self._sampler(passed, Request(to_beat, self._samples, on_average=self._by_anchor))
+        chosen = drawn.is_candidate.nonzero()[:, 0]
+        samples = candidates(drawn.at(chosen), passed.anchors[chosen], size, threshold)
+        return self._merge(samples, self._suppression)

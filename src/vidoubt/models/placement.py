@@ -1,4 +1,8 @@
-"""Where dropout acts: each placement's name, and the sites that it switches on."""
+"""Dropout placements, and checks that a network was trained for the uncertainty asked of it.
+
+A placement is a name for the dropout sites that it turns on. This module imports no torch, so that
+a config is checked at once.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -33,11 +37,12 @@ APART = "apart"
 
 
 def sampled_placements(dropout: str) -> tuple[str, ...]:
+    """The placements that an ACT samples for `dropout`: two for `apart`, and else that one."""
     return ("spatial", "temporal") if dropout == APART else (dropout,)
 
 
 def check_sampling(placements: Placements, sampled: str, trained: str) -> None:
-    """Dropout that a network never trained with measures damage, not doubt."""
+    """Refuse to sample dropout where it was not trained: that measures damage, not uncertainty."""
     if sampled not in placements:
         raise InputError(f"dropout must be one of {', '.join(placements)}, not {sampled!r}.")
     if not placements[sampled] <= placements[trained]:
@@ -50,7 +55,7 @@ def check_sampling(placements: Placements, sampled: str, trained: str) -> None:
 def check_uncertainty(
     placements: Placements, uncertainty: str, dropout: str, model: Mapping[str, Any]
 ) -> None:
-    """That a detector with the settings in `model` was trained for this kind of uncertainty."""
+    """Refuse an `uncertainty` that a detector with the settings in `model` cannot give."""
     if uncertainty == "model":
         check_sampling(placements, dropout, model["train_dropout"])
     elif uncertainty == "moments":
@@ -68,13 +73,13 @@ def check_uncertainty(
 
 
 STREAMS = {"rgb": ("rgb",), "flow": ("flow",), "fused": ("rgb", "flow")}
-"""The networks of each choice of input."""
+"""The networks that each value of `stream` needs."""
 
 _SHARED = ("classes", "frames", "anchor_sizes", "anchor_ratios")
 
 
 def check_fusion(models: Sequence[Mapping[str, Any]]) -> None:
-    """`models` are the detectors' settings. Scores are averaged anchor by anchor."""
+    """Refuse detectors, given by their settings, whose scores cannot be averaged by anchor."""
     streams = [model["stream"] for model in models]
     if sorted(streams) not in map(sorted, STREAMS.values()):
         raise InputError(f"Give one detector, or an rgb and a flow one, not {streams}.")

@@ -1,89 +1,89 @@
-"""A trained network, made fast, on its way through a video."""
+"""Run a trained SSD or ACT through a video, one image at a time."""
 
 from collections import deque
-from copy import deepcopy
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from vidoubt.arrays import RGBImage
-from vidoubt.models.anchors import Anchors
+from vidoubt.errors import InputError
+from vidoubt.models.anchors import Anchors, Outputs
 from vidoubt.models.backbones import Frames
 from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
-from vidoubt.models.packing import pack
-from vidoubt.models.ssd import SSD, Maps, Outputs
-
-
-@torch.no_grad()
-def folded(network: SSD) -> SSD:
-    """A copy on the CPU. An architecture whose layers do not pair up in order stays unfolded."""
-    plain, fast = (deepcopy(network).cpu().eval() for _ in range(2))
-    waiting = None
-    for name, layer in list(fast.named_modules()):
-        if isinstance(layer, nn.Conv2d):
-            waiting = name, layer
-        elif isinstance(layer, nn.BatchNorm2d) and waiting:
-            (place, convolution), waiting = waiting, None
-            if convolution.out_channels == layer.num_features:
-                fast.set_submodule(place, fuse_conv_bn_eval(convolution, layer))
-                # timm's batch norm may include its activation.
-                rest = [getattr(layer, part) for part in ("act", "dropout") if hasattr(layer, part)]
-                fast.set_submodule(name, nn.Sequential(*rest))
-    probe = 255 * torch.rand(1, 64, 64, 3 * network.backbone.images, generator=torch.Generator())
-    before, after = (
-        each.outputs(each.aggregate([each.features(probe)] * each.frames)) for each in (plain, fast)
-    )
-    return fast if torch.allclose(before, after, rtol=1e-3, atol=1e-3) else plain
-
+from vidoubt.models.inference import fuse_batch_norm, prepare_for_inference
+from vidoubt.models.ssd import SSD, Maps
 
 Window = deque[Maps]
 """The features of the latest frames."""
 
 
 class Pass(NamedTuple):
-    """One picture's way through the network, without dropout."""
+    """One image's forward pass, without dropout."""
 
     frames: Frames
+    """The input, as a batch of one."""
     is_first: bool
     maps: Maps
+    """What the heads read."""
     outputs: Outputs
     anchors: Anchors
 
 
 class Stream:
-    """Each picture passes the CNN once, however many windows it is in.
+    """A copy of a network for inference, with the features of a video's latest frames.
 
-    A video's first picture also stands in for those before it.
+    Each image passes the CNN once, however many windows it is in. A video's first image also
+    stands in for those before it.
     """
 
-    def __init__(self, network: SSD, *, accelerator: str, precision: str) -> None:
+    def __init__(self, network: SSD, *, accelerator: str, precision: str | int) -> None:
         self.device = pick_device(accelerator)
-        self._dtype = DTYPES[pick_precision(precision, self.device)]
-        self.network = folded(network)
-        pack(self.network, self.device, self._dtype)
+        self.dtype = DTYPES[pick_precision(precision, self.device)]
+        self.network = fused(network)
+        prepare_for_inference(self.network, self.device, self.dtype)
         self._anchors: dict[tuple[int, ...], Anchors] = {}
         self.restart()
 
     def restart(self) -> None:
+        """Forget the frames so far, before another video."""
         self._window = self.new_window()
 
     def new_window(self) -> Window:
         return deque(maxlen=self.network.frames)
 
-    def advance(self, picture: RGBImage) -> Pass:
-        frames, is_first = torch.tensor(picture, device=self.device)[None], not self._window
+    def advance(self, image: RGBImage) -> Pass:
+        """Run the next image, which must be contiguous and writable."""
+        frames, is_first = torch.from_numpy(image).to(self.device)[None], not self._window
         maps, (outputs,) = self.run(frames, self._window)
-        if (size := picture.shape[:2]) not in self._anchors:
+        if (size := image.shape[:2]) not in self._anchors:
             self._anchors[size] = self.network.anchors(maps, size)
         return Pass(frames, is_first, maps, outputs, self._anchors[size])
 
     def run(self, frames: Frames, window: Window) -> tuple[Maps, Outputs]:
-        """Adds a batch of pictures to `window`, and reads it."""
-        network, dtype = self.network, self._dtype
-        with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+        """Add the features of a batch of images to `window`, and run the heads on it."""
+        network, dtype = self.network, self.dtype
+        is_half = dtype.itemsize == 2
+        with torch.autocast(self.device.type, dtype if is_half else None, enabled=is_half):
             features = [each.to(dtype) for each in network.features(frames)]
             window.extend([features] * (1 if window else network.frames))
             maps = [each.to(dtype) for each in network.aggregate(window)]
             return maps, network.outputs(maps)
+
+
+def fused(network: SSD) -> SSD:
+    """A copy on the CPU with its batch norm fused, if that keeps its outputs on a random image."""
+    noise = 255 * torch.rand(1, 64, 64, 3 * network.backbone.images, generator=torch.Generator())
+    return fuse_batch_norm(
+        network, lambda each: each.outputs(each.aggregate([each.features(noise)] * each.frames))
+    )
+
+
+def copy_image(image: RGBImage, name: str = "image") -> RGBImage:
+    """A contiguous copy of any NumPy view. torch takes no negative strides or read-only memory."""
+    copy = np.array(image, order="C")
+    if copy.dtype != np.uint8 or copy.ndim != 3 or copy.shape[2] != 3 or not copy.size:
+        raise InputError(
+            f"{name} must be uint8 of shape (rows, columns, 3), not {copy.dtype} of {copy.shape}."
+        )
+    return copy

@@ -1,6 +1,7 @@
 """Flow pictures, as ACT stores them: red is rightwards, green downwards and blue the length."""
 
 from collections import deque
+from functools import cached_property
 from typing import Annotated
 
 import cv2
@@ -34,10 +35,18 @@ class FlowStack:
     """Serves one video. Before its first frame, nothing moved."""
 
     def __init__(self) -> None:
-        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-        self._dis.setFinestScale(1)
         self._previous: np.ndarray | None = None
         self._flows: deque[RGBImage] = deque(maxlen=IMAGES["flow"])
+
+    @cached_property
+    def _dis(self) -> cv2.DISOpticalFlow:
+        dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        dis.setFinestScale(1)
+        return dis
+
+    def __getstate__(self) -> dict[str, object]:
+        """OpenCV's object cannot be pickled. It holds only buffers, so a copy makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "_dis"}
 
     def update(self, picture: RGBImage, stored: RGBImage | None = None) -> RGBImage:
         """The five latest steps of motion, the last one being the step that led to `picture`.

@@ -1,21 +1,23 @@
+import pickle
+from dataclasses import astuple
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from detectors import lively, lively_act, picture
+from detectors import lively, lively_act, picture, texture
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.merging import NMS
 from vidoubt.errors import InputError
 from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.dropout import BulkDropout, dropout_at
+from vidoubt.models.anchors import margins
+from vidoubt.models.dropout import Dropout, dropout_at
 from vidoubt.models.observer import Observer
-from vidoubt.models.sampling import HeadTrials, Reach, sample_heads, sample_variances
-from vidoubt.models.ssd import margins
 from vidoubt.models.stream import Pass
+from vidoubt.models.uncertainty import HeadDropout, Request, sample_variances
 
-TRIALS = 1500
+SAMPLES = 1500
 
 
 @pytest.fixture(autouse=True)
@@ -25,23 +27,23 @@ def _no_gradients():
 
 
 def drawn(draws):
-    chosen = draws.is_near.nonzero()[:, 0]
+    chosen = draws.is_candidate.nonzero()[:, 0]
     return draws.at(chosen), chosen
 
 
-def head_trials(network, maps, reach):
+def head_samples(network, maps, request):
     plain = Pass(None, True, maps, network.outputs(maps)[0], None)
-    return drawn(sample_heads(HeadTrials(network), plain, reach))
+    return drawn(HeadDropout(network)(plain, request))
 
 
-def both_ways(reach, make=lively, **settings):
-    """Trials from the head sampler, the anchors that it chose, and trials of the whole heads."""
+def both_ways(request, make=lively, **settings):
+    """Samples from `HeadDropout`, the anchors that it chose, and samples of the whole heads."""
     network = make(**settings).network
     pictures = [torch.tensor(picture(seed))[None] for seed in range(network.frames)]
     maps = network.aggregate(list(map(network.features, pictures)))
-    fast, chosen = head_trials(network, maps, reach)
+    fast, chosen = head_samples(network, maps, request)
     with dropout_at(network, {"backbone", "temporal"}):
-        plain = network.outputs([each.expand(reach.trials, -1, -1, -1) for each in maps])
+        plain = network.outputs([each.expand(request.samples, -1, -1, -1) for each in maps])
     return fast, chosen, plain
 
 
@@ -49,8 +51,8 @@ def both_ways(reach, make=lively, **settings):
     ("make", "dropout_channels"), [(lively, False), (lively, True), (lively_act, False)]
 )
 def test_sampling_the_heads_alone_has_the_plain_loops_distribution(make, dropout_channels):
-    reach = Reach(0.01, TRIALS, on_average=False)
-    fast, chosen, plain = both_ways(reach, make, dropout_channels=dropout_channels)
+    request = Request(0.01, SAMPLES, on_average=False)
+    fast, chosen, plain = both_ways(request, make, dropout_channels=dropout_channels)
     plain = plain[:, chosen]
     assert len(chosen) > 100
     assert ((fast.mean(0) - plain.mean(0)) / plain.std(0)).abs().max() < 0.2
@@ -61,15 +63,15 @@ def test_neighbouring_cells_share_the_features_that_are_dropped():
     network = lively().network
     network.heads[0].weight.fill_(0.1)
     maps = [each.fill_(1) for each in network.features(torch.tensor(picture())[None])]
-    trials, _ = head_trials(network, maps, Reach(1e-9, TRIALS, False))
+    trials, _ = head_samples(network, maps, Request(1e-9, SAMPLES, False))
     cells = trials[:, : 8 * 12 * 6 : 6, 0].unflatten(1, (8, 12))
     # Six of a cell's nine places are its neighbour's too; the tiling repeats the other three.
     assert torch.corrcoef(cells[:, 4, 4:6].T)[0, 1] >= 6 / 9
 
 
 @pytest.mark.parametrize("on_average", [False, True])
-def test_no_anchor_that_reaches_the_floor_is_left_out(on_average):
-    _, chosen, plain = both_ways(Reach(0.012, 40, on_average))
+def test_no_anchor_that_reaches_the_threshold_is_left_out(on_average):
+    _, chosen, plain = both_ways(Request(0.012, 40, on_average))
     scores = plain[..., 4:].softmax(2)[..., 1:]
     reached = (scores.mean(0) if on_average else scores.quantile(0.95, dim=0)).amax(1) >= 0.012
     assert reached.sum() > 20
@@ -83,7 +85,7 @@ def test_learned_variances_are_sampled_as_they_are():
     log_variances = torch.tensor([0.25, 1, 4, 9, 1, 3]).log().expand(2, -1)
     network = SimpleNamespace(offsets=4, log_variances=lambda _: log_variances[None])
     plain = Pass(None, True, None, outputs, None)
-    trials, chosen = drawn(sample_variances(network, plain, Reach(0.01, 4000, True)))
+    trials, chosen = drawn(sample_variances(network, plain, Request(0.01, 4000, True)))
     assert chosen.tolist() == [0]
     assert trials[:, 0, :4].std(0).tolist() == pytest.approx([0.5, 1, 2, 3], rel=0.05)
     assert margins(trials[..., 4:]).var() == pytest.approx(4, rel=0.1)
@@ -125,9 +127,9 @@ def test_the_heads_covariance_is_that_of_the_plain_loop(dropout_channels):
     network = lively(dropout_channels=dropout_channels).network
     maps, chosen = network.features(torch.tensor(picture())[None]), torch.arange(5, 750, 37)
     with dropout_at(network, {"backbone"}):
-        plain = network.outputs([each.expand(TRIALS, -1, -1, -1) for each in maps])[:, chosen]
+        plain = network.outputs([each.expand(SAMPLES, -1, -1, -1) for each in maps])[:, chosen]
     expected = torch.stack([each.T.cov() for each in plain.unbind(1)])
-    errors = (HeadTrials(network).covariance(maps, chosen) - expected).abs()
+    errors = (HeadDropout(network).covariance(maps, chosen) - expected).abs()
     assert (errors.amax((1, 2)) < 0.15 * expected.amax((1, 2))).all()
 
 
@@ -139,11 +141,11 @@ def gentle(model):
     return model
 
 
-def test_one_pass_gives_the_uncertainty_of_many_trials():
+def test_one_pass_gives_the_uncertainty_of_many_samples():
     model = gentle(lively())
     one, many = (
         Observer(model, precision="32-true", **settings)(picture()).sampled
-        for settings in ({"uncertainty": "moments"}, {"trials": TRIALS})
+        for settings in ({"uncertainty": "moments"}, {"trials": SAMPLES})
     )
     assert_same_uncertainty(one, many)
 
@@ -152,7 +154,7 @@ def test_one_pass_serves_fused_action_detectors_too():
     models = [gentle(lively_act(stream=stream)) for stream in ("rgb", "flow")]
     one, many = (
         ActionObserver(*models, precision="32-true", **settings)(picture())
-        for settings in ({"uncertainty": "moments"}, {"trials": TRIALS})
+        for settings in ({"uncertainty": "moments"}, {"trials": SAMPLES})
     )
     assert_same_uncertainty(one.sampled, many.sampled)
     ratio = one.window.variance.sum(axis=2) / many.window.variance.sum(axis=2).clip(1e-9)
@@ -170,16 +172,77 @@ def assert_same_uncertainty(one, many):
         assert np.isclose(ours, theirs, rtol=0.15, atol=1e-9).mean() > 0.85
 
 
-def test_bulk_masks_are_like_independent_draws():
+@pytest.mark.parametrize(
+    ("whole_channels", "torchs"), [(False, torch.nn.Dropout), (True, torch.nn.Dropout2d)]
+)
+@pytest.mark.parametrize("spared", [None, [], [3, 0], [0, 1, 2, 3, 4]], ids=str)
+def test_dropout_is_torchs_on_the_samples_that_are_not_spared(whole_channels, torchs, spared):
+    layer = Dropout("spatial", rate=0.3, whole_channels=whole_channels)
+    features, noisy = torch.randn(5, 8, 3, 4), [at for at in range(5) if at not in (spared or [])]
+    expected = features.clone()
     torch.manual_seed(0)
-    layer = BulkDropout("spatial", rate=0.2, whole_channels=False)
-    with dropout_at(layer, {"spatial"}, spared=torch.tensor([0])):
-        spared, *masks = layer(torch.ones(4001, 4, 3, 5)).flatten(1)
-    masks = torch.stack(masks)
-    assert spared.unique().tolist() == [1]
-    assert masks.unique().tolist() == [0, 1.25]
-    assert ((masks == 0).float().mean(0) - 0.2).abs().max() < 0.03
-    assert (torch.corrcoef(masks.T) - torch.eye(60)).abs().max() < 0.08
+    expected[noisy] = torchs(0.3)(features[noisy])
+    torch.manual_seed(0)
+    with dropout_at(layer, {"spatial"}, None if spared is None else torch.tensor(spared).long()):
+        torch.testing.assert_close(layer(features), expected)
+    with dropout_at(layer.train(), {"temporal"}):
+        assert torch.equal(layer(features), features)
+
+
+@pytest.mark.parametrize(
+    "sampling",
+    [{}, {"dropout": "all"}, {"uncertainty": "moments"}],
+    ids=["heads", "all", "moments"],
+)
+@pytest.mark.parametrize(("make", "observer"), [(lively, Observer), (lively_act, ActionObserver)])
+def test_a_dropout_rate_of_0_gives_the_plain_pass_and_no_uncertainty(make, observer, sampling):
+    model, settings = make(dropout_rate=0, train_dropout="all"), {"precision": 32, "trials": 2}
+    plain, found = (
+        observer(model, **settings, **each)(picture()).sampled
+        for each in ({"uncertainty": "none"}, sampling)
+    )
+    assert len(plain)
+    np.testing.assert_allclose(found.scores, plain.scores, rtol=1e-3)
+    assert max(found.variance.max(), found.information.max()) < 1e-6
+
+
+def test_a_score_threshold_of_0_leaves_no_anchor_out():
+    hopeless = torch.tensor([[50.0, -50]])
+    assert Request(0, 40, on_average=True).candidates(hopeless, torch.zeros(1, 1)).all()
+
+
+@pytest.fixture(params=["ssd", "fused act"])
+def observer(request):
+    """Makes an observer that samples within the CNN and before the heads."""
+    if request.param == "ssd":
+        return Observer(lively(train_dropout="all"), dropout="all", trials=2)
+    return ActionObserver(lively_act(), lively_act(stream="flow"), dropout="apart", trials=2)
+
+
+def watch(observe, video):
+    torch.manual_seed(0)
+    found = [observe(image).sampled for image in video]
+    assert len(found[-1])
+    return list(map(astuple, found))
+
+
+def test_an_observer_takes_any_view_and_goes_on_alike_when_pickled(observer):
+    video = [np.roll(texture(), 2 * time, axis=1) for time in range(4)]
+    watch(observer, video[:2])
+    copy = pickle.loads(pickle.dumps(observer))
+    views = [
+        video[0][..., ::-1].copy()[..., ::-1],
+        np.broadcast_to(video[1], video[1].shape),  # Read-only.
+        np.asfortranarray(video[2]),
+        video[3].repeat(2, axis=0)[::2],
+    ]
+    np.testing.assert_equal(watch(copy, views), watch(observer, video))
+
+
+def test_an_image_of_another_type_or_shape_is_refused(observer):
+    for image in (picture() / 255, picture()[..., 0], picture().transpose(2, 0, 1)):
+        with pytest.raises(InputError, match=r"uint8 of shape \(rows, columns, 3\)"):
+            observer(image)
 
 
 def test_uncertainty_that_was_not_trained_is_refused():
