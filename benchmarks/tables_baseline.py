@@ -1,8 +1,8 @@
 """The plain way to fill tables 1 and 2: a loop of scikit-learn, CatBoost and PyTorch fits.
 
 Each has the product's settings, scaling, seeds and early stopping. None of it is slow on purpose:
-penalties stop at the first worse one, the solvers' tolerances are loose, Lasso has a Gram matrix
-and warm starts, Adam is fused, and batches are slices of one tensor.
+penalties stop at the first worse one, both linear solvers have Gram matrices, warm starts, float32
+and loose tolerances, Adam is fused, and batches are slices of one tensor.
 """
 
 import warnings
@@ -40,15 +40,12 @@ def linear(task, x, x_validation, x_test, y, y_validation, seed, threads, *, pen
         return model.predict_proba(x)[:, 1] if task is Task.CLASSIFY else model.predict(x)
 
     warnings.simplefilter("ignore", ConvergenceWarning)
-    x = x.astype(np.float64)
     lasso = Lasso(precompute=True, warm_start=True, tol=1e-3)
-    logistic = LogisticRegression(
-        l1_ratio=1, solver="liblinear", tol=1e-2, intercept_scaling=10, random_state=seed
-    )
+    logistic = LogisticRegression(l1_ratio=1, solver="newton-cd-gram", warm_start=True, tol=1e-3)
     best_loss, best = np.inf, None
     for penalty in sorted(penalties, reverse=True):
         if task is Task.CLASSIFY:
-            model = logistic.set_params(C=1 / (penalty * len(x))).fit(x, y)
+            model = logistic.set_params(alpha=penalty * len(x)).fit(x, y)
         else:
             model = lasso.set_params(alpha=penalty).fit(x, y)
         loss = task.loss(y_validation, predict(model, x_validation))

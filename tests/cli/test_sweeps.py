@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from samples import experiments, write_label_folder, write_metaseg, write_npy
 
-from vidoubt.meta.linear import FittedLine
+from vidoubt.meta.linear import FittedLinear
 
 SMOKE = "debug=smoke data.size=[48,96]"
 QUICK = "meta=linear baselines=[naive] split.count=4"
@@ -147,7 +147,7 @@ def test_tracks_end_with_their_video_and_at_gaps(vidoubt, tmp_path):
 
 
 def test_a_failing_job_spares_the_others_and_fails_the_sweep(vidoubt, tmp_path, monkeypatch):
-    monkeypatch.setattr(FittedLine, "arrays", lambda *_: 1 / 0)
+    monkeypatch.setattr(FittedLinear, "arrays", lambda *_: 1 / 0)
     write_metaseg(tmp_path / "d")
     run = vidoubt("-m data=metaseg data.root=d debug=smoke meta=linear,boosting cache_dir=own")
     assert run.error == "Error in 1 of 2 jobs: ZeroDivisionError: division by zero"

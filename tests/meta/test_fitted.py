@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.linear import Linear
-from vidoubt.meta.model import Naive, Rows
+from vidoubt.meta.model import Naive, Rows, Task
 from vidoubt.meta.neural import LSTM, MLP
 from vidoubt.meta.splits import VideoSplit
 
@@ -55,12 +56,50 @@ def test_a_loaded_model_answers_as_the_fitted_one_and_keeps_its_word(name, tmp_p
     assert np.shape(loaded.predict(TEST.windows[:0])) == (4, 0)
 
 
-def test_stored_models_need_no_torch(tmp_path):
+IMPORTS = """
+import sys
+import vidoubt.meta.evaluation, vidoubt.monitor
+from vidoubt.meta import boosting, estimators, fitted, linear, neural
+
+def report():
+    print(*sorted({"catboost", "sklearn", "torch"} & set(sys.modules)))
+
+boosting.Boosting(depth=3), linear.Linear(penalties=[1]), neural.LSTM(**%r, epochs=1)
+report()
+for name in ("linear", "boosting", "lstm"):
+    fitted.FittedModel.load(name)
+    report()
+"""
+
+
+def test_a_library_is_imported_only_when_a_model_needs_it(tmp_path):
     for name in ("linear", "boosting", "lstm"):
         fitted(name).save(tmp_path / name)
-    code = "import sys, vidoubt.monitor; from vidoubt.meta.fitted import FittedModel as F; "
-    code += "F.load('linear'); F.load('boosting'); F.load('lstm'); print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"False"
+    printed = subprocess.check_output([sys.executable, "-c", IMPORTS % NETWORK], cwd=tmp_path)
+    assert printed.decode().splitlines() == ["", "", "catboost", "catboost torch"]
+
+
+@pytest.mark.parametrize("name", ["linear", "boosting", "mlp", "lstm"])
+def test_any_view_serves_and_a_fitted_model_can_be_pickled(name):
+    def view(values):
+        """The same values, read-only, in Fortran order and with negative strides."""
+        flipped = np.flip(np.asfortranarray(np.flip(values)))
+        flipped.flags.writeable = False
+        return flipped
+
+    train, validation = (Rows(*map(view, rows)) for rows in (TRAIN, VALIDATION))
+    model = FittedModel.fit(MODELS[name], train, validation, features="abc", seed=0, about={})
+    predicted = pickle.loads(pickle.dumps(model)).predict(view(TEST.windows))
+    np.testing.assert_allclose(predicted, fitted(name).predict(TEST.windows), atol=1e-4)
+
+
+def test_a_users_predictor_is_not_saved_whatever_it_calls_itself(tmp_path):
+    class Own(type(fitted("linear").predictors[Task.REGRESS])):
+        pass
+
+    predictors = {task: Own(**vars(each)) for task, each in fitted("linear").predictors.items()}
+    with pytest.raises(InputError, match="can be saved"):
+        replace(fitted("linear"), predictors=predictors).save(tmp_path / "model")
 
 
 class MakesAFile:
@@ -90,6 +129,7 @@ def test_wrong_files_are_refused_and_no_pickle_runs(tmp_path):
 
 
 def test_misuse_is_named(tmp_path):
+    anything = {"features": [], "seed": 0, "about": {}}
     with pytest.raises(InputError, match=r"\(1400, 2, 3\); got \(1400, 1, 3\)"):
         fitted("linear").predict(TEST.windows[:, :1])
     with pytest.raises(InputError, match="can be saved"):
@@ -97,20 +137,31 @@ def test_misuse_is_named(tmp_path):
     replace(fitted("linear"), window_shape=(5, 3)).save(tmp_path / "model")
     with pytest.raises(InputError, match="damaged"):
         FittedModel.load(tmp_path / "model")
+    with pytest.raises(InputError, match=r"train needs .* got \(600, 3\)"):
+        FittedModel.fit(Naive(), Rows(WINDOWS[:600, 0], IOU[:600]), TEST, **anything)
+    with pytest.raises(InputError, match="does not match"):
+        FittedModel.fit(Naive(), TRAIN, Rows(WINDOWS[:, :1], IOU), **anything)
+    columns = SimpleNamespace(fit=lambda *_: lambda windows: windows[:, 0, :1])
+    with pytest.raises(InputError, match=r"one number a row.*got \(1400, 1\)"):
+        FittedModel.fit(columns, TRAIN, TEST, **anything)
     all_true = TRAIN._replace(target=TRAIN.target + 1)
     with pytest.raises(InputError, match="all 600 have IoU > 0"):
-        FittedModel.fit(Naive(), all_true, VALIDATION, features=[], seed=0, about={})
+        FittedModel.fit(Naive(), all_true, VALIDATION, **anything)
 
 
 def test_calibration_undoes_overconfidence_and_fits_each_band():
     rng = np.random.default_rng(1)
-    chance, predicted = rng.uniform(0.01, 0.99, (2, 20_000))
-    overconfident = chance**3 / (chance**3 + (1 - chance) ** 3)
-    calibration = Calibration.fit(1.0 * (rng.random(20_000) > chance), overconfident, predicted)
-    np.testing.assert_allclose(calibration.probability(overconfident), chance, atol=0.02)
+    probability, predicted = rng.uniform(0.01, 0.99, (2, 20_000))
+    overconfident = probability**3 / (probability**3 + (1 - probability) ** 3)
+    calibration = Calibration.fit(
+        1.0 * (rng.random(20_000) > probability), overconfident, predicted
+    )
+    np.testing.assert_allclose(calibration.probability(overconfident), probability, atol=0.02)
 
     noise = np.where(predicted < 0.5, 0.01, 0.1) * rng.uniform(-1, 1, 20_000)
-    low, high = Calibration.fit(predicted + noise, chance, predicted).interval(np.array([0.2, 0.8]))
+    low, high = Calibration.fit(predicted + noise, probability, predicted).interval(
+        np.array([0.2, 0.8])
+    )
     np.testing.assert_allclose(high - low, [0.018, 0.18], rtol=0.05)
 
 

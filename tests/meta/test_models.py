@@ -1,18 +1,18 @@
 import os
+import pkgutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from hydra import compose, initialize_config_module
 from joblib import parallel_config
+from omegaconf import OmegaConf
 
-from vidoubt.cli.config import plain
 from vidoubt.errors import InputError
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.meta.model import Naive
 from vidoubt.meta.splits import RandomSplit, Splits
 from vidoubt.scores.meta import meta_scores
-from vidoubt.studies.building import build
 
 ROWS = 1200
 RNG = np.random.default_rng(0)
@@ -25,7 +25,8 @@ MODELS = ["linear", "boosting", "mlp", "lstm"]
 
 def preset(name):
     with initialize_config_module("vidoubt.conf"):
-        return build(plain(compose("config", [f"meta={name}"]).meta))
+        settings = OmegaConf.to_object(compose(f"meta/{name}").meta)
+    return pkgutil.resolve_name(settings.pop("_target_"))(**settings)
 
 
 def run(model, windows=WINDOWS, iou=IOU, splits=SPLITS, workers=1):

@@ -1,1 +1,1 @@
-"""History windows, splits and meta models."""
+"""Meta models, which predict a segment's quality: history windows, splits, fits, calibration."""

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from vidoubt.errors import InputError
-from vidoubt.meta.history import Windows
-from vidoubt.meta.inputs import columns
+from vidoubt.meta.history import Windows, blocks, flat
 from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values, dry_run_rows
 
 if TYPE_CHECKING:
@@ -142,4 +141,7 @@ def _pool(windows: Windows, target: Values | None = None) -> Pool:
     from catboost import FeaturesData, Pool
 
     # CatBoost reads column-major FeaturesData in place, and copies a plain array.
-    return Pool(FeaturesData(columns(windows).T), target, thread_count=1)
+    features = np.empty((len(windows), windows[0].size), np.float32, order="F")
+    for rows in blocks(len(windows)):
+        features[rows] = flat(windows[rows])
+    return Pool(FeaturesData(features), target, thread_count=1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vidoubt.errors import InputError
-from vidoubt.meta.inputs import flat
+from vidoubt.meta.history import flat
 from vidoubt.meta.model import Predictor, Rows, Task, dry_run_rows
 
 _DRY_RUN_SHAPES = ((40, 3), (120, 30))

@@ -1,35 +1,32 @@
-"""A meta model that is fitted, calibrated and can be kept in a file."""
+"""A meta model fitted to both tasks and calibrated, and its file."""
 
 import json
 import os
-import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
+from vidoubt.meta.boosting import FittedTrees
 from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
-from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Values
+from vidoubt.meta.linear import FittedLinear
+from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Values, predict_clipped
+from vidoubt.meta.neural import FittedNetwork
 from vidoubt.store.formats import open_bundle, write_bundle
 
-if TYPE_CHECKING:  # The cache finds the code behind a result by its imports.
-    from vidoubt.meta import boosting, linear, networks  # noqa: F401
-
-# A file only picks from this list, and only the one picked is imported.
-_STORABLE = {
-    "boosting": "vidoubt.meta.boosting.FittedTrees",
-    "linear": "vidoubt.meta.linear.FittedLine",
-    "network": "vidoubt.meta.networks.FittedNetwork",
+# A file only picks from this table, so it cannot choose any other code.
+_STORABLE: dict[str, type[Storable]] = {
+    each.kind: each for each in (FittedLinear, FittedNetwork, FittedTrees)
 }
 
 
 class Quality(NamedTuple):
-    """One value a row. The true IoU lies between `iou_low` and `iou_high` nine times in ten."""
+    """Predictions of shape (rows,). `iou_low` to `iou_high` is a 90% interval for the true IoU."""
 
     p_false_positive: Values
     predicted_iou: Values
@@ -39,6 +36,19 @@ class Quality(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedModel:
+    """A meta classifier and regressor with their calibration, for rows of any kind.
+
+    >>> from vidoubt.meta.linear import Linear
+    >>> windows = np.random.default_rng(0).normal(size=(200, 1, 2))
+    >>> iou = windows[:, 0, 0].clip(0, 1)
+    >>> train, validation = Rows(windows[:150], iou[:150]), Rows(windows[150:], iou[150:])
+    >>> model = FittedModel.fit(
+    ...     Linear(penalties=[0.01]), train, validation, features=["a", "b"], seed=0, about={}
+    ... )
+    >>> model.predict(np.array([[[-2, 0]], [[2, 0]]])).p_false_positive.round().tolist()
+    [1.0, 0.0]
+    """
+
     features: list[str]
     about: dict[str, Any]
     """The caller's own JSON data."""
@@ -58,7 +68,21 @@ class FittedModel:
         seed: int,
         about: Mapping[str, Any],
     ) -> FittedModel:
-        """Each target is the IoU, 0 for a false positive. `validation` also calibrates."""
+        """Fit both tasks, and calibrate them on the validation rows.
+
+        Args:
+            model: The meta model.
+            train: Windows of shape (rows, lags, features), and each row's IoU as its target,
+                which is 0 for a false positive.
+            validation: The same, best from other videos.
+            features: The features' names.
+            seed: For the model's random numbers.
+            about: Any JSON data to save with the model.
+        """
+        train, validation = (
+            Rows(np.asarray(windows, np.float32), np.asarray(iou))
+            for windows, iou in (train, validation)
+        )
         _check_rows(train, validation)
 
         def for_task(task: Task, rows: Rows) -> Rows:
@@ -69,39 +93,43 @@ class FittedModel:
                 task: model.fit(task, for_task(task, train), for_task(task, validation), seed)
                 for task in Task
             }
-            answers = [predictors[task](validation.windows).clip(0, 1) for task in Task]
+            raw = [predict_clipped(predictors[task], validation.windows) for task in Task]
         return cls(
             features=list(features),
             about=json.loads(json.dumps(dict(about))),
             window_shape=train.windows.shape[1:],
             predictors=predictors,
-            calibration=Calibration.fit(validation.target, *answers),
+            calibration=Calibration.fit(validation.target, *raw),
         )
 
     def predict(self, windows: Windows) -> Quality:
+        """Predict the quality of windows of shape (rows, lags, features)."""
         iou = self.raw(Task.REGRESS, windows)
         return Quality(self.p_false_positive(windows), iou, *self.calibration.interval(iou))
 
     def p_false_positive(self, windows: Windows) -> Values:
+        """The calibrated probability alone, which spares running the regressor."""
         return self.calibration.probability(self.raw(Task.CLASSIFY, windows))
 
     def raw(self, task: Task, windows: Windows) -> Values:
-        """The meta model's own answer, before calibration."""
+        """One task's prediction before calibration."""
         windows = np.asarray(windows, np.float32)
         if windows.shape[1:] != self.window_shape:
             raise InputError(
                 f"This meta model takes windows of shape (rows, lags, features) = "
                 f"{(len(windows), *self.window_shape)}; got {windows.shape}."
             )
-        answer = self.predictors[task](windows) if len(windows) else np.empty(0)
-        return answer.clip(0, 1).astype(np.float32)
+        if not len(windows):
+            return np.empty(0, np.float32)
+        return predict_clipped(self.predictors[task], windows)
 
     @property
     def is_storable(self) -> bool:
-        """Only vidoubt's own meta models are: loading another would mean running its code."""
-        return all(getattr(each, "kind", None) in _STORABLE for each in self.predictors.values())
+        """Whether both predictors are vidoubt's own. Loading others would run a file's code."""
+        return all(type(each) in _STORABLE.values() for each in self.predictors.values())
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file of plain arrays and JSON."""
         if not self.is_storable:
             raise InputError(f"{path}: only linear, boosting, mlp and lstm models can be saved.")
         kinds, arrays = {}, {}
@@ -119,8 +147,9 @@ class FittedModel:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> FittedModel:
+        """Read a file that `save` wrote. Nothing in it is unpickled."""
         with open_bundle(Path(path), "a meta model") as (record, arrays):
-            kinds = {task: pkgutil.resolve_name(_STORABLE[record["kinds"][task]]) for task in Task}
+            kinds = {task: _STORABLE[record["kinds"][task]] for task in Task}
             fitted = cls(
                 features=record["features"],
                 about=record["about"],
@@ -128,11 +157,23 @@ class FittedModel:
                 predictors={task: kinds[task].from_arrays(task, arrays[task]) for task in Task},
                 calibration=Calibration(**record["calibration"]),
             )
-            fitted.predict(np.zeros((1, *fitted.window_shape), np.float32))  # Its parts agree.
+            # Arrays that do not match each other fail here, where the file is blamed.
+            fitted.predict(np.zeros((1, *fitted.window_shape), np.float32))
         return fitted
 
 
 def _check_rows(train: Rows, validation: Rows) -> None:
+    for name, (windows, iou) in {"train": train, "validation": validation}.items():
+        if windows.ndim != 3 or iou.shape != windows.shape[:1]:
+            raise InputError(
+                f"{name} needs windows of shape (rows, lags, features) and a target of shape "
+                f"(rows,); got {windows.shape} and {iou.shape}."
+            )
+    if validation.windows.shape[1:] != train.windows.shape[1:]:
+        raise InputError(
+            f"validation has windows of shape {validation.windows.shape}, which does not match "
+            f"train's {train.windows.shape}."
+        )
     if not len(validation.target):
         raise InputError("A meta model needs validation rows, and has none.")
     if (zeros := np.count_nonzero(train.target == 0)) in (0, len(train.target)):

@@ -137,6 +137,4 @@ def predict_clipped(predictor: Predictor, windows: Windows) -> Values:
             f"A meta model must predict one number a row, of shape ({len(windows)},); "
             f"got {values.shape}."
         )
-    if np.isnan(values).any():
-        raise InputError("The meta model predicted NaN.")
     return values.clip(0, 1).astype(np.float32)

@@ -1,52 +1,73 @@
-"""Which rows train, validate and test a meta model."""
+"""Cross-validation splits: which rows train, validate and test a meta model."""
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import Ge
 from numpy.typing import NDArray
 
+from vidoubt.bounds import Natural, OpenFraction
 from vidoubt.errors import InputError
 
 Indices = NDArray[np.intp]
+SplitCount = Annotated[int, Ge(2)]
 
 STRETCHES = "stretches of time"
 """In a description, where the units are not whole videos."""
 
-_FEWEST_TO_TEST_WHOLE = 3
+_MIN_VIDEOS = 3
+"""With fewer, stretches of time are held out and not whole videos."""
 _SHARE_TOLERANCE = 2
 """Whole videos validate if they come within this factor of the share of frames asked for."""
-_LARGEST_INNER_GAP = 0.2
+_MAX_INNER_GAP = 0.2
 """The share of the fitted frames that the gap beside a validation stretch may take."""
 
 
 class Split(NamedTuple):
+    """The indices of one split's rows."""
+
     train: Indices
     validation: Indices
     test: Indices
 
 
 class Splits(NamedTuple):
+    """All splits of a cross-validation, with a sentence that describes them."""
+
     each: list[Split]
     description: str
     units: NDArray[np.integer] | None
-    """Each row's video or stretch, if the test parts are to be pooled. Each lies in one."""
+    """Each row's video or stretch, if the test parts are pooled. A unit lies in one test part."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class VideoSplit:
-    """Hold out whole videos in turn or, with too few, stretches of time with a gap around them."""
+    """Hold out whole videos in turn or, with too few, stretches of time with a gap around them.
 
-    count: int
-    gap: int
-    validation: float
+    Args:
+        count: The maximum number of folds.
+        gap: Frames left out on each side of a held-out stretch.
+        validation: The share of the frames left for fitting that validates.
+
+    >>> video, time = np.array([0, 0, 1, 1, 2, 2]), np.arange(6)
+    >>> VideoSplit(count=10, gap=0, validation=0.5)(video, time).each[0]
+    Split(train=array([4, 5]), validation=array([2, 3]), test=array([0, 1]))
+    """
+
+    count: SplitCount
+    gap: Natural
+    validation: OpenFraction
 
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
-        """`time` counts frames through all videos. Rows with the same time stay together."""
+        """Split rows, given each one's video and time.
+
+        `time` counts frames through all videos. Rows with the same time stay together.
+        """
         times, first_rows, frame = np.unique(time, return_index=True, return_inverse=True)
         _, videos = np.unique(video[first_rows], return_inverse=True)
-        if len(lengths := np.bincount(videos)) >= _FEWEST_TO_TEST_WHOLE:
+        if len(lengths := np.bincount(videos)) >= _MIN_VIDEOS:
             folds = _balanced_folds(lengths, self.count)[videos]
             kind, units, gap = "whole videos held out in turn", video, None
         else:
@@ -60,7 +81,7 @@ class VideoSplit:
         return Splits(each, f"split=video: {len(each)} folds, {kind}.", units)
 
     def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
-        """With no test part, for the model that is put to use."""
+        """Split all rows into training and validation, for the final model."""
         times, first_rows, frame = np.unique(time, return_index=True, return_inverse=True)
         frames = np.arange(len(times))
         return _rows(frame, Split(*self._share(frames, video[first_rows], times), frames[:0]))
@@ -90,7 +111,7 @@ class VideoSplit:
     def _share(
         self, frames: Indices, videos: NDArray[np.integer], times: NDArray[np.integer]
     ) -> tuple[Indices, Indices]:
-        """Share frames among training and validation, which takes the first that suit it."""
+        """Divide frames into training and validation: whole videos, or else the first stretch."""
         videos, times = videos[frames], times[frames]
         wanted = self.validation * len(frames)
         is_chosen = np.isin(videos, _videos_of_about(wanted, videos))
@@ -104,8 +125,8 @@ class VideoSplit:
 
 
 def inner_gap(gap: int, frames: int) -> int:
-    """As much of `gap` as so many fitted frames can spare, beside a validation stretch."""
-    return min(gap, int(_LARGEST_INNER_GAP * frames))
+    """The gap between validation and training frames: `gap`, or less if `frames` are few."""
+    return min(gap, int(_MAX_INNER_GAP * frames))
 
 
 def _balanced_folds(lengths: NDArray[np.integer], count: int) -> Indices:
@@ -128,6 +149,7 @@ def _videos_of_about(wanted: float, videos: NDArray[np.integer]) -> list[int]:
 
 
 def _first_share(share: float, total: int) -> int:
+    """A share of `total`, rounded so that both parts have at least one."""
     return min(max(round(share * total), 1), total - 1)
 
 
@@ -138,13 +160,25 @@ def _rows(frame: Indices, frames: Split) -> Split:
 
 @dataclass(frozen=True, kw_only=True)
 class RandomSplit:
-    """The paper's: rows drawn at random, so an object's neighbouring frames fall on both sides."""
+    """The paper's split: rows drawn at random, so neighbouring frames fall on both sides.
 
-    count: int
-    rows: int
-    validation: float
-    test: float
-    seed: int
+    Args:
+        count: The number of splits.
+        rows: The maximum number of rows that a split draws.
+        validation: The share of them that validates.
+        test: The share of them that tests.
+        seed: For the draws.
+
+    >>> split = RandomSplit(count=2, rows=100, validation=0.1, test=0.2, seed=0)
+    >>> [len(part) for part in split(np.zeros(500), np.arange(500)).each[0]]
+    [70, 10, 20]
+    """
+
+    count: SplitCount
+    rows: Annotated[int, Ge(10)]
+    validation: OpenFraction
+    test: OpenFraction
+    seed: Natural
 
     def __call__(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Splits:
         rng = np.random.default_rng(self.seed)
@@ -164,6 +198,7 @@ class RandomSplit:
         return Splits(each, description, None)
 
     def whole(self, video: NDArray[np.integer], time: NDArray[np.integer]) -> Split:
+        """Split all rows into training and validation, for the final model."""
         order = np.random.default_rng(self.seed).permutation(len(time))
         count = _first_share(self.validation, len(time))
         return Split(np.sort(order[count:]), np.sort(order[:count]), order[:0])
