@@ -5,19 +5,15 @@ defaults:
   - experiment: segment_quality
   - debug: none
   - optional shrink: ${debug}_${study}
+  - override hydra/job_logging: utf8
 
-name: ${study}
+name: study # of the folder under outputs/, and of the report
 launch: ${now:%Y-%m-%d_%H-%M-%S_%f} # to the microsecond, so that no two launches share it
 seed: 0
 cache_dir: outputs/cache
 workers: -1 # processes that fit meta models; -1 is one for each core
-checkpoint: null # a trained network, to skip training
-compare_frames: true # find copies and neighbours by content; false trusts the names
+objective: null # a validation score, such as val_auroc, to choose by and to return to a sweeper
 then: null # an experiment to run once this one has ended
-
-trainer:
-  devices: 1 # GPUs, or CPU processes, that split each batch by DDP
-  loaders: null # processes that make training samples; null is none for a CPU, up to 8 for a GPU
 
 limit: # for a quick try; null is no limit
   videos: null # of each role

@@ -3,7 +3,10 @@ limit: { videos: 3, frames: 28 }
 max_history: ${history}
 model:
   features: [4, 4]
+trials: 2
 trainer:
+  epochs: 2
+  steps_per_epoch: 2
   weak_epoch: 1
   batch_size: ${trainer.devices}
   crop: [16, 16]

@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /common/network
   - /common/loop
   - _self_
   - /data: action_scenes
@@ -9,7 +10,9 @@ defaults:
   - /sensor: spatiotemporal
   - /policy: hybrid
 
-study: action_feedback
+study:
+  _target_: vidoubt.studies.action_feedback.study.ActionFeedback
+name: action_feedback
 
 stream: rgb # or flow, or fused: both networks' mean scores, with the rgb one's boxes
 flow_checkpoint: null # a trained flow network; `checkpoint` is the rgb one

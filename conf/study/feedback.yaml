@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /common/network
   - /common/loop
   - _self_
   - /data: paired_scenes
@@ -10,7 +11,9 @@ defaults:
   - /policy: hybrid
   - /meta@quality.meta: linear
 
-study: feedback
+study:
+  _target_: vidoubt.studies.feedback.study.Feedback
+name: feedback
 
 detector: null # your own in place of the SSD, as in "detector={_target_:mine.Detector}"
 

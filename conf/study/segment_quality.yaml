@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /common/network
   - _self_
   - /data: scenes
   - /model: small
@@ -8,7 +9,9 @@ defaults:
   - /meta@baseline_meta: boosting
   - /split: video
 
-study: segment_quality
+study:
+  _target_: vidoubt.studies.segment_quality.study.SegmentQuality
+name: segment_quality
 
 strength: strong # or weak: the checkpoint after trainer.weak_epoch
 horizon: 1 # how many frames ahead to forecast

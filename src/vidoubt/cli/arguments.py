@@ -50,10 +50,6 @@ def search_path(config_dir: str | None, overrides: Iterable[str]) -> list[str]:
     return [f"hydra.searchpath=[{','.join(folders)}]"] if folders else []
 
 
-def is_within(key: str, parents: Iterable[str]) -> bool:
-    return any(f"{key.lstrip('+')}.".startswith(f"{parent}.") for parent in parents)
-
-
 def sweep_options(overrides: Iterable[Override]) -> Options:
     """An interval counts as its two ends."""
     return {override.get_key_element(): _options(override) for override in overrides}

@@ -1,10 +1,10 @@
-"""`vidoubt check`: read a data set whole, and say what it holds and what is wrong with it."""
+"""`vidoubt check`: check the settings, read the whole dataset, and say what is wrong."""
 
 import logging
-from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hydra import compose, initialize_config_module
@@ -13,74 +13,68 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
 
-from vidoubt.cli.arguments import by_key, is_within, search_path, sweep_options
-from vidoubt.cli.keys import study_settings
+from vidoubt.cli.arguments import by_key, quoted, search_path, sweep_options
+from vidoubt.cli.check_summary import print_summary
+from vidoubt.cli.config import plain
 from vidoubt.cli.preflight import Preflight
+from vidoubt.data.footage.records import CameraSet
 from vidoubt.errors import InputError, Problems
+from vidoubt.keys import is_within
+from vidoubt.studies.dataset import DataSource
+from vidoubt.studies.study import Study
+from vidoubt.studies.survey import survey
 
-_ACTION_READERS = ("read_act", "generate_actions")
 _OF_EACH_VIDEO = 5
 _IN_ALL = 50
 
 
-def run_check(words: Sequence[str]) -> str | None:
-    """Returns what went wrong, if anything did."""
-    parser = ArgumentParser(
-        "vidoubt check", description="Read every frame and label file, and summarise them."
-    )
-    parser.add_argument("overrides", nargs="*", help="as for a sweep: data=camel data.root=PATH")
-    parser.add_argument("-m", "--multirun", action="store_true", help="changes nothing")
-    parser.add_argument("-cd", "--config-dir", help="a folder with config files of your own")
-    given = parser.parse_intermixed_args(words)
+def check(overrides: Sequence[str], config_dir: str | None) -> str | None:
+    """Check a launch's settings and its data, and return what is wrong. It leaves no cache."""
     try:
-        return _check(_first_job(given.overrides, given.config_dir))
+        with TemporaryDirectory() as cache_dir, _logged() as records:
+            study = _checked_study(overrides, config_dir, cache_dir)
+            problems = _check_data(study, records)
     except Problems as error:
         return _listed(len(error.messages), error.messages)
     except (InputError, OSError, HydraException) as error:
         return f"Error: {error}"
+    if not problems:
+        print("No problems found.")
+    return problems
 
 
-def _check(config: dict[str, Any]) -> str | None:
-    from vidoubt.cli.check_summary import print_summary
-    from vidoubt.studies.dataset import data_arguments, open_data
-    from vidoubt.studies.survey import survey
-
-    with _logged() as records:
-        data = open_data(**data_arguments(config))
-        videos = survey(data, by_content=config["compare_frames"])
-    print_summary(config["study"], data, videos, [record.getMessage() for record in records])
-    # A fault of the whole data set shows in each of its videos.
-    if count := len({each for video in videos for each in video.problems}):
-        shown = dict.fromkeys(each for v in videos for each in [*v.problems][:_OF_EACH_VIDEO])
-        return _listed(count, list(shown))
-    print("No problems found.")
-    return None
+def _check_data(study: Study[Any], warnings: list[logging.LogRecord]) -> str | None:
+    if not study.data:
+        study.check_data()
+        return None
+    dataset = study.data.open()
+    videos = survey(dataset, by_content=getattr(study.config, "compare_frames", True))
+    messages = list(dict.fromkeys(record.getMessage() for record in warnings))
+    print_summary(study.name, dataset, videos, messages)
+    # A fault of the whole dataset shows in each of its videos.
+    count = len({each for video in videos for each in video.problems})
+    shown = dict.fromkeys(each for v in videos for each in [*v.problems][:_OF_EACH_VIDEO])
+    return _listed(count, list(shown)) if count else None
 
 
-def _first_job(words: Sequence[str], config_dir: str | None) -> dict[str, Any]:
-    """Its config, once the whole sweep's keys have passed a launch's checks."""
+def _checked_study(words: Sequence[str], config_dir: str | None, cache_dir: str) -> Study[Any]:
+    """That of the first job, once the whole sweep's settings have passed a launch's checks."""
     folders = search_path(config_dir, words)
     parsed = OverridesParser.create().parse_overrides(list(words))
+    parsed = [each for each in parsed if each.key_or_group != "cache_dir"]
     first = [*map(_first_value, parsed), *folders]
     typed = [str(each.input_line) for each in parsed if not each.is_hydra_override()]
+    typed.append(f"cache_dir={quoted(cache_dir)}")
     with initialize_config_module("vidoubt.conf"):
-        # Without an experiment, the data's reader tells the study.
-        if not {"experiment", "study"} & by_key(words).keys():
-            choice = [each for each in first if each.startswith("data=")]
-            study = _study_of(compose("config", choice + folders).data._target_)
-            first, typed = ([f"experiment={study}", *each] for each in (first, typed))
+        if not any(is_within(key, ["experiment", "study"]) for key in by_key(words)):
+            experiment = f"experiment={_study_for(first, folders)}"
+            first, typed = [experiment, *first], [experiment, *typed]
         config = compose("config", first, return_hydra_config=True)
         config.hydra.mode, config.hydra.overrides.task = RunMode.MULTIRUN, typed
         _ = config.launch  # Read once, the time is the same in every job.
         sweep = Preflight(config)
-    for job in sweep.jobs:
-        study_settings(job["study"]).check_settings(job)
-    sweep.check_idle()
-    if sweep.jobs[0]["study"] == "segment_quality":
-        from vidoubt.studies.segment_quality.trial import try_metas
-
-        try_metas(sweep.jobs)
-    return sweep.jobs[0]
+    sweep.check_settings()
+    return sweep.studies[0]
 
 
 def _first_value(override: Override) -> str:
@@ -92,10 +86,16 @@ def _first_value(override: Override) -> str:
     return options[0]
 
 
-def _study_of(reader: str) -> str:
-    if reader.endswith(_ACTION_READERS):
-        return "action_feedback"
-    return "feedback" if ".footage." in reader else "segment_quality"
+def _study_for(overrides: Sequence[str], folders: Sequence[str]) -> str:
+    """The study that suits the data, for a command that names no experiment."""
+    about_data = [each for each in overrides if is_within(each.partition("=")[0], ["data"])]
+    node = compose("config", [*about_data, *folders]).data
+    if (reader := node.get("_target_", "")).startswith("vidoubt."):
+        if reader.endswith(("read_act", "generate_actions")):
+            return "action_feedback"
+        return "feedback" if ".footage." in reader else "segment_quality"
+    is_camera = isinstance(DataSource(plain(node)).open(), CameraSet)
+    return "feedback" if is_camera else "segment_quality"
 
 
 @contextmanager

@@ -21,6 +21,8 @@ _QUALITY = "quality.file"
 _SWEEP_CONFIG = "multirun.yaml"
 _JOB_CONFIG = ".hydra"
 _LOG = "vidoubt.log"
+_LOGGED = "lightning_logs"
+_SEARCH_RESULT = "optimization_results.yaml"
 
 
 def claim_folder(config: DictConfig) -> None:
@@ -93,11 +95,15 @@ def _earlier_files(folder: Path) -> dict[str, list[Path]]:
     jobs = launches_in(folder)
     plan = read_record_if_any(folder / PLAN)
     files: dict[str, list[Path]] = {}
-    report = [*report_files(folder), *folder.glob(LEDGER)]
+    report = [
+        *report_files(folder),
+        *folder.glob(LEDGER),
+        *(folder.glob(_SEARCH_RESULT) if jobs else ()),
+    ]
     latest = max([*jobs.values(), str(plan.get("launch", ""))]) or "report"
     files[latest] = report
     for job, launch in jobs.items():
-        by_hydra = [*job.glob(_JOB_CONFIG), *job.glob(_LOG)]
+        by_hydra = [path for name in (_JOB_CONFIG, _LOG, _LOGGED) for path in job.glob(name)]
         files.setdefault(launch, []).extend([*by_hydra, *job_files(job)])
     if plan:
         own = files.setdefault(str(plan["launch"]), [])

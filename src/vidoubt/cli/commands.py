@@ -1,4 +1,4 @@
-"""`vidoubt review`: rank the frames of a folder that has no labels."""
+"""The subcommands. Each takes its arguments, and returns what went wrong, if anything did."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
 
+from vidoubt.cli.arguments import readable
 from vidoubt.errors import InputError
 from vidoubt.store import upkeep
 from vidoubt.store.upkeep import Entry
@@ -22,6 +23,20 @@ def open_console() -> Console:
     if not console.is_terminal:
         console.width = _LOG_FILE_WIDTH
     return console
+
+
+def run_check(words: Sequence[str]) -> str | None:
+    parser = ArgumentParser(
+        "vidoubt check", description="Check the settings, and read every frame and label file."
+    )
+    parser.add_argument("overrides", nargs="*", help="as for a sweep: data=camel data.root=PATH")
+    parser.add_argument("-m", "--multirun", action="store_true", help="changes nothing")
+    parser.add_argument("-cd", "--config-dir", help="a folder with config files of your own")
+    given = parser.parse_intermixed_args(list(map(readable, words)))
+
+    from vidoubt.cli.check import check
+
+    return check(given.overrides, given.config_dir)
 
 
 def run_cache(words: Sequence[str]) -> None:
@@ -120,15 +135,18 @@ def run_report(words: Sequence[str]) -> str | None:
     from vidoubt.cli.joining import join, saved_value
     from vidoubt.cli.summary import failures, publish
     from vidoubt.report.folders import launches_in, read_jobs
+    from vidoubt.studies.study import stored_study
 
     if folders != [out] and launches_in(out):
         raise InputError(f"{out} holds a sweep, whose own report would be lost. Change --out.")
-    sweeps = {folder: read_jobs(folder) for folder in folders}
+    sweeps = {
+        folder: read_jobs(folder, lambda name: stored_study(name).outcome) for folder in folders
+    }
     jobs = join(sweeps) if len(sweeps) > 1 else sweeps[folders[0]]
     if not any(job.outcome for job in jobs):
         raise InputError(f"No job has finished. {failures(jobs)}")
     names = (saved_value(first, "name") or first.study for first, *_ in sweeps.values())
-    publish(" + ".join(dict.fromkeys(names)), jobs, out)
+    publish(" + ".join(dict.fromkeys(names)), jobs, out, stored_study(jobs[0].study))
     return failures(jobs)
 
 
@@ -153,3 +171,6 @@ def run_review(words: Sequence[str]) -> None:
     ranked = review(given.model.expanduser(), given.folder, out.expanduser(), given.pictures)
     print(ranked.drop(columns="file").head(_PRINTED).round(2).to_string(index=False))
     print(f"Review of {len(ranked)} frames: {out.expanduser().resolve()}")
+
+
+COMMANDS = {"cache": run_cache, "check": run_check, "report": run_report, "review": run_review}

@@ -1,40 +1,108 @@
-"""From Hydra's objects to plain data."""
+"""From Hydra's config of a job to its study."""
 
+import re
 import textwrap
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from dataclasses import fields
+from functools import reduce
 from importlib import resources
+from operator import getitem
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from vidoubt.errors import InputError
+from vidoubt.keys import flat_items, is_within
 
-_CHOOSABLE = (
-    *("experiment", "data", "model", "backbone", "trainer", "meta", "split", "sensor", "policy"),
-    *("logger", "debug"),
-)
+if TYPE_CHECKING:
+    from vidoubt.studies.study import Study
+
+_HELPER_GROUPS = ("common", "hydra", "shrink")
+_LABELS = ("name", "logger", "hydra")
+_INTERPOLATION = re.compile(r"\$\{\s*(?:oc\.(?:select|dict\.\w+):\s*)?(\.*)(\w[\w.]*)")
+
+
+class OpenJob(NamedTuple):
+    study: Study[Any]
+    values: dict[str, Any]
+    """The whole config, as plain data."""
+    helpers: list[str]
+    """The keys that the study does not know, and that other keys interpolate."""
+
+
+def open_job(config: DictConfig) -> OpenJob:
+    """Check a job's config against its study's schema, and build the study."""
+    from vidoubt.studies.building import build
+    from vidoubt.studies.config import StudyConfig, parse
+
+    values = plain(config)
+    kind = study_class(values["study"])
+    reader = f"the {kind.name} study"
+    if not kind.schema:
+        common = {each.name: values.get(each.name) for each in fields(StudyConfig)}
+        parse(StudyConfig, common, reader=reader)
+        OmegaConf.set_readonly(untyped := OmegaConf.masked_copy(config, list(values)), True)
+        return OpenJob(build(values["study"], "study", config=untyped), values, [])
+    settings, helpers = deepcopy(values), _helpers(values, config, kind.schema)
+    for key in helpers:
+        _remove(settings, key.split("."))
+    typed = parse(kind.schema, settings, reader=reader)
+    return OpenJob(build(values["study"], "study", config=typed), values, helpers)
+
+
+def study_class(node: Any) -> type[Study[Any]]:
+    """The class that the `study` key names."""
+    from vidoubt.studies.building import locate
+    from vidoubt.studies.study import Study
+
+    kind = locate(node, "study") if isinstance(node, Mapping) else None
+    if not (isinstance(kind, type) and issubclass(kind, Study)):
+        raise InputError("study._target_ must name a subclass of vidoubt.studies.study.Study.")
+    return kind
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
-    """A job's config or a part of it. Of a whole one, every key must be read by something."""
+    """Resolve a config. A group's empty file leaves an empty table at the top, which is dropped."""
     try:
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from error
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    if "study" not in resolved:
-        return resolved
-    from vidoubt.cli.keys import without_helpers
+    return {key: value for key, value in resolved.items() if value != {} or key != "debug"}
 
-    return without_helpers(resolved, config)
+
+def interpolated_keys(config: DictConfig, skipped: Collection[str] = ()) -> set[str]:
+    """Those that a `${...}` names, in a job's config or in Hydra's own, outside `skipped` keys."""
+    written: Any = OmegaConf.to_container(config)
+    if HydraConfig.initialized():
+        written["hydra"] = OmegaConf.to_container(HydraConfig.get())
+    # Each leading dot goes up one level from the key that holds the interpolation.
+    return {
+        ".".join([*key.split(".")[: -len(dots)], name.rstrip(".")])
+        for key, value in flat_items(written)
+        if not is_within(key, skipped)
+        for dots, name in _INTERPOLATION.findall(str(value))
+    }
+
+
+def is_interpolated(key: str, interpolated: set[str]) -> bool:
+    return is_within(key, interpolated) or any(is_within(each, [key]) for each in interpolated)
 
 
 def as_typed(overrides: Any) -> list[str]:
-    """Iterating over them would resolve any `${...}` in them, and in the wrong place."""
+    """Hydra's list of overrides. Iterating over it would resolve any `${...}` in them."""
     return cast(list[str], OmegaConf.to_container(overrides))
+
+
+def launch_folder(hydra: Any) -> Path:
+    """The sweep's folder, or that of a job launched alone."""
+    return Path(hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else hydra.run.dir).resolve()
 
 
 def config_folder() -> Path:
@@ -42,15 +110,38 @@ def config_folder() -> Path:
 
 
 def list_groups() -> str:
-    """For --help. Hydra's own list has the files that only other files use."""
+    """The config groups, for --help. Hydra's own list has the files that only other files use."""
     lines = []
-    for group in _CHOOSABLE:
-        names = sorted(path.stem for path in config_folder().glob(f"{group}/*.yaml"))
-        options = ", ".join(name for name in names if not name.startswith("for_"))
-        lines.append(textwrap.fill(f"{group}: {options}", 100, subsequent_indent="    "))
-    return "\n".join([*lines, "hydra/launcher: basic, joblib, slurm, submitit_local"])
+    for group in sorted(config_folder().iterdir()):
+        names = sorted(path.stem for path in group.glob("*.yaml"))
+        if names and group.name not in _HELPER_GROUPS:
+            options = ", ".join(name for name in names if not name.startswith("for_"))
+            lines.append(textwrap.fill(f"{group.name}: {options}", 100, subsequent_indent="    "))
+    hydras = [
+        "hydra/launcher: basic, joblib, slurm, submitit_local",
+        "hydra/sweeper: basic, optuna",
+    ]
+    return "\n".join([*lines, *hydras])
 
 
-def launch_folder(hydra: Any) -> Path:
-    """The sweep's folder, or that of a job launched alone."""
-    return Path(hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else hydra.run.dir).resolve()
+def _helpers(values: dict[str, Any], written: DictConfig, schema: type) -> list[str]:
+    """Inside one of the study's groups a helper would pass for a setting, so it must feed one."""
+    from vidoubt.studies.config import unknown_keys
+
+    if not (unknown := unknown_keys(schema, values)):
+        return []
+    groups = [each.name for each in fields(schema)]
+    anywhere, in_settings = interpolated_keys(written), interpolated_keys(written, _LABELS)
+    return [
+        key
+        for key in unknown
+        if is_interpolated(key, in_settings if is_within(key, groups) else anywhere)
+    ]
+
+
+def _remove(config: dict[str, Any], path: list[str]) -> None:
+    """Remove a key, and the tables that it leaves empty."""
+    parent = reduce(getitem, path[:-1], config)
+    del parent[path[-1]]
+    if not parent and path[:-1]:
+        _remove(config, path[:-1])

@@ -1,4 +1,4 @@
-"""One job: run the study, store its outcome, and log it."""
+"""One job: run the study, store its outcome with its provenance, and log it."""
 
 import logging
 import platform
@@ -15,19 +15,93 @@ from omegaconf import DictConfig
 
 from vidoubt.cli.arguments import by_key
 from vidoubt.cli.claiming import claim_job_folder
-from vidoubt.cli.config import as_typed, config_folder, launch_folder, plain
-from vidoubt.cli.dashboard import open_run
+from vidoubt.cli.config import as_typed, config_folder, launch_folder, open_job, study_class
+from vidoubt.cli.loggers import open_logger
+from vidoubt.cli.objective import directions, objective_value
 from vidoubt.errors import InputError
 from vidoubt.report.job import UNFINISHED, Job
 from vidoubt.store.cache import digest, find_targets
 from vidoubt.store.source import find_code, is_ours, package_digest
 from vidoubt.store.upkeep import in_use
-from vidoubt.studies.study import open_on_device
+from vidoubt.studies.study import Study
+
+log = logging.getLogger(__name__)
+
+_GROUPS = ("data", "meta", "split", "backbone", "sensor", "policy")
+
+
+def run_job(config: DictConfig) -> float | list[float] | None:
+    """Run one job and return its objective. A failure is stored, so that the sweep goes on."""
+    hydra = HydraConfig.get()
+    folder = Path(hydra.runtime.output_dir)
+    choices = {
+        group: str(hydra.runtime.choices[group])
+        for group in _GROUPS
+        if group in hydra.runtime.choices
+    }
+    job = Job(
+        launch=config.launch,
+        overrides=by_key(as_typed(hydra.overrides.task)),
+        data=choices.get("data", ""),
+        study=study_class(config.study).name,
+        meta=choices.get("meta", ""),
+        error=UNFINISHED,
+    )
+    try:
+        with chdir(hydra.runtime.cwd):
+            claim_job_folder(folder, config)
+    except (InputError, OSError) as refusal:
+        log.error("%s", refusal)  # Its record is not to be written either.
+        return None
+    try:
+        job.save(folder)
+        # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
+        with chdir(hydra.runtime.cwd):
+            study, values, _ = open_job(config)
+            values |= {"use": choices}
+            provenance = {"config": values, "own_code": own_code(values), **surroundings()}
+            provenance["objective"] = directions(study, hydra.sweeper)
+            replace(job, provenance=provenance).save(folder)
+            with (
+                in_use(study.cache.root),
+                open_logger(values, launch_folder(hydra), _name(job)) as logger,
+            ):
+                study.check_settings()
+                study.check_data()
+                outcome = study.run(logger)
+                provenance |= _origin(study)
+                finished = replace(job, error=None, outcome=outcome, provenance=provenance)
+                finished.save(folder)
+                job = finished
+                logger.log_outcome(study, outcome, provenance)
+        return objective_value(values["objective"], outcome.metrics)
+    except Exception as failure:
+        with suppress(OSError):  # On a full disk, the job stays marked as unfinished.
+            replace(job, error=_explained(failure)).save_record(folder)
+        return None
+
+
+def _name(job: Job) -> str:
+    return " ".join(f"{key}={value}" for key, value in job.overrides.items() if key != "experiment")
+
+
+def _explained(failure: Exception) -> str:
+    if isinstance(failure, InputError):
+        return str(failure)
+    log.error("The job failed", exc_info=failure)
+    return f"{type(failure).__name__}: {failure}"
+
+
+def _origin(study: Study[Any]) -> dict[str, Any]:
+    """The device, the cache entries and the data that a finished job used."""
+    stages = study.cache.served
+    data = study.data.fingerprint(study.cache) if study.data else None
+    return {"device": study.device, "stages": stages, "data": data}
 
 
 @cache
 def surroundings() -> dict[str, Any]:
-    """Read once: a process keeps the code that it started with."""
+    """The code, packages and machine. Read once: a process keeps the code that it started with."""
     packages = {each.name: each.version for each in metadata.distributions()}
     configs = sorted(config_folder().rglob("*.yaml"))
     code = [package_digest("vidoubt"), [path.read_text("utf-8") for path in configs]]
@@ -46,77 +120,17 @@ def own_code(config: dict[str, Any]) -> dict[str, str]:
 
 
 def _checkout() -> dict[str, Any]:
-    """Both are None for an installed copy, even one inside the user's own repository."""
+    """The commit and whether it is edited. None for an installed copy, even inside a repository."""
 
     def git(*words: str) -> str:
         here = Path(__file__).parent
-        return subprocess.check_output(["git", *words], cwd=here, stderr=subprocess.PIPE, text=True)
+        return subprocess.check_output(
+            ["git", *words], cwd=here, stderr=subprocess.PIPE, encoding="utf-8"
+        )
 
     try:
-        git("ls-files", "--error-unmatch", "cli.py")
+        git("ls-files", "--error-unmatch", Path(__file__).name)
         changes = git("--no-optional-locks", "status", "--porcelain", ":/src", ":/conf")
         return {"commit": git("rev-parse", "HEAD").strip(), "is_edited": bool(changes)}
     except OSError, subprocess.CalledProcessError:
         return {"commit": None, "is_edited": None}
-
-
-log = logging.getLogger(__name__)
-
-_GROUPS = ("data", "meta", "split", "backbone", "sensor", "policy")
-
-
-def run_job(hydra_config: DictConfig) -> None:
-    """A failure is stored rather than raised, so that the sweep goes on and reports it."""
-    hydra = HydraConfig.get()
-    folder = Path(hydra.runtime.output_dir)
-    choices = {
-        group: str(each) for group, each in hydra.runtime.choices.items() if group in _GROUPS
-    }
-    job = Job(
-        launch=hydra_config.launch,
-        overrides=by_key(as_typed(hydra.overrides.task)),
-        data=choices["data"],
-        study=hydra_config.study,
-        meta=choices.get("meta", ""),
-        error=UNFINISHED,
-    )
-    try:
-        with chdir(hydra.runtime.cwd):
-            claim_job_folder(folder, hydra_config)
-    except (InputError, OSError) as refusal:
-        log.error("%s", refusal)  # Its record is not to be written either.
-        return
-    try:
-        job.save(folder)
-        config: dict[str, Any] = plain(hydra_config) | {"use": choices}
-        provenance: dict[str, Any] = {"config": config, **surroundings()}
-        replace(job, provenance=provenance).save(folder)
-        # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
-        with (
-            chdir(hydra.runtime.cwd),
-            in_use(Path(config["cache_dir"]).expanduser()),
-            open_run(config, launch_folder(hydra), _name(job)) as run,
-        ):
-            study, device = open_on_device(config)
-            provenance |= {"device": device, "own_code": own_code(config)}
-            replace(job, provenance=provenance).save(folder)
-            outcome = study.run(on_epoch=run.log_epoch)
-            provenance = provenance | study.origin()
-            finished = replace(job, error=None, outcome=outcome, provenance=provenance)
-            finished.save(folder)
-            job = finished
-            run.log_outcome(outcome, provenance)
-    except Exception as failure:
-        with suppress(OSError):  # On a full disk, the job stays marked as unfinished.
-            replace(job, error=_explained(failure)).save_record(folder)
-
-
-def _name(job: Job) -> str:
-    return " ".join(f"{key}={value}" for key, value in job.overrides.items() if key != "experiment")
-
-
-def _explained(failure: Exception) -> str:
-    if isinstance(failure, InputError):
-        return str(failure)
-    log.error("The job failed", exc_info=failure)
-    return f"{type(failure).__name__}: {failure}"

@@ -11,12 +11,11 @@ from typing import Any
 import yaml
 from omegaconf import OmegaConf
 
-from vidoubt.cli.arguments import is_within
 from vidoubt.errors import InputError
+from vidoubt.keys import flat_items, is_within
 from vidoubt.report.job import Job
 from vidoubt.report.sweep import Sweep, group_by
 from vidoubt.store.cache import digest
-from vidoubt.studies.rules import flat_items
 
 _OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then", "launch", "use")
 

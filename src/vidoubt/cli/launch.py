@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, ClassVar
 
 from hydra.core.plugins import Plugins
@@ -67,15 +66,16 @@ class Launch(Callback):
         claim_folder(config)
         check_launcher(config.hydra)
         sweep = Preflight(config)
-        for cache_dir in {job["cache_dir"] for job in sweep.jobs if type(job["cache_dir"]) is str}:
-            self._held.enter_context(in_use(Path(cache_dir).expanduser()))
+        for root in {study.cache.root for study in sweep.studies}:
+            self._held.enter_context(in_use(root))
         is_own = config.hydra.sweeper._target_ == _SWEEPER
         if is_own and sweep.intervals:
             raise InputError(
                 f"{sweep.intervals[0].input_line} needs a sweeper that draws values, such as "
                 "Optuna's. For a grid, list the values or give a range."
             )
-        Launch.planned = planned = sweep.check()
+        Launch.planned = planned = sweep.check_settings()
+        sweep.check_data()
         if is_own:
             Plugins.instance().register(Sweeper)
         elif trimmed := [

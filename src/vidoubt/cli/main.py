@@ -1,10 +1,11 @@
 """The `vidoubt` command. What takes long to import waits until a job needs it."""
 
-import pkgutil
+import io
 import re
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from pathlib import Path
 
 import hydra
 from hydra.errors import HydraException
@@ -13,12 +14,12 @@ from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS
 from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cli.arguments import by_key, quoted, readable, search_path
+from vidoubt.cli.commands import COMMANDS
 from vidoubt.cli.config import as_typed, launch_folder, list_groups
 from vidoubt.cli.launch import Launch, Refused
 from vidoubt.cores import limit_spinning
 from vidoubt.errors import InputError
 
-_COMMANDS = ("cache", "check", "report", "review")
 _SHARED_KEY = re.compile(
     r"\+*(seed|cache_dir|workers|debug|logger|trainer\.(accelerator|precision|devices|loaders)"
     r"|hydra[/.]launcher|hydra\.searchpath)[=.]"
@@ -29,7 +30,7 @@ OmegaConf.register_resolver("vidoubt.groups", list_groups, replace=True)
 
 # No whitelist can list a user's own callbacks, and a config may name any `_target_` as it is.
 @hydra.main("pkg://vidoubt.conf", "config", execution_whitelist=UNSAFE_DISABLE_EXECUTION_CHECKS)
-def _job(config: DictConfig) -> None:
+def _job(config: DictConfig) -> float | list[float] | None:
     from vidoubt.cli.job import run_job
 
     return run_job(config)
@@ -38,12 +39,14 @@ def _job(config: DictConfig) -> None:
 def main() -> None:
     command, *words = sys.argv[1:] or [""]
     limit_spinning()
+    # Last, so that `_target_=mine.Policy` finds ./mine.py and shadows nothing.
+    sys.path.append(str(Path.cwd()))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows code page has no σ.
+            stream.reconfigure(errors="backslashreplace")
     try:
-        if command in _COMMANDS:
-            run = pkgutil.resolve_name(
-                f"vidoubt.cli.{'check' if command == 'check' else 'commands'}.run_{command}"
-            )
-            sys.exit(run(list(map(readable, words)) if command == "check" else words))
+        if command in COMMANDS:
+            sys.exit(COMMANDS[command](words))
         error = _launch(sys.argv[1:])
         if not error and Launch.config and Launch.config.then:
             error = _launch(_sequel(Launch.config, _flags(sys.argv[1:])))

@@ -4,30 +4,33 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from vidoubt.cli.commands import open_console
-from vidoubt.cli.config import launch_folder
-from vidoubt.cli.dashboard import open_run
+from vidoubt.cli.config import launch_folder, study_class
+from vidoubt.cli.loggers import open_logger
 from vidoubt.errors import InputError
 from vidoubt.report.folders import read_jobs
 from vidoubt.report.job import Job
 from vidoubt.report.page import Report, write_report
 from vidoubt.report.sweep import Sweep
 from vidoubt.report.tables import to_terminal
+from vidoubt.studies.study import Study
 
 
 def summarise(config: DictConfig) -> str | None:
     """Returns what went wrong in the jobs, if anything did."""
     folder = launch_folder(config.hydra)
-    jobs = read_jobs(folder, config.launch)
+    study = study_class(config.study)
+    jobs = read_jobs(folder, lambda _: study.outcome, config.launch)
     if not any(job.outcome for job in jobs):
         return failures(jobs)
     rebuild = f"vidoubt report {shlex.quote(str(folder))}"
     try:
-        report = publish(config.name, jobs, folder)
+        report = publish(config.name, jobs, folder, study)
     except OSError as error:
         raise InputError(
             f"The report could not be written: {error}. The finished jobs are kept. Once there is "
@@ -40,13 +43,13 @@ def summarise(config: DictConfig) -> str | None:
         # The launch's own config lacks the swept keys, which the logger's may interpolate.
         logger = next(job.provenance["config"]["logger"] for job in jobs if job.provenance)
         about |= {"logger": logger, "swept": Sweep(config.name, jobs).swept}
-        with open_run(about, folder, "summary") as run:
-            run.log_report(report)
+        with open_logger(about, folder, "summary") as summary:
+            summary.log_report(report)
     return failures(jobs)
 
 
-def publish(name: str, jobs: Sequence[Job], folder: Path) -> Report:
-    report = write_report(name, jobs, folder)
+def publish(name: str, jobs: Sequence[Job], folder: Path, study: type[Study[Any]]) -> Report:
+    report = write_report(name, jobs, folder, study.report)
     _print(report)
     return report
 

@@ -12,10 +12,11 @@ from hydra.plugins import sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from vidoubt.cli.arguments import by_key, is_within, sweep_options
+from vidoubt.cli.arguments import by_key, sweep_options
 from vidoubt.cli.config import launch_folder
 from vidoubt.cli.launch import Launch
 from vidoubt.cli.launchers import is_queue, jobs_at_once
+from vidoubt.keys import is_within
 from vidoubt.report.folders import ended_jobs, write_plan
 
 log = logging.getLogger(__name__)

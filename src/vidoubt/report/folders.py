@@ -10,7 +10,7 @@ from typing import Any, get_args
 from zipfile import BadZipFile
 
 from vidoubt.errors import InputError
-from vidoubt.report.job import RECORD, UNFINISHED, Job
+from vidoubt.report.job import RECORD, UNFINISHED, Job, OutcomeOf
 from vidoubt.report.tables import TableName
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record_if_any, write_record
@@ -102,7 +102,7 @@ def write_plan(folder: Path, launch: str, jobs: Sequence[Mapping[str, str]]) -> 
     write_record(folder / PLAN, {"launch": launch, "jobs": jobs})
 
 
-def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
+def read_jobs(folder: Path, outcome_of: OutcomeOf, launch: str | None = None) -> list[Job]:
     """A folder may hold several launches. The default is its latest."""
     records = _job_records(folder)
     launches = {job: record["launch"] for job, record in records.items()}
@@ -117,7 +117,8 @@ def read_jobs(folder: Path, launch: str | None = None) -> list[Job]:
         hint = f" Earlier launches are in {folder / EARLIER}." * (folder / EARLIER).is_dir()
         raise InputError(f"No job has left a result in {folder}.{hint}")
     jobs = [
-        _read(job, records[job]) for job in sorted(own, key=lambda job: (len(job.name), job.name))
+        _read(job, records[job], outcome_of)
+        for job in sorted(own, key=lambda job: (len(job.name), job.name))
     ]
     planned = plan["jobs"] if plan.get("launch") == launch else []
     missing = Counter(tuple(overrides.items()) for overrides in planned)
@@ -154,10 +155,10 @@ def _job_records(folder: Path) -> dict[Path, dict[str, Any]]:
     return {job: record for job, record in records.items() if "launch" in record}
 
 
-def _read(folder: Path, record: dict[str, Any]) -> Job:
+def _read(folder: Path, record: dict[str, Any], outcome_of: OutcomeOf) -> Job:
     """One damaged job should not cost the others their report."""
     try:
-        return Job.load(folder)
+        return Job.load(folder, outcome_of)
     except (OSError, ValueError, EOFError, BadZipFile) as error:
         job = Job(**record, folder=folder)
         return replace(job, error=f"Its files in {folder} cannot be read: {error}")

@@ -1,7 +1,6 @@
 """What a job leaves in its folder: all that a report needs, with no tie to the cache."""
 
-import pkgutil
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,11 +20,6 @@ _FILES = (
     *("tubes.parquet", "stills.parquet", RECORD),
 )
 _RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
-_OUTCOMES = {
-    "segment_quality": "vidoubt.studies.segment_quality.outcome.SegmentOutcome",
-    "feedback": "vidoubt.studies.feedback.outcome.FeedbackOutcome",
-    "action_feedback": "vidoubt.studies.feedback.outcome.ActionOutcome",
-}
 
 
 def job_files(folder: Path) -> list[Path]:
@@ -38,21 +32,27 @@ def job_files(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome(ABC):
+class Outcome:
+    """What a study's `run` returns. A subclass stores more than the scores."""
+
     metrics: Metrics
-    checkpoint: str | None
+    checkpoint: str | None = None
 
     @property
     def checkpoints(self) -> list[str]:
         return [self.checkpoint] if self.checkpoint else []
 
-    @abstractmethod
     def save(self, folder: Path) -> None:
         """Writes `metrics.json` last."""
+        write_record(folder / "metrics.json", self.metrics)
 
     @classmethod
-    @abstractmethod
-    def load(cls, folder: Path) -> Self: ...
+    def load(cls, folder: Path) -> Self:
+        return cls(metrics=read_record(folder / "metrics.json"))
+
+
+OutcomeOf = Callable[[str], type[Outcome]]
+"""Gives the kind of outcome that a study of this name leaves."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +83,13 @@ class Job:
         write_record(folder / RECORD, {name: getattr(self, name) for name in _RECORDED})
 
     @classmethod
-    def load(cls, folder: Path) -> Job:
+    def load(cls, folder: Path, outcome_of: OutcomeOf) -> Job:
         job = cls(**read_record(folder / RECORD), folder=folder)
         if not (folder / "metrics.json").exists():
             return job
         provenance = folder / "provenance.json"
         return replace(
             job,
-            outcome=pkgutil.resolve_name(_OUTCOMES[job.study]).load(folder),
+            outcome=outcome_of(job.study).load(folder),
             provenance=read_record(provenance) if provenance.exists() else None,
         )

@@ -1,8 +1,7 @@
 """Write a sweep's tables and its self-contained HTML page."""
 
 import base64
-import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,27 +33,22 @@ class Content:
     variables: dict[str, Any]
 
 
-_COMPOSERS = {
-    "segment_quality": "vidoubt.studies.segment_quality.report.compose",
-    "feedback": "vidoubt.studies.feedback.report.compose",
-    "action_feedback": "vidoubt.studies.feedback.report.compose_actions",
-}
-
-
 class Report(NamedTuple):
     path: Path
     results: pd.DataFrame
     content: Content
 
 
-def write_report(name: str, jobs: Sequence[Job], folder: Path) -> Report:
+def write_report(
+    name: str, jobs: Sequence[Job], folder: Path, compose: Callable[[str, Sequence[Job]], Content]
+) -> Report:
     """The jobs are of one study, and at least one has an outcome."""
     results = pd.DataFrame(
         {**job.overrides, **(job.outcome.metrics if job.outcome else {"error": job.error})}
         for job in jobs
     )
     with matplotlib.rc_context(STYLE):
-        content: Content = pkgutil.resolve_name(_COMPOSERS[jobs[0].study])(name, jobs)
+        content = compose(name, jobs)
     tables = table_files(table.name for table in content.tables)
     with replacing_report(folder, [RESULTS, *tables, PAGE]) as workplace:
         write_csv(results, workplace / RESULTS)

@@ -2,14 +2,13 @@
 
 import json
 import logging
-import pkgutil
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, Protocol, runtime_checkable
 
 from filelock import FileLock, Timeout
 
@@ -19,71 +18,111 @@ from vidoubt.store.source import edited_files, find_code, is_ours
 
 log = logging.getLogger(__name__)
 
+type Stage[**Arguments] = Callable[Concatenate[Path, Arguments], None]
+"""A module-level function that writes its results into the folder it is given first."""
+
 _SILENT_WAIT = 10
 
 
-@dataclass(frozen=True)
-class Artifact:
-    """A finished stage's folder, or one file, and a digest of its content.
+@runtime_checkable
+class Keyed(Protocol):
+    """A stage's argument that is neither plain data nor a path."""
 
-    Later stages are keyed by the digest, so a rebuild with the same outcome spares them.
-    """
+    def cache_key(self) -> Any:
+        """Return the plain data and paths that identify it."""
 
-    path: Path
-    digest: str
 
-    @classmethod
-    def of_file(cls, path: Path) -> Artifact:
-        return cls(path, entries.file_digest(path))
+def unkeyed[Function: Callable[..., None]](*names: str) -> Callable[[Function], Function]:
+    """Mark the arguments of a stage that cannot change its result, such as a logger."""
 
-    def file(self, name: str) -> Artifact:
-        """One file of a stage's folder."""
-        return Artifact(self.path / name, entries.read_manifest(self.path)[name]["digest"])
+    def mark(stage: Function) -> Function:
+        vars(stage)["unkeyed"] = names
+        return stage
+
+    return mark
 
 
 class StageCache:
+    """Runs stages, and keeps their results under `root`.
+
+    A result's key covers the stage's arguments, the source of its module with all that it imports,
+    the code behind any `_target_` among the arguments, and the versions of numerical libraries.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> def greet(folder: Path, *, name: str) -> None:
+        ...     print("running")
+        ...     (folder / "greeting.txt").write_text(f"Hello, {name}", "utf-8")
+        >>> with TemporaryDirectory() as root:
+        ...     for _ in range(2):
+        ...         folder = StageCache(Path(root)).run(greet, name="Ada")
+        ...     (folder / "greeting.txt").read_text("utf-8")
+        running
+        'Hello, Ada'
+    """
+
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
-        self.served: dict[str, str] = {}
+        self._manifests: dict[Path, entries.Manifest] = {}
+
+    @property
+    def served(self) -> dict[str, str]:
         """The digest of each entry that was asked for, by its place under the root."""
+        return {
+            folder.relative_to(self.root).as_posix(): digest(manifest)
+            for folder, manifest in self._manifests.items()
+        }
 
-    def get(
-        self,
-        builder: str,
-        arguments: Mapping[str, Any],
-        *,
-        files: Iterable[Path] = (),
-        unkeyed: Mapping[str, Any] | None = None,
-    ) -> Artifact:
-        """The folder that `builder(folder, **arguments, **unkeyed)` fills, built if need be.
+    def run[**Arguments](
+        self, stage: Stage[Arguments], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Path:
+        """Return the folder that `stage(folder, *args, **kwargs)` fills, running it if need be.
 
-        `builder` is a function's dotted name, imported only to build. `arguments` hold plain
-        data and artifacts, which the builder receives as paths. `files` are the data files that
-        it reads, besides those that a user's `_target_` names. `unkeyed` arguments add to the
-        others or replace them, and must not change the result.
+        The arguments are plain data, `Keyed` objects and paths. A file or another stage's folder
+        counts by its content, so a stage that is rebuilt with the same result spares later ones.
         """
+        skipped = vars(stage).get("unkeyed", ())
+        arguments = self._plain([args, {k: v for k, v in kwargs.items() if k not in skipped}])
         targets = list(find_targets(arguments))
-        code = find_code([builder, *(str(each["_target_"]) for each in targets)])
+        code = find_code([stage.__module__, *(str(each["_target_"]) for each in targets)])
         foreign = [each for each in targets if not is_ours(str(each["_target_"]))]
         named = [file for path in named_paths(foreign) for file in self._files_at(path)]
-        key = digest([arguments, code, list(map(_stamp, [*files, *named]))])
-        place = f"{builder.rpartition('.')[2]}/{key[: entries.KEY_LENGTH]}"
+        key = digest([stage.__module__, arguments, code, stamp(named)])
 
         def build(workplace: Path) -> None:
-            function = pkgutil.resolve_name(builder)
             if edited := next(edited_files(code), None):
                 raise InputError(f"{edited} was edited while this ran. Start it again.")
-            given = {
-                name: value.path if isinstance(value, Artifact) else value
-                for name, value in arguments.items()
-            }
-            function(workplace, **given | dict(unkeyed or {}))
+            stage(workplace, *args, **kwargs)
 
-        folder = self.root / place
+        folder = self.root / stage.__name__ / key[: entries.KEY_LENGTH]
         if (manifest := entries.open_entry(folder)) is None:
             manifest = _build_once(folder, build)
-        self.served[place] = digest(manifest)
-        return Artifact(folder, self.served[place])
+        self._manifests[folder] = manifest
+        return folder
+
+    def _plain(self, value: Any) -> Any:
+        """As JSON data, with a digest in place of each path."""
+        match value:
+            case None | str() | int() | float():
+                return value
+            case Keyed():
+                return self._plain(value.cache_key())
+            case Path():
+                return self._path_digest(value)
+            case Mapping():
+                return {name: self._plain(each) for name, each in value.items()}
+            case list() | tuple():
+                return list(map(self._plain, value))
+        raise TypeError(f"A stage takes plain data and paths, not a {type(value).__name__}.")
+
+    def _path_digest(self, path: Path) -> str:
+        if path in self._manifests:
+            return digest(self._manifests[path])
+        if path.name in self._manifests.get(path.parent, ()):
+            return self._manifests[path.parent][path.name]["digest"]
+        if path.is_dir():
+            return stamp(self._files_at(path))
+        return _content_digest(path, stamp([path]))
 
     def _files_at(self, path: Path) -> list[Path]:
         """The file itself, or those in a folder. One that holds the cache would never rest."""
@@ -94,8 +133,22 @@ class StageCache:
 
 
 def digest(value: Any) -> str:
-    text = json.dumps(value, sort_keys=True, default=lambda artifact: artifact.digest)
-    return sha256(text.encode()).hexdigest()
+    """The SHA-256 of JSON data."""
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def stamp(files: Iterable[Path]) -> str:
+    """A digest of the files' places, sizes and times, which is cheaper than one of their content.
+
+    The change time catches a rewrite that keeps the size and restores the modification time.
+    """
+    found = ((str(path.absolute()), path.stat()) for path in files)
+    return digest([(name, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for name, at in found])
+
+
+@cache
+def _content_digest(path: Path, _stamp: str) -> str:
+    return entries.file_digest(path)
 
 
 def find_targets(value: Any) -> Iterator[Mapping[str, Any]]:
@@ -152,9 +205,3 @@ def _locked(folder: Path) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
-
-
-def _stamp(path: Path) -> tuple[str, int, int, int]:
-    """The change time catches a rewrite that keeps the size and restores the modification time."""
-    status = path.stat()
-    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,70 +1,162 @@
-"""The data set that a config describes."""
+"""The dataset that a config describes, and what identifies it in cache keys and provenance."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, is_dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
 
-from vidoubt.data.records import Dropped, Video, without
+import numpy as np
+import pandas as pd
+
+from vidoubt.arrays import to_numpy
+from vidoubt.data.footage.records import CameraVideo
+from vidoubt.data.records import Dropped, Prediction, Video, without
 from vidoubt.errors import InputError
-from vidoubt.store.cache import digest
-from vidoubt.store.source import is_ours
+from vidoubt.progress import progress
+from vidoubt.store.cache import StageCache, digest, stamp
+from vidoubt.store.entries import file_digest
+from vidoubt.store.formats import read_record, write_record
+from vidoubt.store.source import find_code, is_ours
 from vidoubt.studies.building import build
-from vidoubt.studies.content import content_digest
+from vidoubt.studies.config import Idle, Node
 
-_DIGESTS: dict[str, str | None] = {}
+_READ_BY_LISTS = (".read_camel", ".read_mot")
+_VERSIONS: dict[str, tuple[str, str | None]] = {}
 
 
 @dataclass(frozen=True)
-class DataContent:
-    """Stands in a stage's key for all that a user's reader returns, if it lists no `files`."""
+class DataSource:
+    """A dataset as a stage's argument. Its key changes whenever its files or its reader do."""
 
-    launch: str
-    """The data is read once a launch, and only when a key is needed."""
-    arguments: dict[str, Any]
-    """Of `open_data`."""
+    node: Node
+    videos: int | None = None
+    """Use only this many of each split."""
+    frames: int | None = None
+    """Use only this many of each video."""
+    launch: str = ""
+    """The files are looked at once a launch."""
+    dropped: Dropped | None = None
+
+    def open(self, *kinds: type) -> Any:
+        """Call the reader, which must return one of the `kinds` if any are given."""
+
+        def first[Frame](whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
+            return [video.part(0, self.frames) for video in whole[: self.videos]]
+
+        found = build(self.node, "data")
+        if not hasattr(found, "videos"):
+            raise InputError(
+                f"data._target_: {self.node['_target_']} must return a LabelSet, SoftmaxSet or "
+                f"CameraSet, not a {type(found).__name__}."
+            )
+        if kinds and not isinstance(found, kinds):
+            raise InputError(
+                "This data= belongs to another study. Segment quality reads labels or softmax "
+                "(data=scenes), and the feedback imager camera video (data=paired_scenes)."
+            )
+        if not isinstance(found.videos, Mapping):
+            return replace(found, videos=first(found.videos))
+        gone = self.dropped or {}
+        kept = {name: without(first(each), gone.get(name)) for name, each in found.videos.items()}
+        return replace(found, videos=kept)
+
+    def without(self, dropped: Dropped) -> Self:
+        """The same data, less these frames."""
+        return replace(self, dropped=dropped)
+
+    def idle_keys(self) -> list[Idle]:
+        reader, sequences = self.node["_target_"], self.node.get("sequences")
+        is_listed = reader.endswith(_READ_BY_LISTS) and isinstance(sequences, Mapping)
+        return [
+            Idle(".footage.generated." in reader, "compare_frames", "with generated videos"),
+            Idle(is_listed, "data.shares", "as data.sequences gives the splits"),
+        ]
+
+    def cache_key(self) -> Any:
+        return [self.node, self.videos, self.frames, self.dropped, self._version]
+
+    def fingerprint(self, cache: StageCache) -> dict[str, Any]:
+        """What a job's provenance says of its data. A copy elsewhere has the same."""
+        kind, version = self._version
+        if kind == "frames":
+            return {"fingerprint": version, "of": kind}
+        if kind == "generator":
+            code = find_code([self.node["_target_"]]).sources
+            return {"fingerprint": digest([self.node, code]), "of": kind}
+        return read_record(cache.run(fingerprint_data, data=self) / "data.json")
 
     @property
-    def digest(self) -> str | None:
-        key = digest([self.launch, self.arguments])
-        if key not in _DIGESTS:
-            data = open_data(**self.arguments)
-            _DIGESTS[key] = None if data.files else content_digest(data)
-        return _DIGESTS[key]
+    def _version(self) -> tuple[str, str | None]:
+        """What tells whether the data has changed, and its digest."""
+        whole = replace(self, dropped=None)
+        if (key := repr(whole)) not in _VERSIONS or not self.launch:
+            dataset = whole.open()
+            if dataset.files:
+                _VERSIONS[key] = "files", stamp(dataset.files)
+            elif is_ours(self.node["_target_"]):
+                _VERSIONS[key] = "generator", None
+            else:
+                _VERSIONS[key] = "frames", content_digest(dataset)
+        return _VERSIONS[key]
 
 
-def open_data(
-    data: dict[str, Any],
-    videos: int | None,
-    frames: int | None,
-    content: DataContent | None = None,
-    kinds: tuple[type, ...] = (),
-    dropped: Dropped | None = None,
-) -> Any:
-    """A data set of one of the `kinds`, cut to its first `videos` and their first `frames`.
-
-    `content` serves only the cache.
-    """
-
-    def first[Frame](whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
-        return [video.part(0, frames) for video in whole[:videos]]
-
-    found = build(data)
-    if kinds and type(found) not in kinds:
-        raise InputError(
-            "This data= belongs to another study. Segment quality reads labels or softmax, such as "
-            "data=scenes; the feedback imager reads camera video, such as data=paired_scenes."
-        )
-    if isinstance(found.videos, Mapping):
-        gone = dropped or {}
-        kept = {role: without(first(each), gone.get(role)) for role, each in found.videos.items()}
-        return replace(found, videos=kept)
-    return replace(found, videos=first(found.videos))
+def fingerprint_data(folder: Path, *, data: DataSource) -> None:
+    """Stage: digest the dataset's files. A quick try with `limit` does not wait to read them."""
+    is_quick = bool(data.videos or data.frames)
+    paths = sorted({path.absolute() for path in data.open().files})
+    root = os.path.commonpath([path.parent for path in paths])
+    described = [
+        (path.relative_to(root).as_posix(), path.stat().st_size, is_quick or file_digest(path))
+        for path in progress(paths, "Fingerprinting the data", len(paths))
+    ]
+    record = {
+        "fingerprint": digest(described),
+        "of": "names and sizes" if is_quick else "names and content",
+        "files": len(paths),
+        "bytes": sum(size for _, size, _ in described),
+    }
+    write_record(folder / "data.json", record)
 
 
-def data_arguments(config: dict[str, Any]) -> dict[str, Any]:
-    """What `open_data` takes. Our own readers list their files, or generate from a seed."""
-    limit = config["limit"]
-    arguments = {"data": config["data"], "videos": limit["videos"], "frames": limit["frames"]}
-    if is_ours(config["data"]["_target_"]):
-        return arguments
-    return arguments | {"content": DataContent(config["launch"], arguments)}
+def content_digest(dataset: Any) -> str:
+    """Digest all that a dataset without files holds. Frames are read one at a time."""
+    return digest(_plain(dataset))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON data, with a digest for each array."""
+    match value:
+        case None | str() | int() | float():
+            return value
+        case Video():
+            numbers = progress(value.numbers, f"Fingerprinting {value.name}", len(value.numbers))
+            frames = [_plain(value.read(number)) for number in numbers]
+            return [_fields(value), frames, _annotations(value)]
+        case Prediction():  # Its source is a path, which a copy elsewhere would not share.
+            return _fields(value) | {"source": None}
+        case Mapping():
+            return [(str(key), _plain(each)) for key, each in value.items()]
+        case pd.DataFrame():
+            return value.to_csv(index=False)
+        case Sequence():
+            return list(map(_plain, value))
+        case _ if is_dataclass(value):
+            return _fields(value)
+    array = to_numpy(value)
+    if array.dtype.hasobject:
+        return repr(array.tolist())
+    return [str(array.dtype), array.shape, sha256(np.ascontiguousarray(array)).hexdigest()]
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: _plain(value) for name, value in values.items() if not callable(value)}
+
+
+def _annotations(video: Video[Any]) -> list[Any]:
+    if not isinstance(video, CameraVideo):
+        return []
+    flows = (flow for run in video.runs() for flow in video.flows(run))
+    return [_plain(video.targets), *map(_plain, flows)]

@@ -20,6 +20,7 @@ from torch.multiprocessing.spawn import start_processes
 from vidoubt.cores import TRAINING_THREADS, spawn_context, training_threads
 from vidoubt.errors import InputError
 from vidoubt.models.hardware import check_devices
+from vidoubt.store.cache import unkeyed
 from vidoubt.training.callbacks import Epoch
 
 Stage = Callable[..., None]
@@ -28,6 +29,7 @@ _POLL_SECONDS = 0.2
 
 
 def on_each_device(stage: Stage) -> Stage:
+    @unkeyed("on_epoch")
     @wraps(stage)
     def run(folder: Path, *, on_epoch: Callable[[Epoch], None], **arguments: Any) -> None:
         trainer = arguments["trainer"]

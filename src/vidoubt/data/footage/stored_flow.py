@@ -15,7 +15,7 @@ from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
 
 
-def with_stored_flow(footage: CameraSet, folder: str | None, roles: Sequence[str]) -> CameraSet:
+def with_stored_flow(footage: CameraSet, folder: Path | None, roles: Sequence[str]) -> CameraSet:
     """For every video of `roles`: a network must not learn one kind of flow and meet another."""
     if folder is None:
         return footage

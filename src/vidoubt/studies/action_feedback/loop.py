@@ -21,7 +21,7 @@ from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.store.formats import TableWriter, write_record, write_table
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.playing import Camera
 
 _STILLS = 5
@@ -30,10 +30,10 @@ _STILLS = 5
 def close_action_loop(
     folder: Path,
     *,
-    dataset: dict[str, Any],
+    data: DataSource,
     rgb: Path | None = None,
     flow: Path | None = None,
-    flow_folder: str | None,
+    flow_folder: Path | None,
     observer: dict[str, Any],
     suppression: dict[str, Any],
     tubelet_iou: float,
@@ -41,7 +41,7 @@ def close_action_loop(
     **settings: Any,
 ) -> None:
     """`rgb` and `flow` are the streams' checkpoints."""
-    videos = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"]).videos["held_out"]
+    videos = with_stored_flow(data.open(), flow_folder, ["held_out"]).videos["held_out"]
     detectors = [ActionDetector.load(path) for path in (rgb, flow) if path]
     limits = NMS(**suppression)
     observe = ActionObserver(*detectors, suppression=limits, **observer)

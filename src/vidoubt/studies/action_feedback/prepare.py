@@ -5,13 +5,12 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.footage.stored_flow import with_stored_flow
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.prepare import write_prepared
 
 _STRETCH = 32
@@ -19,9 +18,9 @@ _SHARES = {"train": 1, "validation": 0.1}
 
 
 def prepare_clips(
-    folder: Path, *, dataset: dict[str, Any], stored_frames: int, flow_folder: str | None
+    folder: Path, *, data: DataSource, stored_frames: int, flow_folder: Path | None
 ) -> None:
-    footage = with_stored_flow(open_data(**dataset), flow_folder, list(_SHARES))
+    footage = with_stored_flow(data.open(), flow_folder, list(_SHARES))
     videos = {
         role: thinned(footage.videos[role], _SHARES[role] * stored_frames) for role in _SHARES
     }
@@ -41,8 +40,8 @@ def thinned(videos: Sequence[CameraVideo], most: float) -> list[CameraVideo]:
     return kept
 
 
-def try_stored_flow(folder: Path, *, dataset: dict[str, Any], flow_folder: str) -> None:
-    footage = with_stored_flow(open_data(**dataset), flow_folder, ["held_out"])
+def try_stored_flow(folder: Path, *, data: DataSource, flow_folder: Path) -> None:
+    footage = with_stored_flow(data.open(), flow_folder, ["held_out"])
     for video in footage.videos["held_out"]:
         for numbers in video.runs():
             deque(video.flows(numbers), maxlen=0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,14 @@ from vidoubt.data.labels import fingerprint
 from vidoubt.data.leaks import with_places
 from vidoubt.progress import progress
 from vidoubt.store.formats import read_table, write_table
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 
 _TRUTH = {"time" if name == "frame" else name: kind for name, kind in TARGET_COLUMNS.items()}
 
 
-def read_held_out(folder: Path, *, dataset: dict[str, Any], places: Path) -> None:
+def read_held_out(folder: Path, *, data: DataSource, places: Path) -> None:
     """Tables meet at `time`, a frame's place among all frames. A `run` has no gap."""
-    footage: CameraSet = open_data(**dataset)
+    footage: CameraSet = data.open()
     runs = [(video, numbers) for video in footage.videos["held_out"] for numbers in video.runs()]
     frames, truths, track_truths, start = [], [], [], 0
     for run, (video, numbers) in enumerate(progress(runs, "Checking videos", len(runs))):

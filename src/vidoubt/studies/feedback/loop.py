@@ -9,7 +9,7 @@ from vidoubt.camera.loop import Step
 from vidoubt.camera.quality import WithQuality, load_quality
 from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.errors import InputError
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.observing import open_observer, restarted, signature
 from vidoubt.studies.feedback.playing import Camera
 
@@ -17,7 +17,7 @@ from vidoubt.studies.feedback.playing import Camera
 def close_loop(
     folder: Path,
     *,
-    dataset: dict[str, Any],
+    data: DataSource,
     detector: Path | dict[str, Any],
     observer: dict[str, Any],
     suppression: dict[str, Any],
@@ -36,4 +36,4 @@ def close_loop(
         fresh = restarted(observe)
         return camera.steer(shots, WithQuality(fresh, model) if model else fresh, video.fps)
 
-    camera.play(folder, open_data(**dataset).videos["held_out"], loop)
+    camera.play(folder, data.open().videos["held_out"], loop)

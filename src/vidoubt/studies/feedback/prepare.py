@@ -4,18 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from vidoubt.data.archive import write_camera_archive
 from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 
 
 def prepare_footage(
-    folder: Path, *, dataset: dict[str, Any], frame_step: int, validation_frames: int
+    folder: Path, *, data: DataSource, frame_step: int, validation_frames: int
 ) -> None:
-    footage: CameraSet = open_data(**dataset)
+    footage: CameraSet = data.open()
 
     def thinned(role: str, step: int) -> list[CameraVideo]:
         return [replace(video, numbers=video.numbers[::step]) for video in footage.videos[role]]

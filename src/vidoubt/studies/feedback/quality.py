@@ -27,7 +27,7 @@ from vidoubt.meta.splits import inner_gap
 from vidoubt.progress import progress
 from vidoubt.scores.detection import matched_iou
 from vidoubt.studies.building import build
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.held_out import run_truth
 from vidoubt.studies.feedback.judging import data_labels
 from vidoubt.studies.feedback.observing import open_observer, restarted, signature
@@ -44,7 +44,7 @@ def try_quality(folder: Path, *, quality: Path) -> None:
 def fit_quality(
     folder: Path,
     *,
-    dataset: dict[str, Any],
+    data: DataSource,
     sensor: dict[str, Any],
     noise: float,
     regions: dict[str, Any],
@@ -55,7 +55,7 @@ def fit_quality(
     **observing: Any,
 ) -> None:
     """Each video gives an equal share of `frames`, the last quarter of which calibrates."""
-    footage: CameraSet = open_data(**dataset)
+    footage: CameraSet = data.open()
     observe, classes = open_observer(**observing)
     own_label = data_labels(classes, footage.classes)
 

@@ -1,100 +1,127 @@
 """The feedback imager with the SSD, or with the user's own detector."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from vidoubt.errors import InputError
 from vidoubt.models.placement import DETECTOR_PLACEMENTS, check_uncertainty
-from vidoubt.store.cache import Artifact
+from vidoubt.report.job import Job
 from vidoubt.store.formats import read_record, read_table
-from vidoubt.studies.feedback.borders import dataset_apart
+from vidoubt.studies.checks import check_meta, check_part
 from vidoubt.studies.feedback.chain import LoopStudy
-from vidoubt.studies.feedback.detector import DetectorSource, Recipe
+from vidoubt.studies.feedback.config import FeedbackConfig
+from vidoubt.studies.feedback.loop import close_loop
+from vidoubt.studies.feedback.network import DetectorSource, ssd_source
+from vidoubt.studies.feedback.observing import describe_own
 from vidoubt.studies.feedback.outcome import FeedbackOutcome
-from vidoubt.studies.feedback.settings import check_settings
-from vidoubt.studies.networks import EpochLogger
-from vidoubt.studies.settings import given_file
+from vidoubt.studies.feedback.prepare import prepare_footage
+from vidoubt.studies.feedback.quality import fit_quality, try_quality
+from vidoubt.studies.feedback.score import score_loop
+from vidoubt.studies.logger import JobLogger
+from vidoubt.studies.training import given_file
+
+if TYPE_CHECKING:
+    from vidoubt.report.page import Content
 
 
-class Feedback(LoopStudy):
-    def __init__(self, config: dict[str, Any]) -> None:
-        check_settings(config)
-        super().__init__(config)
-        self._given_quality = given_file("quality.file", config["quality"]["file"])
-        self._is_learned = config["policy"]["name"] == "learned"
-        validation = self._data.videos["validation"]
+class Feedback(LoopStudy[FeedbackConfig]):
+    name = "feedback"
+    schema = FeedbackConfig
+    outcome = FeedbackOutcome
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        config = self.config
+        if config.detector is not None:
+            if config.checkpoint:
+                raise InputError("detector takes the place of checkpoint. Give one of the two.")
+            self.cache.run(check_part, node=config.detector, key="detector", supplied=[])
+        if config.policy["name"] == "learned":  # Or a wrong key would show only after training.
+            self.cache.run(check_meta, key="quality.meta", meta=config.quality["meta"])
+
+    def check_data(self) -> None:
+        super().check_data()
+        validation = self._dataset.videos["validation"]
         is_learnable = validation and all(video.read_targets for video in validation)
-        if self._is_learned and not (self._given_quality or is_learnable):
+        if self._learns_quality and not is_learnable:
             raise InputError(
                 "policy=learned learns from labelled validation videos, and data has none. Give "
                 "quality.file=FILE from an earlier job, or use policy=confidence."
             )
 
-    def check_files(self) -> None:
-        super().check_files()
-        if self._config["detector"]:
-            self._own_model()
+    def prepare(self) -> None:
+        super().prepare()
+        if self.config.detector:
+            self._own_model(self.config.detector)
         if self._given_quality:
-            self._cache.get(f"{__package__}.quality.try_quality", {"quality": self._given_quality})
+            self.cache.run(try_quality, quality=self._given_quality)
 
-    def run(self, on_epoch: EpochLogger) -> FeedbackOutcome:
-        checkpoint, watching = None, self._watching("merge", "cluster_iou")
-        if self._detectors:
-            checkpoint, model = self._trained(self._detectors[0], on_epoch)
-            watching["detector"] = checkpoint
+    def run(self, logger: JobLogger) -> FeedbackOutcome:
+        config, checkpoint = self.config, None
+        watching = self._watching(merge=config.merge, cluster_iou=config.cluster_iou)
+        if config.detector:
+            model = self._own_model(config.detector)
+            watching |= {"detector": config.detector, "observer": {}}
         else:
-            model = self._own_model()
-            watching |= {"detector": self._config["detector"], "observer": {}}
+            checkpoint, model = self._trained(self._detectors[0], logger)
+            watching["detector"] = checkpoint
         quality = self._quality(watching)
-        loop = self._cache.get(
-            f"{__package__}.loop.close_loop",
-            watching | self._steering() | {"quality": quality},
-            files=self._data.files,
-        )
-        stage = f"{__package__}.score.score_loop"
-        scored = self._score(stage, loop, model["classes"], model["threshold"])
+        loop = self.cache.run(close_loop, **watching, **self._steering(), quality=quality)
+        scored = self._score(score_loop, loop, model["classes"], model["threshold"])
         return FeedbackOutcome(
-            checkpoint=str(checkpoint.path) if checkpoint else None,
-            quality=quality.path if quality else None,
+            checkpoint=str(checkpoint) if checkpoint else None,
+            quality=quality,
             tracks=read_table(scored / "tracks.parquet"),
             **self._findings(loop, scored),
         )
 
-    def _quality(self, watching: dict[str, Any]) -> Artifact | None:
-        if self._given_quality or not self._is_learned:
-            return self._given_quality
-        config = self._config
-        learning = {key: config["quality"][key] for key in ("frames", "meta")}
-        learning["dataset"] = dataset_apart(config, self._content)
-        return self._cache.get(
-            f"{__package__}.quality.fit_quality",
-            watching | learning | {"min_iou": config["host"]["min_iou"]},
-            files=self._data.files,
-        ).file("quality.npz")
+    @classmethod
+    def report(cls, name: str, jobs: Sequence[Job]) -> Content:
+        from vidoubt.studies.feedback.report import compose
 
-    def _own_model(self) -> dict[str, Any]:
-        arguments = {"detector": self._config["detector"]}
-        stage = f"{__package__}.observing.describe_own"
-        described = self._cache.get(stage, arguments)
-        model = read_record(described.path / "model.json")
-        self._check_suits(self._held_out.path, model)
+        return compose(name, jobs)
+
+    @cached_property
+    def _given_quality(self) -> Path | None:
+        return given_file("quality.file", self.config.quality["file"])
+
+    @property
+    def _learns_quality(self) -> bool:
+        return not self._given_quality and self.config.policy["name"] == "learned"
+
+    def _quality(self, watching: dict[str, Any]) -> Path | None:
+        if not self._learns_quality:
+            return self._given_quality
+        config, watching = self.config, watching | {"data": self._data_apart}
+        fitted = self.cache.run(
+            fit_quality,
+            **watching,
+            frames=config.quality["frames"],
+            meta=config.quality["meta"],
+            min_iou=config.host["min_iou"],
+        )
+        return fitted / "quality.npz"
+
+    def _own_model(self, detector: dict[str, Any]) -> dict[str, Any]:
+        model = read_record(self.cache.run(describe_own, detector=detector) / "model.json")
+        self._check_suits(self._held_out, model)
         return model
 
     def _open_detectors(self) -> list[DetectorSource]:
-        if (config := self._config)["detector"]:
+        if (config := self.config).detector:
             return []
-        recipe = Recipe(
-            prepare=f"{__package__}.prepare.prepare_footage",
-            train=f"{__package__}.train.train_detector",
-            describe=f"{__package__}.given.describe_detector",
-            preparation={
-                key: config["trainer"][key] for key in ("frame_step", "validation_frames")
-            },
-            model=config["model"],
-            files=self._data.files,
-        )
-        given = given_file("checkpoint", config["checkpoint"])
-        source = DetectorSource(config, self._data, self._cache, recipe, given)
-        check_uncertainty(
-            DETECTOR_PLACEMENTS, config["uncertainty"], config["dropout"], source.model
-        )
+        source = ssd_source(config, self.cache, self._dataset, self._training_frames)
+        check_uncertainty(DETECTOR_PLACEMENTS, config.method, config.dropout, source.model)
         return [source]
+
+    def _training_frames(self) -> Path:
+        trainer = self.config.trainer
+        prepared = self.cache.run(
+            prepare_footage,
+            data=self._data_apart,
+            frame_step=trainer["frame_step"],
+            validation_frames=trainer["validation_frames"],
+        )
+        return prepared / "frames.h5"

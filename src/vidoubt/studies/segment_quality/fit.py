@@ -6,11 +6,13 @@ from typing import Any
 from vidoubt.meta.evaluation import evaluate
 from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.scores.resampling import flatten
+from vidoubt.store.cache import unkeyed
 from vidoubt.store.formats import write_record, write_table
 from vidoubt.studies.building import build
 from vidoubt.studies.segment_quality.rows import read_examples
 
 
+@unkeyed("workers")
 def fit_meta(
     folder: Path,
     *,

@@ -8,7 +8,7 @@ from vidoubt.data.labels import fingerprint
 from vidoubt.errors import InputError
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.store.formats import write_record
-from vidoubt.studies.networks import refuse_seen
+from vidoubt.studies.leaks import refuse_seen
 
 
 def describe_checkpoint(folder: Path, *, checkpoint: Path, classes: list[str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from vidoubt.scores.miou import MeanIoU
 from vidoubt.segments import Hindsight, Segments, measure
 from vidoubt.store.formats import TableWriter, read_table, write_record, write_table
 from vidoubt.store.maps import MapWriter
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.heatmaps import HeatmapNames
 
 _FRAMES_BETWEEN_TRIMS = 4
@@ -41,10 +41,8 @@ class Run(NamedTuple):
     predictions: Iterator[Prediction]
 
 
-def measure_softmax(
-    folder: Path, *, dataset: dict[str, Any], keep_all: bool, by_content: bool
-) -> None:
-    softmax = open_data(**dataset)
+def measure_softmax(folder: Path, *, data: DataSource, keep_all: bool, by_content: bool) -> None:
+    softmax = data.open()
     sketches = []
 
     def read(video: Video[Prediction], numbers: Sequence[int]) -> Iterator[Prediction]:

@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vidoubt.errors import InputError
 from vidoubt.progress import progress
 from vidoubt.segments import Segments, SegmentTracker, pool
 from vidoubt.segments.table import Columns
 from vidoubt.store.formats import TableWriter, read_parts, read_table, write_table
 from vidoubt.store.maps import MapReader
+
+
+def check_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:
+    """Stage: refuse the tracker's bad settings at once."""
+    try:
+        SegmentTracker(**tracker)
+    except InputError as error:
+        raise InputError(f"tracker: {error}") from error
 
 
 def track_segments(folder: Path, *, measured: Path, tracker: dict[str, Any]) -> None:

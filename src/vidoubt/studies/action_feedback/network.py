@@ -1,0 +1,93 @@
+"""How a job gets each stream's action detector: from the user's checkpoint, or by training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from annotated_types import Interval
+
+from vidoubt.bounds import Count
+from vidoubt.data.footage.records import CameraSet
+from vidoubt.errors import InputError
+from vidoubt.models.placement import ACT_PLACEMENTS, STREAMS
+from vidoubt.store.cache import StageCache
+from vidoubt.studies.config import Idle
+from vidoubt.studies.feedback.network import (
+    AnyDetectorConfig,
+    AnyModelConfig,
+    AnyTrainerConfig,
+    DetectorSource,
+)
+from vidoubt.studies.training import given_file
+
+Placement = Literal["none", "spatial", "temporal", "all"]
+
+_CHECKPOINT_KEYS = {"rgb": "checkpoint", "flow": "flow_checkpoint"}
+
+
+class ACTConfig(AnyModelConfig):
+    frames: Count
+    train_dropout: Placement
+    spatial_share: Annotated[float, Interval(gt=0, le=1)]
+
+
+class ACTTrainerConfig(AnyTrainerConfig):
+    key_frames: Count | None
+    stored_frames: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionDetectorConfig(AnyDetectorConfig):
+    model: ACTConfig
+    trainer: ACTTrainerConfig
+    stream: Literal["rgb", "flow", "fused"]
+    aggregator: Literal["conv", "mean", "lstm"]
+    flow_checkpoint: str | None
+
+    def training_idle_keys(self, *, is_trained: bool) -> list[Idle]:
+        streams, sites = STREAMS[self.stream], ACT_PLACEMENTS[self.model["train_dropout"]]
+        return [
+            *super().training_idle_keys(is_trained=is_trained),
+            Idle("flow" not in streams, "flow_checkpoint flow_folder", "with stream=rgb", "stream"),
+            Idle("rgb" not in streams, "checkpoint backbone.frozen", "with stream=flow", "stream"),
+            Idle(
+                "spatial" not in sites,
+                "model.spatial_share",
+                "without spatial dropout in training",
+                "model.train_dropout",
+            ),
+        ]
+
+
+def act_source(
+    config: ActionDetectorConfig,
+    cache: StageCache,
+    dataset: CameraSet,
+    stream: str,
+    frames: Callable[[], Path],
+) -> DetectorSource:
+    from vidoubt.studies.action_feedback.given import describe_action_detector
+    from vidoubt.studies.action_feedback.train import train_action_detector
+
+    key = _CHECKPOINT_KEYS[stream]
+    given = given_file(key, getattr(config, key))
+    if not given and (config.checkpoint or config.flow_checkpoint):
+        raise InputError(
+            f"stream={config.stream} needs {key}=FILE. An rgb network goes in "
+            "checkpoint, and a flow one in flow_checkpoint; with neither, both train."
+        )
+    source = DetectorSource(
+        config=config,
+        cache=cache,
+        dataset=dataset,
+        given=given,
+        settings={**config.model, "stream": stream, "aggregator": config.aggregator},
+        frames=frames,
+        train_stage=train_action_detector,
+        describe_stage=describe_action_detector,
+        prefix="detector" if stream == "rgb" else "flow_detector",
+    )
+    if (own := source.model["stream"]) != stream:
+        raise InputError(f"{key} is a {own} network. Give it as {_CHECKPOINT_KEYS[own]}.")
+    return source
