@@ -29,7 +29,6 @@ from vidoubt.camera.sensor import Sensor
 from vidoubt.data.footage.frames import PictureReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.hardware import pick_precision
@@ -80,7 +79,7 @@ def training(arguments):
         batch = inputs.batch(model)
         steps = {PLAIN: training_step(plain_detector(model), AdamW, batch, "32-true")}
         for label, precision in PRECISIONS.items():
-            steps[label] = training_step(deepcopy(model), ChannelsLastAdamW, batch, precision)
+            steps[label] = training_step(deepcopy(model), torch.optim.AdamW, batch, precision)
         title = f"Training step: {name}, {'x'.join(map(str, batch[0].shape[:-1]))}"
         for label, losses in race(title, steps, 4, arguments.clock).items():
             print(f"  {label}: losses", *(f"{loss:.2f}" for loss in losses))

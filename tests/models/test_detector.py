@@ -1,5 +1,4 @@
 import math
-from copy import deepcopy
 
 import pytest
 import timm
@@ -8,7 +7,6 @@ from detectors import backbone_settings, detector, lively, picture
 from torchvision.models.detection._utils import BoxCoder
 
 from vidoubt.errors import InputError
-from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.anchors import anchor_shapes, decode, encode, place_anchors
 from vidoubt.models.backbones import Backbone
 from vidoubt.models.multibox import IGNORED, PADDING, Targets, match, multibox_loss
@@ -66,21 +64,6 @@ def test_frozen_parts_learn_nothing_and_the_rest_has_finite_gradients():
             assert parameter.grad is None
         else:
             assert parameter.grad.isfinite().all(), name
-
-
-def test_the_fused_optimiser_takes_adamws_steps_on_channels_last_weights():
-    torch.manual_seed(0)
-    plain, features = torch.nn.Conv2d(5, 7, 3), torch.randn(2, 5, 6, 6)
-    ours = deepcopy(plain).to(memory_format=torch.channels_last)
-    for layer, optimizer in [
-        (plain, torch.optim.AdamW(plain.parameters())),
-        (ours, ChannelsLastAdamW(ours.parameters(), fused=True)),
-    ]:
-        for _ in range(3):
-            optimizer.zero_grad()
-            layer(features).square().sum().backward()
-            optimizer.step()
-    torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 
 def test_anchors_lie_on_their_cells():

@@ -78,7 +78,7 @@ def test_validation_matches_boxes_as_its_study_does(monkeypatch, make, shape, ex
     found = detections([[0, 0, 10, 10], [1, 0, 11, 10]], [0.9, 0.8])
     monkeypatch.setattr("vidoubt.models.detector.merge_by_anchor", lambda *_: found)
     model, logged = make().eval(), {}
-    model.log = logged.__setitem__
+    model.log = lambda name, value, **_: logged.update({name: value})
     actors, labels = torch.tensor([[[0, 0, 10, 10], [3, 0, 13, 10]]]), torch.tensor([[0, 0]])
     with torch.no_grad():
         model.validation_step((torch.zeros(shape, dtype=torch.uint8), actors, labels))

@@ -1,7 +1,7 @@
-"""ACT as a LightningModule: the SSD's, with a window of frames for each sample."""
+"""The action detector: the detector's LightningModule, with a window of frames for each sample."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor
 from vidoubt.boxes.merging import NMS
 from vidoubt.data.footage.flow import IMAGES
 from vidoubt.models.act import ACT
-from vidoubt.models.backbones import Backbone
 from vidoubt.models.detector import Detector
 from vidoubt.models.placement import ACT_PLACEMENTS
 from vidoubt.models.ssd import SSD, Maps
@@ -19,10 +18,24 @@ KeyFrames = Annotated[Tensor, "batch key_frame row col image*rgb"]
 
 
 class ActionDetector(Detector):
-    """One `stream`, `rgb` or `flow`, over windows of `frames`. The rest is as for `Detector`.
+    """ACT: an SSD whose anchors are tubelets over a window of frames.
 
-    Spatial dropout trains on `spatial_share` of each batch. The host runs without it, and a network
-    that has only ever seen its noise does badly on clean features.
+    Its inputs are uint8, (batch, frame, row, col, channel), and `forward` gives the detections in
+    the last frame. `ActionObserver` gives whole tubelets, with their uncertainty.
+
+    Args:
+        frames: The length of a window.
+        aggregator: What joins the frames' features: conv, mean or lstm.
+        stream: rgb, with 3 channels, or flow, with 15.
+        train_dropout: Where dropout acts in training: none, spatial, temporal or all.
+        spatial_share: The share of each batch that gets spatial dropout. The host runs without
+            it, and a network that has only ever seen its noise does badly on clean features.
+        knows_stored_flow: Whether it is trained on the dataset's own flow images.
+        detector: The arguments of `Detector`.
+
+    >>> model = ActionDetector(classes=["run"], backbone="resnet10t", top_down=8, frames=2).eval()
+    >>> len(model(torch.zeros(1, 2, 64, 96, 3, dtype=torch.uint8)))
+    1
     """
 
     KIND = "an action detector"
@@ -33,23 +46,23 @@ class ActionDetector(Detector):
     def __init__(
         self,
         *,
-        frames: int,
-        aggregator: str,
-        stream: str,
-        spatial_share: float,
+        frames: int = 6,
+        aggregator: str = "conv",
+        stream: str = "rgb",
+        anchor_sizes: Sequence[float] = (30, 60, 111, 162, 213, 264, 315),
+        train_dropout: str = "all",
+        spatial_share: float = 0.5,
         knows_stored_flow: bool = False,
         **detector: Any,
     ) -> None:
-        super().__init__(**detector)
+        super().__init__(anchor_sizes=anchor_sizes, train_dropout=train_dropout, **detector)
         self.stream = stream
 
-    def _build(self, *, backbone: Mapping[str, Any], **settings: Any) -> SSD:
-        return ACT(
-            backbone=Backbone(**backbone, images=IMAGES[self.hparams["stream"]]),
-            aggregator=self.hparams["aggregator"],
-            frames=self.hparams["frames"],
-            **settings,
-        )
+    def build_network(self, **settings: Any) -> SSD:
+        return ACT(aggregator=self.hparams["aggregator"], frames=self.hparams["frames"], **settings)
+
+    def _images_per_input(self) -> int:
+        return IMAGES[self.hparams["stream"]]
 
     def _spared(self, frames: KeyFrames) -> Tensor:
         count, keys = frames.shape[:2]

@@ -1,28 +1,69 @@
-"""The ConvLSTM as a LightningModule: its loss, its schedule and its forecasts."""
+"""The forecaster: a LightningModule that predicts the next label map from the last few."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
-from typing import Annotated, Any, NamedTuple, Self
+from itertools import product
+from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 import torch
-from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim import AdamW
+from torchmetrics.classification import MulticlassJaccardIndex
 
 from vidoubt.arrays import UNLABELLED
 from vidoubt.data.classes import ClassMerge
-from vidoubt.models.base import StoredModel
+from vidoubt.errors import InputError
+from vidoubt.models.base import (
+    ChannelNames,
+    OptimizerFactory,
+    Part,
+    SchedulerFactory,
+    StoredModel,
+    build_part,
+    warmup_linear,
+)
 from vidoubt.models.convlstm import ConvLSTM, Logits, Memory
 from vidoubt.models.hardware import DTYPES, pick_device, pick_precision
 from vidoubt.models.inference import prepare_for_inference
 from vidoubt.models.numerics import softmax
 from vidoubt.models.placement import FORECASTER_PLACEMENTS, check_sampling
-from vidoubt.scores.miou import MeanIoU
 
 ClipBatch = Annotated[Tensor, "batch frame row col"]
+States = Annotated[Tensor, "batch block row col"]
+Batch = Sequence[ClipBatch]
+"""The input frames, and the frame that follows each of them."""
 
 # Speed shows in the second frame and its change in the third; earlier forecasts are guesses.
 _FIRST_SCORED_BLOCK = 2
+
+
+class ForecastNetwork(Protocol):
+    """An `nn.Module` of your own in the ConvLSTM's place.
+
+    Its constructor gets `classes` (a count), `context` and `dropout_rate`, if it names them.
+
+    >>> class LastFrame(nn.Module):
+    ...     def __init__(self, classes):
+    ...         super().__init__()
+    ...         self.table = nn.Embedding(classes, classes)
+    ...     def forward(self, frames):
+    ...         return self.table(frames[:, -1]).movedim(-1, 1)
+    >>> model = Forecaster(data_classes=["road", "car"], network=LastFrame)
+    >>> model(torch.zeros(1, 10, 8, 12, dtype=torch.uint8)).shape
+    torch.Size([1, 2, 8, 12])
+    """
+
+    def forward(self, frames: ClipBatch) -> Logits | tuple[Logits, States]:
+        """From int64 labels (batch, frame, row, col) to the next frame's logits (batch, class,
+        row, col).
+
+        It may also return a map of its state after each frame, (batch, frame, row, col), from
+        which the stability maps are made. For MC dropout, also take `dropout`: the set of sites,
+        "encoder" and "forecaster", that are on whatever the module's mode.
+        """
 
 
 class Forecast(NamedTuple):
@@ -32,41 +73,81 @@ class Forecast(NamedTuple):
 
 
 class Forecaster(StoredModel):
-    """`trained_on` holds the training frames' fingerprints, so that they are never scored."""
+    """Forecasts label maps with a ConvLSTM, or with a `ForecastNetwork` of your own.
+
+    Args:
+        data_classes: The names of the data's classes.
+        class_map: The model's class for each of them, to merge some. By default each is its own.
+        context: The number of input frames.
+        features: Of each level's cells, full resolution first.
+        reach: The rows and columns by which labels may be moved. None draws them anew.
+        train_dropout: Where dropout acts in training: none, encoder, forecaster or all.
+        network: Your own, in place of the ConvLSTM. A subclass may override `build_network`.
+
+    The other arguments are those of `StoredModel`.
+
+    >>> model = Forecaster(data_classes=["road", "car", "sky"], context=4, features=[4])
+    >>> probs, stability = model.forecast(torch.zeros(2, 4, 8, 12, dtype=torch.uint8))
+    >>> probs.shape, stability.shape
+    (torch.Size([2, 3, 8, 12]), torch.Size([2, 3, 8, 12]))
+    """
 
     KIND = "a forecaster"
+    MONITOR = "miou"
 
     def __init__(
         self,
         *,
         data_classes: Sequence[str],
-        class_map: Sequence[int],
-        context: int,
-        features: Sequence[int],
-        reach: Sequence[int] | None,
-        train_dropout: str,
-        dropout_rate: float,
-        learning_rate: float,
-        trained_on: Sequence[int] = (),
+        class_map: Sequence[int] | None = None,
+        context: int = 10,
+        features: Sequence[int] = (16, 16, 16),
+        reach: Sequence[int] | None = (2, 4),
+        train_dropout: str = "none",
+        dropout_rate: float = 0.2,
+        learning_rate: float = 0.006,
+        weight_decay: float = 0.01,
+        network: Part | None = None,
+        optimizer: OptimizerFactory = AdamW,
+        scheduler: SchedulerFactory | None = warmup_linear,
+        trained_on: Collection[int] = (),
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
-        self.trained_on = frozenset(trained_on)
-        self.merge = ClassMerge(data_classes, class_map)
-        self.context, self.train_dropout, self.learning_rate = context, train_dropout, learning_rate
-        self.network = ConvLSTM(
-            classes=len(self.merge.names),
-            features=features,
-            reach=(reach[0], reach[1]) if reach else None,
-            dropout_rate=dropout_rate,
+        super().__init__(optimizer=optimizer, scheduler=scheduler, trained_on=trained_on)
+        self._record_part("network", network, "model")
+        self.merge = class_merge(self.hparams)
+        self.context, self.train_dropout = context, train_dropout
+        classes = len(self.merge.names)
+        self.network: Any = (
+            self.build_network(classes)
+            if network is None
+            else build_part(network, classes=classes, context=context, dropout_rate=dropout_rate)
         )
-        self.validation_scores = MeanIoU(self.network.classes)
+        if train_dropout != "none" and not self._takes_dropout():
+            raise InputError(
+                f"model.train_dropout={train_dropout} needs a `dropout` argument in "
+                f"{type(self.network).__name__}.forward."
+            )
+        self.scores = nn.ModuleDict(
+            {
+                name: MulticlassJaccardIndex(classes, ignore_index=UNLABELLED, validate_args=False)
+                for name in ("miou", "miou_copy_last")
+            }
+        )
+        self._autocast: torch.dtype | None = None
 
-    def for_inference(self, *, accelerator: str = "auto", precision: str = "auto") -> Self:
-        """A faster copy, which can only `forecast`."""
-        device, fast = pick_device(accelerator), deepcopy(self)
-        prepare_for_inference(fast, device, DTYPES[pick_precision(precision, device)])
-        return fast
+    def build_network(self, classes: int) -> nn.Module:
+        """Override this to return a `ConvLSTM` or a `ForecastNetwork` for so many classes."""
+        reach = self.hparams["reach"]
+        return ConvLSTM(
+            classes=classes,
+            features=self.hparams["features"],
+            reach=(reach[0], reach[1]) if reach else None,
+            dropout_rate=self.hparams["dropout_rate"],
+        )
+
+    def forward(self, frames: ClipBatch) -> Logits:
+        """From labels (batch, frame, row, col) to the next logits (batch, class, row, col)."""
+        return self._roll_out(frames, 1, self._training_sites())[0]
 
     @torch.no_grad()
     def forecast(
@@ -78,25 +159,104 @@ class Forecaster(StoredModel):
         trials: int = 1,
         reference: str = "first",
     ) -> Forecast:
-        """The frame `horizon` steps after `frames`, which hold no unlabelled pixel.
+        """Forecast class probabilities and stability maps.
 
-        With dropout, both results are means over `trials`.
+        Args:
+            frames: Labels, (batch, frame, row, col), with no unlabelled pixel.
+            horizon: How many frames ahead. Each forecast's argmax is the next input.
+            dropout: Where to sample dropout. Both results are then means of `trials` samples.
+            reference: The block with which the others' cell states are compared: first or last.
         """
         check_sampling(FORECASTER_PLACEMENTS, dropout, self.train_dropout)
-        halves = FORECASTER_PLACEMENTS[dropout]
-        count = trials if halves else 1
+        sites = FORECASTER_PLACEMENTS[dropout]
+        count = trials if sites else 1
         frames = frames.to(self.device)
         probs = stability = torch.zeros((), device=self.device)
         for _ in range(count):
-            logits, cell_means = self._roll_out(frames, horizon, halves)
-            ordered = cell_means.flip(1) if reference == "last" else cell_means
+            logits, states = self._roll_out(frames, horizon, sites)
+            ordered = states.flip(1) if reference == "last" else states
             probs = probs + softmax(logits, dim=1)
             stability = stability + (ordered[:, 1:] - ordered[:, :1]).abs()
         return Forecast(probs / count, stability / count)
 
+    def for_inference(self, *, accelerator: str = "auto", precision: str = "auto") -> Self:
+        """A faster copy, which can only `forecast`."""
+        device, fast = pick_device(accelerator), deepcopy(self)
+        dtype = DTYPES[pick_precision(precision, device)]
+        if isinstance(self.network, ConvLSTM):
+            prepare_for_inference(fast, device, dtype)
+        else:
+            fast.eval().to(device)
+            fast._autocast = dtype if dtype.itemsize == 2 else None
+        return fast
+
+    def training_step(self, batch: Batch) -> Tensor:
+        inputs, targets = batch
+        forecasts = self._scored_logits(inputs)
+        targets = targets[:, -len(forecasts) :].long()
+        losses = [
+            functional.cross_entropy(logits, target, ignore_index=UNLABELLED, reduction="sum")
+            for logits, target in zip(forecasts, targets.unbind(1), strict=True)
+        ]
+        # Not the mean of cross_entropy itself, which is NaN for a crop with no label.
+        loss = torch.stack(losses).sum() / (targets != UNLABELLED).sum().clamp(min=1)
+        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(inputs), sync_dist=True)
+        return loss
+
+    def validation_step(self, batch: Batch) -> None:
+        inputs, targets = batch
+        forecasts = (self.forecast(inputs).probs.argmax(dim=1), inputs[:, -1])
+        for score, labels in zip(self._metrics().values(), forecasts, strict=True):
+            score.update(labels, targets[:, -1])
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_scores("")
+
+    def test_step(self, batch: Batch) -> None:
+        self.validation_step(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test_")
+
+    def predict_step(self, batch: Batch | ClipBatch) -> Forecast:
+        return self.forecast(batch if isinstance(batch, Tensor) else batch[0])
+
+    def _metrics(self) -> dict[str, Any]:
+        return dict(self.scores)
+
+    def _log_scores(self, prefix: str) -> None:
+        for name, score in self._metrics().items():
+            self.log(prefix + name, float(score.compute()), sync_dist=True)
+            score.reset()
+
+    def _training_sites(self) -> frozenset[str]:
+        return FORECASTER_PLACEMENTS[self.train_dropout if self.training else "none"]
+
+    def _takes_dropout(self) -> bool:
+        return "dropout" in inspect.signature(self.network.forward).parameters
+
+    def _scored_logits(self, frames: ClipBatch) -> list[Logits]:
+        """The forecasts that the loss covers, in time order. A ConvLSTM makes one in each block."""
+        if not isinstance(self.network, ConvLSTM):
+            return [self(frames)]
+        memory: Memory | None = None
+        forecasts = []
+        for block, labels in enumerate(frames.unbind(1)):
+            memory = self.network(labels, memory, FORECASTER_PLACEMENTS[self.train_dropout])
+            if block >= min(_FIRST_SCORED_BLOCK, frames.shape[1] - 1):
+                forecasts.append(self.network.logits(memory))
+        return forecasts
+
     def _roll_out(
         self, frames: ClipBatch, horizon: int, dropout: frozenset[str]
-    ) -> tuple[Logits, Annotated[Tensor, "batch block row col"]]:
+    ) -> tuple[Logits, States]:
+        """The states are those after the real frames."""
+        if not isinstance(self.network, ConvLSTM):
+            logits, states = self._run_own(frames, dropout)
+            for _ in range(horizon - 1):
+                frames = torch.cat([frames[:, 1:], logits.argmax(dim=1, keepdim=True)], dim=1)
+                logits, _ = self._run_own(frames, dropout)
+            return logits, states
         memory: Any = None
         cell_means = []
         for labels in frames.unbind(1):
@@ -107,36 +267,33 @@ class Forecaster(StoredModel):
             memory = self.network(guess, memory, dropout)
         return self.network.logits(memory), torch.stack(cell_means, dim=1)
 
-    def training_step(self, batch: tuple[ClipBatch, ClipBatch]) -> Tensor:
-        inputs, targets = batch
-        first_scored = min(_FIRST_SCORED_BLOCK, self.context - 1)
-        memory: Memory | None = None
-        losses = []
-        for block in range(self.context):
-            memory = self.network(
-                inputs[:, block], memory, FORECASTER_PLACEMENTS[self.train_dropout]
+    def _run_own(self, frames: ClipBatch, dropout: frozenset[str]) -> tuple[Logits, States]:
+        sites = {"dropout": dropout} if self._takes_dropout() else {}
+        with torch.autocast(self.device.type, self._autocast) if self._autocast else nullcontext():
+            output = self.network(frames.long(), **sites)
+        logits, states = (output, output[:, :0]) if isinstance(output, Tensor) else output
+        expected = (len(frames), len(self.merge.names), *frames.shape[2:])
+        if logits.shape != expected or states.shape[2:] != expected[2:]:
+            raise InputError(
+                f"{type(self.network).__name__} must return logits of shape {expected}, and any "
+                f"states at that size, not {tuple(logits.shape)} and {tuple(states.shape)}."
             )
-            if block >= first_scored:
-                logits, target = self.network.logits(memory), targets[:, block].long()
-                losses.append(
-                    functional.cross_entropy(
-                        logits, target, ignore_index=UNLABELLED, reduction="sum"
-                    )
-                )
-        # Not the mean of cross_entropy itself, which is NaN for a crop with no label.
-        labelled = (targets[:, first_scored:] != UNLABELLED).sum().clamp(min=1)
-        loss = torch.stack(losses).sum() / labelled
-        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(inputs))
-        return loss
+        return logits.float(), states.float()
 
-    def validation_step(self, batch: tuple[ClipBatch, ClipBatch]) -> None:
-        inputs, targets = batch
-        forecast = self.forecast(inputs).probs.argmax(dim=1)
-        self.validation_scores.update(targets[:, -1], miou=forecast, miou_copy_last=inputs[:, -1])
+    def _optimizer_defaults(self) -> dict[str, Any]:
+        return super()._optimizer_defaults() | {"betas": (0.9, 0.99)}
 
-    def on_validation_epoch_end(self) -> None:
-        self.log_dict(self.validation_scores.finish())
+    def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
+        if not isinstance(self.network, ConvLSTM):
+            return {}
+        names: list[Hashable] = [*class_merge(hparams).names]
+        if reach := hparams["reach"]:
+            names += product(*(range(-most, most + 1) for most in reach))
+        axes = {"embed.weight": 1, "head.weight": 0, "head.bias": 0}
+        return {f"network.{tensor}": (axis, names) for tensor, axis in axes.items()}
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.AdamW(self.parameters(), self.learning_rate, betas=(0.9, 0.99))
-        return self.scheduled(optimizer)
+
+def class_merge(hparams: Mapping[str, Any]) -> ClassMerge:
+    """How a forecaster with these hyperparameters merges the data's classes."""
+    classes = list(hparams["data_classes"])
+    return ClassMerge(classes, list(hparams["class_map"] or range(len(classes))))
