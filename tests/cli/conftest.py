@@ -29,6 +29,7 @@ def cache(tmp_path_factory):
 def vidoubt(tmp_path, cache, monkeypatch, capsys):
     """The command, run in this process to spare its imports."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "wandb-data"))
 
     def run(command, *more):

@@ -4,12 +4,12 @@ import json
 
 import pytest
 from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import open_dict
 from samples import write_metaseg
 
-from vidoubt.cli.config import config_folder
-from vidoubt.cli.keys import study_settings
-from vidoubt.studies.rules import flat_items, unknown_keys
+from vidoubt.cli.config import open_job
+from vidoubt.keys import flat_items
 
 SEGMENTS = "experiment=segment_quality"
 FEEDBACK = "experiment=feedback"
@@ -24,8 +24,7 @@ def launch(vidoubt, monkeypatch):
     jobs = []
     monkeypatch.setattr("vidoubt.cli.job.run_job", jobs.append)
     monkeypatch.setattr("vidoubt.cli.summary.summarise", lambda config: None)
-    for study in ("segment_quality.study.SegmentQuality", "feedback.chain.LoopStudy"):
-        monkeypatch.setattr(f"vidoubt.studies.{study}.check_files", lambda self: None)
+    monkeypatch.setattr("vidoubt.cli.preflight.Preflight.check_data", lambda self: None)
 
     def run(command):
         jobs.clear()
@@ -40,9 +39,8 @@ def launch(vidoubt, monkeypatch):
 @pytest.mark.parametrize(
     "override",
     [
-        "+trainer.accumulate_grad_batches=2",
-        "+optimizer=adam",
-        "+policy._target_=mine.Policy",
+        "+trainer.accumulate_batches=2",
+        "+optimiser=adam",
         "+model.foo=1",
     ],
 )
@@ -62,7 +60,17 @@ def test_an_added_key_is_refused_by_a_launch_and_by_check(vidoubt, launch, study
         ("+trainer={epoch:3}", "Did you mean trainer.epochs?"),
         ("+limit.x=1", "Under limit are frames, values, videos."),
         ("+model.extras={}", "model.extras is not a setting"),
-        ("++seed={a:1}", "seed.a is not a setting"),
+        ("++seed={a:1}", "seed should be an integer, not {'a': 1}."),
+        ("history=true", "history should be an integer, not True."),
+        ("workers=0", "workers should be greater than or equal to 1 or be -1, not 0."),
+        ("baselines=[naive,x]", "baselines[1] should be 'naive', "),
+        ("~history", "history needs a value."),
+        (
+            "meta._target_=lost.Model",
+            "lost.Model cannot be found. Install lost, or set PYTHONPATH.",
+        ),
+        ("meta._target_=json.Model", "json.Model cannot be found. json has no Model."),
+        ("study._target_=json.loads", "must name a subclass of"),
         ("+tracker.c_nera=3", "Did you mean tracker.c_near?"),
         ("+meta.dept=3", "Did you mean depth?"),
         ("meta=linear +meta.depth=3", "depth is not a setting of vidoubt.meta.linear.Linear"),
@@ -91,7 +99,7 @@ def test_a_refusal_names_the_key_and_what_was_meant(launch, command, message):
     [
         ("meta=linear,boosting ++meta.penalties=[1]", "penalties is not a setting"),
         ("+baseline_meta.dept=3", "Did you mean depth?"),
-        ("meta=sklearn +meta.regressor.dept=3", "unexpected keyword argument 'dept'"),
+        ("meta=sklearn +meta.regressor.dept=3", "Did you mean meta.regressor.max_depth?"),
         ("trials=5,10", "trials is swept, but changes nothing with dropout=none."),
         ("data=paired_scenes cluster_iou=0.5", "cluster_iou is set, but changes nothing"),
         (f"{FEEDBACK} policy.th_low=0.5,0.7 policy=confidence", "policy.th_low is swept, but"),
@@ -153,7 +161,7 @@ def test_a_helper_key_takes_effect_and_is_not_passed_on(vidoubt, tmp_path):
         (SEGMENTS, "trainer.weak_epoch=1,2", "with strength=strong"),
         (SEGMENTS, "workers=1,2", "but the speed"),
         (SEGMENTS, "name=a,b", "as a launch has one value"),
-        ("+logger.notes=${optimizer.lr}", "+optimizer.lr=0.1,0.01", "but labels"),
+        ("+logger.notes=${mine.lr}", "+mine.lr=0.1,0.01", "but labels"),
         (SEGMENTS, "history=1,1", "as all its values give the same config"),
         ("cell_states=0", "stability_reference=first,last", "with cell_states=0"),
         ("baselines=[naive]", "meta@baseline_meta=linear,boosting", "with these baselines"),
@@ -218,31 +226,40 @@ def test_a_single_value_that_must_be_a_mistake_is_refused(launch, tmp_path, comm
     assert message in launch(command)
 
 
-@pytest.fixture(scope="module")
-def defaults():
-    """Each study's config."""
+def test_each_idle_key_is_one_that_a_study_has(tmp_path, monkeypatch):
+    known, idle = set(), set()
     with initialize_config_module("vidoubt.conf"):
-        configs = [OmegaConf.to_container(compose("config", [study])) for study in STUDIES]
-    return {config["study"]: config for config in configs}
+        for study in STUDIES:
+            config = compose("config", [study, f"cache_dir={tmp_path}"], return_hydra_config=True)
+            monkeypatch.setattr(HydraConfig.instance(), "cfg", None)
+            HydraConfig.instance().set_config(config)
+            with open_dict(config):
+                del config["hydra"]
+            job = open_job(config)
+            known |= {key for key, _ in flat_items(job.values)}
+            idle |= {key for each in job.study.idle_keys() for key in each.keys.split()}
+    assert "tracker" in idle
+    for key in idle - {"data.shares"}:
+        assert any(f"{each}.".startswith(f"{key}.") for each in known), key
 
 
-def test_each_study_knows_all_its_keys_and_calls_no_other_idle(defaults):
-    known = {key for config in defaults.values() for key, _ in flat_items(config)}
-    for study, config in defaults.items():
-        settings = study_settings(study)
-        assert not list(unknown_keys(config, settings.RULES))
-        idle = {key for each in settings.idle_keys(config) for key in each.keys.split()}
-        assert "seed" not in idle
-        for key in idle - {"data.shares"}:
-            assert any(f"{each}.".startswith(f"{key}.") for each in known), key
+def test_a_library_that_fails_to_import_is_named(launch, tmp_path, monkeypatch):
+    (tmp_path / "unlucky").mkdir()
+    (tmp_path / "unlucky/__init__.py").write_text("")
+    (tmp_path / "unlucky/reader.py").write_text("raise ImportError('libGL.so.1: cannot open')")
+    assert "ImportError: libGL.so.1" in launch("data._target_=unlucky.reader.read")
 
 
-def test_some_study_knows_all_keys_of_each_config_file(defaults):
-    for path in config_folder().glob("*/*.yaml"):
-        content = OmegaConf.to_container(OmegaConf.load(path))
-        for key in ("defaults", "hydra"):
-            content.pop(key, None)
-        if "@package _global_" not in path.read_text() and content:
-            content = {path.parent.name: content}
-        unknown = [list(unknown_keys(content, study_settings(each).RULES)) for each in defaults]
-        assert not all(unknown), (path, unknown)
+def test_a_users_target_gets_only_those_keys_of_our_preset_that_it_takes(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    (tmp_path / "my_trees.py").write_text(
+        "from vidoubt.meta.boosting import Boosting\n"
+        "def trees(depth):\n    return Boosting(depth=depth, iterations=5)"
+    )
+    command = "data=metaseg data.root=d debug=smoke meta._target_=my_trees.trees"
+    run = vidoubt(f"{command} meta.depth=2")
+    assert not run.error
+    config = json.loads((run.folder / "provenance.json").read_text())["config"]
+    assert config["meta"] == {"_target_": "my_trees.trees", "depth": 2}
+    assert config["use"]["meta"] == "my_trees.trees"
+    assert "meta.rsm is not a setting of my_trees.trees" in vidoubt(f"{command} meta.rsm=1").error

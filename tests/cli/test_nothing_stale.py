@@ -1,5 +1,6 @@
 """A result is served from the cache only for the same code, data and device."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -15,8 +16,8 @@ from samples import softmax_video, write_metaseg
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache
-from vidoubt.studies import probe
-from vidoubt.studies.content import content_digest
+from vidoubt.studies import device
+from vidoubt.studies.dataset import content_digest
 from vidoubt.studies.device import choose_device
 
 JOB = "meta=linear split.count=3 baselines=[] max_history=2"
@@ -113,7 +114,7 @@ def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch
     first = provenance(vidoubt(f"{SMOKE} trainer.accelerator=cpu"))
     other = "32-true" if first["device"]["precision"] != "32-true" else "bf16-mixed"
     chosen = {"accelerator": "cpu", "precision": other}
-    monkeypatch.setattr(probe, "ask_torch", lambda *_: chosen)
+    monkeypatch.setattr(device, "_ask_torch", lambda *_: chosen)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"{os.environ.get('CUDA_VISIBLE_DEVICES', '')},7")
     second = provenance(vidoubt(f"{SMOKE} trainer.accelerator=cpu"))
     assert second["device"] == chosen
@@ -123,14 +124,14 @@ def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch
 
 
 def test_a_gpu_that_failed_to_start_is_tried_again(tmp_path, monkeypatch):
-    config = {"cache_dir": tmp_path, "trainer": {"accelerator": "auto", "precision": "32-true"}}
+    asked = StageCache(tmp_path), "auto", "32-true"
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.version, "cuda", "13.2")
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
     with pytest.raises(InputError, match="accelerator=cpu"):
-        choose_device(config)
+        choose_device(*asked)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
-    assert choose_device(config)["accelerator"] == "cuda"
+    assert choose_device(*asked)["accelerator"] == "cuda"
 
 
 def test_a_job_without_a_network_asks_for_no_device(vidoubt, tmp_path):
@@ -149,7 +150,7 @@ def test_a_folder_that_a_target_names_counts_unless_it_holds_the_cache(tmp_path,
 
     def place(folder):
         reader = {"_target_": "stage_of_mine.build", "maps": str(folder)}
-        return cache.get("stage_of_mine.build", {"reader": reader}).path
+        return cache.run(importlib.import_module("stage_of_mine").build, reader=reader)
 
     before = place(tmp_path / "maps")
     assert place(tmp_path / "maps") == before

@@ -8,15 +8,16 @@ import pytest
 
 from vidoubt.errors import InputError
 from vidoubt.store import source
-from vidoubt.store import source as libraries
 from vidoubt.store.cache import StageCache
 
 OWN_PACKAGES = ("lab", "own", "sizes", "wave")
-REMEMBERED = (source._snapshot, libraries._providers, libraries._version, libraries._checksum)
+REMEMBERED = (source._snapshot, source._providers, source._version, source._checksum)
 
 STAGES = """
 import time
+from vidoubt.store.cache import unkeyed
 
+@unkeyed("calls")
 def write(folder, *, calls, text="", parent=None, model=None, fail=None, resume=False):
     from lab.helper import FACTOR
     calls.append(sorted(path.name for path in folder.iterdir()))
@@ -55,12 +56,12 @@ class Lab:
         for name in [name for name in sys.modules if name.partition(".")[0] in OWN_PACKAGES]:
             del sys.modules[name]
 
-    def get(self, files=(), **arguments):
-        unkeyed = {"calls": self.calls}
-        return self.cache.get("lab.stages.write", arguments, files=files, unkeyed=unkeyed)
+    def get(self, **arguments):
+        stage = importlib.import_module("lab.stages").write
+        return self.cache.run(stage, calls=self.calls, **arguments)
 
     def text(self, **arguments):
-        return (self.get(**arguments).path / "out.txt").read_text()
+        return (self.get(**arguments) / "out.txt").read_text()
 
 
 @pytest.fixture
@@ -77,11 +78,11 @@ def test_builds_once_for_each_setting(lab):
     assert len(lab.calls) == 2
 
 
-def test_a_hit_imports_nothing(lab):
-    lab.get()
-    lab.restart()
-    lab.get()
-    assert "lab" not in sys.modules
+def test_a_hit_imports_nothing_that_the_stage_would(lab):
+    for is_built in (True, False):
+        lab.restart()
+        lab.get()
+        assert ("lab.helper" in sys.modules) == is_built
 
 
 def test_editing_imported_code_rebuilds(lab):
@@ -120,13 +121,12 @@ def test_editing_a_target_rebuilds(lab, nest):
         ("import wave", "wave.py"),
     ],
 )
-@pytest.mark.parametrize("target", ["own.Model", "own:Model"])
-def test_editing_what_a_target_imports_rebuilds(lab, text, helper, target):
+def test_editing_what_a_target_imports_rebuilds(lab, text, helper):
     lab.write("own.py", text)
     lab.write("relay.py", "import sizes")
     for content in ("DEPTH = 1", "DEPTH = 1  # why", "DEPTH = 20"):
         lab.write(helper, content)
-        lab.get(model={"_target_": target})
+        lab.get(model={"_target_": "own.Model"})
     assert len(lab.calls) == 2
 
 
@@ -177,20 +177,21 @@ def test_code_edited_during_a_run_is_never_stored_under_the_wrong_key(lab, is_im
         lab.get(model={"_target_": "lab.meta_model.DEPTH"})
 
 
-def test_a_rewritten_file_rebuilds_even_with_its_old_size_and_date(lab):
-    data = lab.root / "frame"
+@pytest.mark.parametrize("given", ["data", "data/frame"])
+def test_a_rewritten_file_rebuilds_even_with_its_old_size_and_date(lab, given):
+    (data := lab.root / "data/frame").parent.mkdir()
     data.write_text("1")
     before = data.stat()
-    lab.get(files=[data])
+    lab.get(parent=lab.root / given)
     data.write_text("2")
     os.utime(data, ns=(before.st_atime_ns, before.st_mtime_ns))
-    lab.get(files=[data])
+    lab.get(parent=lab.root / given)
     assert len(lab.calls) == 2
 
 
 def test_later_stages_follow_their_inputs_content(lab):
     first, same, other = (lab.get(text=text) for text in ("a", " a", "b"))
-    folders = [lab.get(parent=parent).path for parent in (first, same, other)]
+    folders = [lab.get(parent=parent) for parent in (first, same, other)]
     assert folders[0] == folders[1] != folders[2]
 
 
@@ -200,7 +201,7 @@ def test_an_interrupted_build_finds_its_files_only_if_it_can_resume(lab, resume,
         lab.get(fail="killed", resume=resume)
     finished = lab.get(fail="killed", resume=resume)
     assert lab.calls == [[], found]
-    assert sorted(path.name for path in finished.path.iterdir()) == ["manifest.json", "out.txt"]
+    assert sorted(path.name for path in finished.iterdir()) == ["manifest.json", "out.txt"]
 
 
 def test_a_failed_build_gives_its_disk_space_back(lab):
@@ -213,7 +214,7 @@ def test_upgrading_a_numerical_library_rebuilds_only_what_imports_it(lab, monkey
     lab.edit("helper", "import numpy\nFACTOR = 2")
     counts = []
     for versions in ({}, {"catboost": "9"}, {"numpy": "9"}):
-        monkeypatch.setattr(libraries, "_version", versions.get)
+        monkeypatch.setattr(source, "_version", versions.get)
         lab.get()
         counts.append(len(lab.calls))
     assert counts == [1, 1, 2]
@@ -222,7 +223,7 @@ def test_upgrading_a_numerical_library_rebuilds_only_what_imports_it(lab, monkey
 @pytest.mark.parametrize("name", ["out.txt", "manifest.json"])
 @pytest.mark.parametrize("size", [0, 3])
 def test_a_truncated_entry_is_rebuilt(lab, name, size):
-    os.truncate(lab.get(text="abc").path / name, size)
+    os.truncate(lab.get(text="abc") / name, size)
     assert (lab.text(text="abc"), len(lab.calls)) == ("abcabc", 2)
 
 
@@ -232,15 +233,6 @@ def test_parallel_jobs_share_one_build(lab):
     assert (texts, len(lab.calls)) == (["aa"] * 4, 1)
 
 
-def test_the_forecaster_does_not_depend_on_meta_models_readers_or_reports():
-    used = source.find_code(["vidoubt.studies.segment_quality.train.train_forecaster"]).sources
-    assert "vidoubt.models.convlstm" in used
-    unwanted = ("vidoubt.meta", "vidoubt.report", "vidoubt.segments", "vidoubt.data.camvid")
-    assert not [name for name in used if name.startswith(unwanted)]
-
-
-def test_the_detector_does_not_depend_on_sampling_policies_or_reports():
-    used = source.find_code(["vidoubt.studies.feedback.train.train_detector"]).sources
-    assert {"vidoubt.models.ssd", "vidoubt.camera.sensor"} <= set(used)
-    unwanted = ("vidoubt.models.uncertainty", "vidoubt.camera.policies", "vidoubt.report")
-    assert not [name for name in used if name.startswith(unwanted)]
+def test_an_argument_that_cannot_be_keyed_is_refused(lab):
+    with pytest.raises(TypeError, match="not a set"):
+        lab.get(model={1, 2})

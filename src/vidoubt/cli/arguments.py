@@ -21,8 +21,14 @@ def quoted(text: str) -> str:
 
 
 def readable(argument: str) -> str:
-    """Quotes what Hydra's grammar has no place for, such as the accent or brackets of a path."""
+    """Mend an override so that Hydra reads it as it was meant.
+
+    What the grammar has no place for is quoted, such as the accent or brackets of a path. A
+    `_target_` may be given to any key, whether it has one or not.
+    """
     key, _, value = argument.partition("=")
+    if key.endswith("._target_") and key[0] not in "+~-":
+        return f"++{argument}"
     if _PATH_KEY.search(key) and _NUMBERS.fullmatch(value):  # The folder 1.10 is not 1.1.
         return f"{key}={','.join(map(quoted, value.split(',')))}"
     if not value or key.startswith("-") or _parses(argument):

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 
 from vidoubt.cli.arguments import by_key, quoted, search_path, sweep_options
 from vidoubt.cli.check_summary import print_summary
-from vidoubt.cli.config import plain
+from vidoubt.cli.config import plain, without_preset_keys
 from vidoubt.cli.preflight import Preflight
 from vidoubt.data.footage.records import CameraSet
 from vidoubt.errors import InputError, Problems
@@ -88,13 +88,17 @@ def _first_value(override: Override) -> str:
 
 def _study_for(overrides: Sequence[str], folders: Sequence[str]) -> str:
     """The study that suits the data, for a command that names no experiment."""
-    about_data = [each for each in overrides if is_within(each.partition("=")[0], ["data"])]
-    node = compose("config", [*about_data, *folders]).data
-    if (reader := node.get("_target_", "")).startswith("vidoubt."):
+    about_data = [
+        each for each in overrides if is_within(each.lstrip("~").partition("=")[0], ["data"])
+    ]
+    config = compose("config", [*about_data, *folders], return_hydra_config=True)
+    if (reader := config.data.get("_target_", "")).startswith("vidoubt."):
         if reader.endswith(("read_act", "generate_actions")):
             return "action_feedback"
         return "feedback" if ".footage." in reader else "segment_quality"
-    is_camera = isinstance(DataSource(plain(node)).open(), CameraSet)
+    config.hydra.runtime.choices = {"data": config.hydra.runtime.choices.data}
+    node = without_preset_keys({"data": plain(config.data)}, config.hydra)["data"]
+    is_camera = isinstance(DataSource(node).open(), CameraSet)
     return "feedback" if is_camera else "segment_quality"
 
 

@@ -5,17 +5,19 @@ import textwrap
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import fields
-from functools import reduce
+from functools import cache, reduce
 from importlib import resources
 from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from vidoubt.cli.arguments import by_key
 from vidoubt.errors import InputError
 from vidoubt.keys import flat_items, is_within
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from vidoubt.studies.study import Study
 
 _HELPER_GROUPS = ("common", "hydra", "shrink")
+_REPLACEABLE = ("data", "meta", "split", "optimizer", "scheduler", "logger")
 _LABELS = ("name", "logger", "hydra")
 _INTERPOLATION = re.compile(r"\$\{\s*(?:oc\.(?:select|dict\.\w+):\s*)?(\.*)(\w[\w.]*)")
 
@@ -40,7 +43,7 @@ def open_job(config: DictConfig) -> OpenJob:
     from vidoubt.studies.building import build
     from vidoubt.studies.config import StudyConfig, parse
 
-    values = plain(config)
+    values = without_preset_keys(plain(config), HydraConfig.get())
     kind = study_class(values["study"])
     reader = f"the {kind.name} study"
     if not kind.schema:
@@ -53,6 +56,40 @@ def open_job(config: DictConfig) -> OpenJob:
         _remove(settings, key.split("."))
     typed = parse(kind.schema, settings, reader=reader)
     return OpenJob(build(values["study"], "study", config=typed), values, helpers)
+
+
+def without_preset_keys(values: dict[str, Any], hydra: Any) -> dict[str, Any]:
+    """Let `meta._target_=mine.Model` replace a part of ours, whose preset is still in the config.
+
+    Of that preset's keys, the user's `_target_` gets those that its signature takes. A key that was
+    typed stays in any case, and so is refused if it is of no use.
+    """
+    from vidoubt.studies.building import accepts
+
+    typed = by_key(as_typed(hydra.overrides.task))
+    for key, (group, node) in replaced_parts(values, hydra).items():
+        presets = {name for preset in _presets(group) for name in preset}
+        for name in node.keys() & presets - {"_target_", "_partial_"}:
+            if not (
+                accepts(node, name, key) or any(is_within(n, [f"{key}.{name}"]) for n in typed)
+            ):
+                del node[name]
+    return values
+
+
+def replaced_parts(values: dict[str, Any], hydra: Any) -> dict[str, tuple[str, dict[str, Any]]]:
+    """The group and node of each key that has a preset of ours under the user's own `_target_`."""
+    found = {}
+    for choice, option in hydra.runtime.choices.items():
+        group, _, key = choice.partition("@")
+        if group in _REPLACEABLE and (config_folder() / group / f"{option}.yaml").is_file():
+            node = reduce(getitem, (key or group).split("."), values)
+            if node.get("_target_") not in {
+                None,
+                *(each.get("_target_") for each in _presets(group)),
+            }:
+                found[key or group] = group, node
+    return found
 
 
 def study_class(node: Any) -> type[Study[Any]]:
@@ -122,6 +159,12 @@ def list_groups() -> str:
         "hydra/sweeper: basic, optuna",
     ]
     return "\n".join([*lines, *hydras])
+
+
+@cache
+def _presets(group: str) -> list[dict[str, Any]]:
+    files = config_folder().glob(f"{group}/*.yaml")
+    return [yaml.safe_load(path.read_text("utf-8")) or {} for path in files]
 
 
 def _helpers(values: dict[str, Any], written: DictConfig, schema: type) -> list[str]:

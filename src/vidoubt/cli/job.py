@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cli.arguments import by_key
 from vidoubt.cli.claiming import claim_job_folder
@@ -34,11 +34,7 @@ def run_job(config: DictConfig) -> float | list[float] | None:
     """Run one job and return its objective. A failure is stored, so that the sweep goes on."""
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    choices = {
-        group: str(hydra.runtime.choices[group])
-        for group in _GROUPS
-        if group in hydra.runtime.choices
-    }
+    choices = _choices(config, hydra)
     job = Job(
         launch=config.launch,
         overrides=by_key(as_typed(hydra.overrides.task)),
@@ -79,6 +75,17 @@ def run_job(config: DictConfig) -> float | list[float] | None:
         with suppress(OSError):  # On a full disk, the job stays marked as unfinished.
             replace(job, error=_explained(failure)).save_record(folder)
         return None
+
+
+def _choices(config: DictConfig, hydra: Any) -> dict[str, str]:
+    """What to call each part: its group's option, or the user's `_target_` that replaced it."""
+    choices = {}
+    for group in _GROUPS:
+        if option := hydra.runtime.choices.get(group):
+            target = OmegaConf.select(config, f"{group}._target_", default="vidoubt")
+            is_preset = (config_folder() / group / f"{option}.yaml").is_file()
+            choices[group] = target if is_preset and not is_ours(target) else option
+    return choices
 
 
 def _name(job: Job) -> str:

@@ -140,7 +140,7 @@ def find_code(names: Iterable[str]) -> Code:
 
     Nothing is imported, so a cached job never pays for torch, unless it extends `sys.path`.
     """
-    pending = [name.replace(":", ".") for name in names]
+    pending = list(names)
     by_source = set(map(_package, pending)) - NUMERICAL.keys()
     code = Code({}, {"python": sysconfig.get_python_version()})
     seen = set()
@@ -192,7 +192,7 @@ def _imports(module: str, file: File) -> list[str]:
 
 
 def _package(name: str) -> str:
-    return name.replace(":", ".").partition(".")[0]
+    return name.partition(".")[0]
 
 
 def _find(package: str) -> ModuleSpec | None:

@@ -70,6 +70,15 @@ def check_node(node: Mapping[str, Any], key: str = "", supplied: Collection[str]
                 raise InputError(f"{name} needs {each.name}: add +{prefix}{each.name}=...")
 
 
+def accepts(node: Mapping[str, Any], argument: str, key: str = "") -> bool:
+    """Whether a node's `_target_` takes a keyword argument of this name."""
+    try:
+        signature(node, key).bind_partial(**{argument: None})
+    except TypeError:
+        return False
+    return True
+
+
 def signature(node: Mapping[str, Any], key: str = "") -> inspect.Signature:
     """That of a node's `_target_`. Compiled code may have none, and is taken to accept anything."""
     target = locate(node, key)
