@@ -96,12 +96,12 @@ def _making(job: Job, keys: list[str]) -> str:
     return digest(
         {
             "code": record["code"]["digest"],
-            "data": record["data"]["fingerprint"],
+            "data": (record["data"] or {}).get("fingerprint"),
             "packages": record["packages"],
             "device": {k: v for k, v in device.items() if not is_within(f"trainer.{k}", keys)},
             "config": {k: v for k, v in flat_items(record["config"]) if not is_within(k, skipped)},
             # A given checkpoint's content is in the key of the stage that describes it.
-            "checkpoint": record["config"]["checkpoint"]
+            "checkpoint": record["config"].get("checkpoint")
             and [stage for stage in record["stages"] if stage.startswith("describe_")],
         }
     )

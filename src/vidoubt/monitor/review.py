@@ -16,11 +16,11 @@ from vidoubt.errors import InputError
 from vidoubt.meta.fitted import Quality
 from vidoubt.monitor.stream import Monitor, Verdict
 from vidoubt.progress import progress
+from vidoubt.report.colours import palette
 from vidoubt.report.tables import write_csv
 from vidoubt.segments.features import Features
 from vidoubt.segments.names import CENTER
 from vidoubt.store.formats import TableWriter
-from vidoubt.studies.segment_quality.figures import palette
 
 _RANKED_BY = "expected_false_segments"
 

@@ -15,10 +15,10 @@ from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
 from vidoubt.meta.history import Table, Windows, stack_windows
 from vidoubt.meta.model import Values
+from vidoubt.report.colours import paint_iou
 from vidoubt.segments import Hindsight, Segments, SegmentTracker, measure, pool
 from vidoubt.segments.features import Features, FeatureSpec, OwnFeatures
 from vidoubt.segments.table import Columns
-from vidoubt.studies.segment_quality.figures import paint_iou
 
 _OPACITY = 0.6
 

@@ -14,7 +14,7 @@ from vidoubt.report.charts import STYLE, Chart
 from vidoubt.report.folders import PAGE, RESULTS, replacing_report, table_files
 from vidoubt.report.job import Job
 from vidoubt.report.sweep import Sweep
-from vidoubt.report.tables import Table, to_frame, to_latex, write_csv
+from vidoubt.report.tables import Row, Score, Table, to_frame, to_latex, write_csv
 from vidoubt.store.formats import write_whole
 
 
@@ -25,12 +25,33 @@ class Content:
     """What every table of scores must say of its data and method."""
     tables: list[Table]
     """The main one first."""
-    charts: dict[str, Chart]
+    charts: dict[str, Chart] = field(default_factory=dict)
     """All of them, by a name that needs no context."""
     films: dict[str, Path] = field(default_factory=dict)
-    template: str
-    """Extends `page.html.jinja`."""
-    variables: dict[str, Any]
+    template: str = "page.html.jinja"
+    """That one, or one that extends it."""
+    variables: dict[str, Any] = field(default_factory=dict)
+
+
+def plain_content(name: str, jobs: Sequence[Job]) -> Content:
+    """Make the default report of any study: each setting's scores, pooled over seeds."""
+    sweep = Sweep(name, jobs)
+    results, scores = sweep.pooled(), [Score(key, key, 1, 4) for key in sweep.metric_names]
+    note = sweep.source
+    if any(len(result.seeds) > 1 for result in results):
+        note = f"{note} Scores are means over seeds, and ± is their standard error.".strip()
+    table = Table(
+        name="table",
+        title="Scores",
+        note=note,
+        label_heads=sweep.axes,
+        number_heads=[score.title for score in scores],
+        rows=[
+            Row(list(each.settings.values()), [s.number(each.over_seeds(s.key)) for s in scores])
+            for each in results
+        ],
+    )
+    return Content(sweep=sweep, provenance=note, tables=[table])
 
 
 class Report(NamedTuple):

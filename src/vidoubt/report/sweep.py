@@ -5,9 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
+import pandas as pd
+
 from vidoubt.report.job import Job
 from vidoubt.scores.resampling import Estimate
-from vidoubt.scores.significance import Summary, pool
+from vidoubt.scores.significance import Component, Summary, pool
 
 _GENERATED = ("scenes", "few_scenes", "paired_scenes", "action_scenes")
 _GENERATORS = ("vidoubt.data.generated.", "vidoubt.data.footage.generated.")
@@ -41,6 +43,11 @@ class Pooled[Kind: Scored]:
 
     def summary(self, key: str) -> Summary:
         return pool([each.estimate(key) for each in self.seeds.values()])
+
+    def over_seeds(self: Pooled[Any], key: str) -> Summary:
+        """Average a metric over the seeds that have it, with the standard error among them."""
+        values = pd.Series([each.metrics.get(key) for each in self.seeds.values()], dtype=float)
+        return Summary(values.mean(), [Component(values.sem() ** 2, values.count() - 1)])
 
     def change(
         self,
@@ -82,8 +89,13 @@ class Sweep:
 
     @property
     def source(self) -> str:
-        names = dict.fromkeys(_data_name(job) for job in self.jobs if job.outcome)
-        return f"Data: {', '.join(names)}."
+        names = dict.fromkeys(filter(None, (_data_name(job) for job in self.jobs if job.outcome)))
+        return f"Data: {', '.join(names)}." if names else ""
+
+    @property
+    def metric_names(self) -> list[str]:
+        items = (item for job in self.jobs if job.outcome for item in job.outcome.metrics.items())
+        return list(dict.fromkeys(key for key, value in items if isinstance(value, int | float)))
 
     def pooled(self) -> list[Pooled[Any]]:
         """The finished jobs' outcomes, by their settings and then by their seed."""
@@ -123,17 +135,20 @@ def _data_name(job: Job) -> str:
     """The reader tells what is generated, as a user may put any reader under any name."""
     if not job.provenance:
         return "generated scenes" if job.data in _GENERATED else job.data
+    if job.provenance.get("data", True) is None:
+        return ""
     reader = job.provenance["config"]["data"]["_target_"]
     if reader.startswith(_GENERATORS):
         return "generated scenes"
     return reader if job.data in _GENERATED else job.data
 
 
-def _making(code: dict[str, Any], data: dict[str, Any]) -> str:
+def _making(code: dict[str, Any], data: dict[str, Any] | None) -> str:
+    fingerprint = f", data fingerprint {data['fingerprint'][:10]}" if data else ""
     commit = f", commit {code['commit'][:10]}" if code["commit"] else ""
     return (
         f"vidoubt {code['version']}{commit}{' with edits' if code['is_edited'] else ''}. "
-        f"Code digest {code['digest'][:10]}, data fingerprint {data['fingerprint'][:10]}."
+        f"Code digest {code['digest'][:10]}{fingerprint}."
     )
 
 

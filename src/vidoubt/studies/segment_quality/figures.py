@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, to_rgb
-from numpy.typing import NDArray
+from matplotlib.colors import LogNorm
 
-from vidoubt.arrays import UNLABELLED, Heatmap, RGBImage
+from vidoubt.arrays import RGBImage
 from vidoubt.meta.model import Task
 from vidoubt.report.charts import Chart, chart, new_panels
+from vidoubt.report.colours import paint_iou, palette
 from vidoubt.report.sweep import group_by
 from vidoubt.report.tables import Score
 from vidoubt.scores.meta import (
@@ -25,32 +24,6 @@ from vidoubt.scores.meta import (
 from vidoubt.studies.segment_quality.outcome import Case
 from vidoubt.studies.segment_quality.sweep import SCORES, Result, SegmentSweep, SweepRow, meta_of
 
-IOU_COLOURS = colormaps["RdYlBu"].with_extremes(bad="#555555")
-
-_STREET_COLOURS = {
-    "sky": "#87bfea",
-    "building": "#8c6d5a",
-    "pole": "#e8e27c",
-    "road": "#804080",
-    "pavement": "#d9a0d4",
-    "tree": "#4f9a2f",
-    "sign": "#ff9d5c",
-    "fence": "#bfae96",
-    "car": "#1b2a8e",
-    "pedestrian": "#e3243f",
-    "cyclist": "#19d3c5",
-}
-
-
-def palette(classes: Sequence[str]) -> NDArray[np.uint8]:
-    """A colour for each label. Unlabelled is black."""
-    spare = [rgb for name in ("tab20", "tab20b") for rgb in colormaps[name](range(20))[:, :3]]
-    is_street = set(classes) <= _STREET_COLOURS.keys()
-    colours = np.zeros((UNLABELLED + 1, 3))
-    for label, name in enumerate(classes):
-        colours[label] = to_rgb(_STREET_COLOURS[name]) if is_street else spare[label % len(spare)]
-    return np.rint(colours * 255).astype(np.uint8)
-
 
 def case_images(case: Case, classes: Sequence[str]) -> dict[str, RGBImage]:
     colours = palette(classes)
@@ -60,10 +33,6 @@ def case_images(case: Case, classes: Sequence[str]) -> dict[str, RGBImage]:
         "true IoU": paint_iou(case.true_iou),
         "predicted IoU": paint_iou(case.predicted_iou),
     }
-
-
-def paint_iou(iou: Heatmap) -> RGBImage:
-    return np.asarray(IOU_COLOURS(iou.astype(np.float32), bytes=True))[..., :3]
 
 
 _FEWEST_IN_A_POINT = 10

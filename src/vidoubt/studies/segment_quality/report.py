@@ -11,17 +11,12 @@ from PIL import Image
 from vidoubt.arrays import RGBImage
 from vidoubt.meta.model import Task
 from vidoubt.report.charts import Chart
+from vidoubt.report.colours import IOU_COLOURS, palette
 from vidoubt.report.grid import Grid
 from vidoubt.report.job import Job
 from vidoubt.report.page import Content
 from vidoubt.report.sweep import group_by
-from vidoubt.studies.segment_quality.figures import (
-    IOU_COLOURS,
-    case_images,
-    curves,
-    details,
-    palette,
-)
+from vidoubt.studies.segment_quality.figures import case_images, curves, details
 from vidoubt.studies.segment_quality.sweep import (
     AUROC,
     R2,
