@@ -33,7 +33,7 @@ from vidoubt.meta.model import Task
 from vidoubt.meta.splits import Split
 from vidoubt.segments.features import FeatureSpec
 from vidoubt.studies.building import build
-from vidoubt.studies.segment_quality.rows import read_examples
+from vidoubt.studies.segment_quality.fit import read_examples
 
 MODELS = ["linear", "boosting", "mlp", "lstm"]
 

@@ -16,11 +16,13 @@ name: segment_quality
 strength: strong # or weak: the checkpoint after trainer.weak_epoch
 horizon: 1 # how many frames ahead to forecast
 dropout: none # where it is sampled: none, encoder, forecaster or all
-trials: 10 # forecasts to average when dropout is sampled
+trials: 10 # MC dropout samples to average
 stability_reference: first # or last: map Cj compares this block with the one j blocks away
 
-features: extended # or paper: without the neighbours, the segment's class, and hindsight
-cell_states: null # the paper's m; null is as many as the data has
+# paper leaves out the neighbours, the segment's class, and hindsight. To add your own to either
+# set: {_target_: mine.Features, base: extended}
+features: extended
+cell_states: null # the paper's m; null is as many as the forecaster has
 history: 0 # the paper's T
 max_history: 10 # the gap around test frames, and T of the u_history baseline
 baselines: [naive, entropy, u, u_history]

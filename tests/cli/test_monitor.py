@@ -1,3 +1,4 @@
+import importlib
 import json
 import pickle
 import re
@@ -12,6 +13,7 @@ import pytest
 import torch
 from PIL import Image
 from samples import SIZE, softmax_video, write_metaseg, write_npy
+from sklearn.metrics import jaccard_score
 
 from vidoubt.cli import main as cli
 from vidoubt.data.archive import open_archive
@@ -19,9 +21,9 @@ from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel, Quality
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.monitor import Monitor
-from vidoubt.studies.segment_quality.rows import read_examples
+from vidoubt.studies.segment_quality.fit import read_examples
 
-PAGE = (Path(__file__).parents[2] / "docs/monitor.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/monitor.md").read_text("utf-8")
 QUICK = "meta=linear baselines=[] split.count=3 max_history=2"
 PROBS = softmax_video(45)[0]
 
@@ -47,6 +49,22 @@ def assert_same_answers(batch, verdicts):
         streamed = np.concatenate([getattr(verdict, name) for verdict in verdicts])
         np.testing.assert_allclose(streamed, batch[name], atol=1e-6, err_msg=name)
     np.testing.assert_array_equal(np.concatenate([v.track_ids for v in verdicts]), batch["track"])
+
+
+def assert_validation_scores(folder, network):
+    """For a job with horizon=2 and a context of 10."""
+    metrics = json.loads((folder / "metrics.json").read_bytes())
+    tested = {name for name in metrics if not name.startswith("val_")} - {"format_version"}
+    assert {f"val_{name}" for name in tested} == metrics.keys() - tested - {"format_version"}
+    assert metrics["val_sigma"] != metrics["sigma"]
+    with open_archive(stage("prepare_labels") / "labels.h5") as (data, _):
+        videos = [np.stack(list(map(v.read, v.numbers))) for v in data.videos["validation"]]
+    clips = np.stack([v[start : start + 12] for v in videos for start in range(len(v) - 11)])
+    forecasts = [network.forecast(torch.tensor(clip[None, :10]), horizon=2) for clip in clips]
+    labels = np.concatenate([each.probs.argmax(dim=1) for each in forecasts])
+    for name, predicted in {"val_miou": labels, "val_miou_copy_last": clips[:, 9]}.items():
+        expected = jaccard_score(clips[:, 11].ravel(), predicted.ravel(), average="macro")
+        assert metrics[name] == pytest.approx(expected)
 
 
 @pytest.fixture
@@ -98,10 +116,71 @@ def test_a_stream_of_forecasts_equals_the_batch_pipeline_without_their_targets(v
                 maps = {"C1": stability[0, 0], "C2": stability[0, 1]}
                 verdicts.append(monitor.update(probs, heatmaps=maps, seen=seen))
     assert_same_answers(batch_answers(run.folder / "meta_model.npz", "measure_forecasts"), verdicts)
+    assert_validation_scores(run.folder, network)
     with pytest.raises(InputError, match="needs the heatmaps C1, C2"):
         monitor.update(probs, seen=seen)
     with pytest.raises(InputError, match="needs `seen`"):
         monitor.update(probs, heatmaps=maps)
+
+
+@pytest.fixture
+def own_features(tmp_path, monkeypatch):
+    """The example in the docs, as the module `change`."""
+    page = (Path(__file__).parents[2] / "docs/segments.md").read_text("utf-8")
+    (code,) = (each for each in re.findall("```python\n(.*?)```", page, re.S) if "class " in each)
+    (tmp_path / "change.py").write_text(code, "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("change")
+    del sys.modules["change"]
+
+
+def test_own_features_reach_the_history_the_monitor_and_a_review(
+    vidoubt, command, own_features, tmp_path
+):
+    (write_npy(tmp_path / "d") / "20.npy").unlink()
+    features = "{_target_:change.Change,base:paper,power:2}"
+    run = vidoubt(f"data=npy data.root=d {QUICK} history=2 cache_dir=own features={features}")
+    assert not run.error
+    path = run.folder / "meta_model.npz"
+    assert FittedModel.load(path).features[-2:] == ["P3", "change"]
+
+    monitor = Monitor(path, features=own_features.Change(power=2))
+    verdicts = [monitor.update(probs) for probs in PROBS[:20]]
+    monitor = pickle.loads(pickle.dumps(monitor))
+    monitor.reset()
+    verdicts += [monitor.update(probs) for probs in PROBS[21:]]
+    batch = batch_answers(path, "measure_softmax")
+    assert_same_answers(batch, verdicts)
+    assert batch["frame"][batch["change"] == 0].unique().tolist() == [0, 21]
+    change = ((PROBS[1] - PROBS[0]) ** 2).sum(axis=0)[verdicts[1].segments.ids == 0].mean()
+    assert batch.query("frame == 1")["change"].iloc[0] == pytest.approx(change, rel=1e-4)
+
+    assert '"_target_": "change.Change", "power": 2' in command("review", path, "d")
+    given = "{_target_: change.Change, power: 2}"
+    assert not command("review", path, "d", "--out", "r", "--pictures", 0, "--features", given)
+    reviewed = pd.read_parquet("r/segments.parquet")["predicted_iou"]
+    np.testing.assert_allclose(reviewed, batch["predicted_iou"], atol=1e-6)
+    with pytest.raises(InputError, match=r"\['x'\], where \['change'\] are expected"):
+        Monitor(path, features=lambda frame: {"x": frame.segments.columns["E"]}).update(PROBS[0])
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        ("{_target_:change.Change,base:all}", "features.base should be paper or extended"),
+        ("{_target_:change.Change,powr:2}", "Did you mean features.power?"),
+        ("{_target_:fractions.Fraction}", "features must be an object with a method __call__"),
+        ("{base:paper}", "features needs a _target_"),
+    ],
+)
+def test_own_features_are_checked_before_training(vidoubt, own_features, features, message):
+    assert message in vidoubt(f"debug=smoke cache_dir=own features={features}").error
+    assert not stage("train_forecaster")
+
+
+def test_a_model_without_own_features_refuses_them(model, own_features, command):
+    error = command("review", model, ".", "--features", "change.Change")
+    assert "was fitted without features of your own" in error
 
 
 def test_the_examples_in_the_docs_run(vidoubt, command, tmp_path):

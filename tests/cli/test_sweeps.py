@@ -41,9 +41,10 @@ def test_a_sweep_trains_once_and_measures_once(vidoubt, tmp_path):
         "compare_labels": 1,
         "train_forecaster": 1,
         "measure_forecasts": 1,
+        "validate_forecasts": 1,
         "track_segments": 1,
         "fit_meta": 8,
-        "keep_meta": 8,
+        "fit_final_model": 8,
     }
     assert run.results["r2"].nunique() == 8
     assert run.results["segments"].nunique() == 1

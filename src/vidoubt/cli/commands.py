@@ -4,7 +4,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
@@ -153,6 +156,15 @@ def run_report(words: Sequence[str]) -> str | None:
 _PRINTED = 10
 
 
+def node(text: str) -> dict[str, Any]:
+    """Read a `_target_`, or a table with one in Hydra's syntax, as a job's `features=` takes it."""
+    try:
+        value = OverridesParser.create().parse_override(f"features={text}").value()
+    except HydraException as error:
+        raise ValueError(text) from error
+    return value if isinstance(value, dict) else {"_target_": text}
+
+
 def run_review(words: Sequence[str]) -> None:
     parser = ArgumentParser(
         "vidoubt review", description="Rank frames by the false segments expected in them."
@@ -161,14 +173,23 @@ def run_review(words: Sequence[str]) -> None:
     parser.add_argument("folder", type=Path, help="softmax files: .npy, or MetaSeg's .hdf5")
     parser.add_argument("--out", type=Path, help="a new folder (default: outputs/review/<time>)")
     parser.add_argument("--pictures", type=int, default=20, help="frames to draw (default: 20)")
+    parser.add_argument(
+        "--features",
+        type=node,
+        help="your own features, if the model was fitted with any: mine.Features, or with "
+        "settings, '{_target_: mine.Features, power: 2}'",
+    )
     given = parser.parse_args(words)
     if given.pictures < 0:
         parser.error("--pictures must be 0 or more")
     out = given.out or Path(f"outputs/review/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
 
     from vidoubt.monitor.review import review
+    from vidoubt.studies.building import build
 
-    ranked = review(given.model.expanduser(), given.folder, out.expanduser(), given.pictures)
+    features = build(given.features, "features") if given.features else None
+    model = given.model.expanduser()
+    ranked = review(model, given.folder, out.expanduser(), given.pictures, features)
     print(ranked.drop(columns="file").head(_PRINTED).round(2).to_string(index=False))
     print(f"Review of {len(ranked)} frames: {out.expanduser().resolve()}")
 

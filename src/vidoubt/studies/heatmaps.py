@@ -3,8 +3,9 @@
 from vidoubt.data.records import Prediction
 from vidoubt.errors import InputError
 from vidoubt.segments.features import GROUPS
+from vidoubt.segments.names import KEYS
 
-_TAKEN = {"video", "frame", "run", "unit", "position", "time", "segment", "track", *GROUPS}
+_TAKEN = {*KEYS, *GROUPS}
 """By the tables' own columns, and by the other groups of features."""
 
 

@@ -7,6 +7,8 @@ from vidoubt.bounds import Count, Natural
 from vidoubt.studies.config import Idle, Node
 from vidoubt.studies.segment_quality.network import ForecasterConfig, Placement
 
+FeatureSet = Literal["paper", "extended"]
+
 
 class TrackerConfig(TypedDict):
     """The arguments of `SegmentTracker`, which checks their values."""
@@ -25,7 +27,7 @@ class SegmentConfig(ForecasterConfig):
     dropout: Placement
     trials: Count
     stability_reference: Literal["first", "last"]
-    features: Literal["paper", "extended"]
+    features: FeatureSet | Node
     cell_states: Natural | None
     history: Natural
     max_history: Natural
@@ -34,6 +36,20 @@ class SegmentConfig(ForecasterConfig):
     meta: Node
     baseline_meta: Node
     split: Node
+
+    @property
+    def feature_set(self) -> str:
+        """The built-in features: `features` itself, or the `base` beside a user's `_target_`."""
+        if isinstance(self.features, str):
+            return self.features
+        return self.features.get("base", "extended")
+
+    @property
+    def own_features(self) -> Node | None:
+        """The config of a user's own features."""
+        if isinstance(self.features, str):
+            return None
+        return {key: value for key, value in self.features.items() if key != "base"}
 
     def idle_keys(self) -> list[Idle]:
         baselines = set(self.baselines)

@@ -1,28 +1,34 @@
-"""Stage: measure a stream of predictions. No softmax outlives its frame."""
+"""The stage that measures a stream of predictions, and stores the segments' tables.
+
+No softmax is kept beyond its frame. torch and numba are imported only once a stage runs.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
-from vidoubt.arrays import LabelClip
+from vidoubt.arrays import LabelClip, Labels
 from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content, with_places
 from vidoubt.data.neighbours import BLANK, sketch
 from vidoubt.data.records import Prediction, Video
 from vidoubt.errors import InputError
-from vidoubt.models.hardware import return_freed_memory
 from vidoubt.progress import progress
-from vidoubt.scores.miou import MeanIoU
-from vidoubt.segments import Hindsight, Segments, measure
+from vidoubt.segments.features import OwnFeatures
+from vidoubt.segments.table import Segments
 from vidoubt.store.formats import TableWriter, read_table, write_record, write_table
 from vidoubt.store.maps import MapWriter
+from vidoubt.studies.building import build
+from vidoubt.studies.config import Node
 from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.heatmaps import HeatmapNames
+
+if TYPE_CHECKING:
+    from vidoubt.scores.miou import MeanIoU
 
 _FRAMES_BETWEEN_TRIMS = 4
 
@@ -41,14 +47,22 @@ class Run(NamedTuple):
     predictions: Iterator[Prediction]
 
 
-def measure_softmax(folder: Path, *, data: DataSource, keep_all: bool, by_content: bool) -> None:
+def check_features(folder: Path, *, features: Node) -> None:
+    """Stage: refuse a user's features that cannot be built, before anything is trained."""
+    OwnFeatures(build(features, "features"))
+
+
+def measure_softmax(
+    folder: Path, *, data: DataSource, features: Node | None, keep_all: bool, by_content: bool
+) -> None:
+    """Stage: measure another network's softmax files. `by_content` finds copied frames."""
     softmax = data.open()
     sketches = []
 
     def read(video: Video[Prediction], numbers: Sequence[int]) -> Iterator[Prediction]:
         for prediction in map(video.read, numbers):
             yield prediction
-            # Only now has measuring checked it.
+            # Only now has `measure` checked it.
             sketches.append(sketch(prediction) if by_content else BLANK)
 
     runs = [
@@ -56,8 +70,65 @@ def measure_softmax(folder: Path, *, data: DataSource, keep_all: bool, by_conten
         for video in softmax.videos
         for numbers in video.runs()
     ]
-    measure_runs(folder, runs, classes=softmax.classes, keep_all=keep_all)
+    measure_runs(folder, runs, classes=softmax.classes, keep_all=keep_all, features=features)
     place_frames(folder, Content({"held_out": softmax.videos}, sketches).places())
+
+
+def measure_runs(
+    folder: Path,
+    runs: Sequence[Run],
+    *,
+    classes: Sequence[str],
+    keep_all: bool,
+    horizon: int = 1,
+    features: Node | None = None,
+) -> None:
+    """Write frames.parquet, segments.parquet, maps.h5 and network.json.
+
+    They are joined on `time`, a frame's index among all frames. The extended columns are always
+    stored, so that a sweep over `features=paper,extended` measures once.
+
+    Args:
+        keep_all: Also store the segments with no interior, which are most of a noisy frame's.
+        horizon: How far ahead the predictions are, if they are `Forecast`s.
+        features: The config of a user's own features.
+    """
+    from vidoubt.models.hardware import return_freed_memory
+    from vidoubt.scores.miou import MeanIoU
+
+    frames = pd.DataFrame(
+        [(run.video, number, index) for index, run in enumerate(runs) for number in run.numbers],
+        columns=["video", "frame", "run"],
+    )
+    own = OwnFeatures(build(features, "features")) if features else None
+    measured = (each for run in runs for each in _measure_run(run, horizon, own))
+    heatmaps, sizes, mean_iou = HeatmapNames(), set(), MeanIoU(len(classes))
+    with TableWriter(folder / "segments.parquet") as table, MapWriter(folder / "maps.h5") as maps:
+        for time, (prediction, segments) in enumerate(progress(measured, "Measuring", len(frames))):
+            heatmaps.check(prediction)
+            sizes.add(segments.ids.shape)
+            labels = segments.columns["label"].astype(np.uint8)[segments.ids]
+            update_miou(mean_iou, prediction, labels)
+            if not keep_all:
+                segments = segments.select(segments.columns["S_in"] > 0)
+            keys = {"time": np.full(len(segments), time), "segment": np.arange(len(segments))}
+            table.append({**keys, **segments.columns})
+            maps.write(time, ids=segments.ids, prediction=labels, truth=prediction.target)
+            if time % _FRAMES_BETWEEN_TRIMS == 0:
+                return_freed_memory()
+    write_table(
+        folder / "frames.parquet", frames.assign(unit=frames["video"], position=frames.index)
+    )
+    write_record(
+        folder / "network.json",
+        {
+            "classes": list(classes),
+            "sizes": sorted(sizes),
+            "heatmaps": heatmaps.names,
+            "own_columns": own.columns if own else [],
+            "scores": mean_iou.finish(),
+        },
+    )
 
 
 def place_frames(folder: Path, places: pd.DataFrame) -> None:
@@ -66,63 +137,33 @@ def place_frames(folder: Path, places: pd.DataFrame) -> None:
     write_table(path, with_places(read_table(path), places))
 
 
-def measure_runs(
-    folder: Path, runs: Sequence[Run], *, classes: Sequence[str], keep_all: bool, horizon: int = 1
-) -> None:
-    """Tables meet at `time`, a frame's place among all frames.
+def update_miou(mean_iou: MeanIoU, prediction: Prediction, labels: Labels) -> None:
+    """Count a prediction's argmax `labels` and, for a forecast, the last frame that it saw."""
+    import torch
 
-    Segments with no interior are most of a noisy frame, and are stored only with `keep_all`.
-    """
-    frames = pd.DataFrame(
-        [(run.video, number, index) for index, run in enumerate(runs) for number in run.numbers],
-        columns=["video", "frame", "run"],
-    )
-    frames = frames.assign(unit=frames["video"], position=frames.index)
-    heatmaps = HeatmapNames()
-    measured = (each for run in runs for each in _measure_run(run, horizon))
-    sizes = set()
-    mean_iou = MeanIoU(len(classes))
-    with TableWriter(folder / "segments.parquet") as table, MapWriter(folder / "maps.h5") as maps:
-        for time, (prediction, segments) in enumerate(progress(measured, "Measuring", len(frames))):
-            heatmaps.check(prediction)
-            sizes.add(segments.ids.shape)
-            labels = segments.columns["label"].astype(np.uint8)[segments.ids]
-            guesses = {"miou": labels, "miou_copy_last": prediction.last_seen}
-            mean_iou.update(
-                torch.from_numpy(prediction.target),
-                **{name: torch.from_numpy(g) for name, g in guesses.items() if g is not None},
-            )
-            if not keep_all:
-                segments = segments.select(segments.columns["S_in"] > 0)
-            place = {"time": np.full(len(segments), time), "segment": np.arange(len(segments))}
-            table.append({**place, **segments.columns})
-            maps.write(time, ids=segments.ids, prediction=labels, truth=prediction.target)
-            if time % _FRAMES_BETWEEN_TRIMS == 0:
-                return_freed_memory()
-    write_table(folder / "frames.parquet", frames)
-    write_record(
-        folder / "network.json",
-        {
-            "classes": list(classes),
-            "sizes": sorted(sizes),
-            "heatmaps": heatmaps.names,
-            "scores": mean_iou.finish(),
-        },
-    )
+    predicted = {"miou": labels, "miou_copy_last": prediction.last_seen}
+    tensors = {name: torch.from_numpy(each) for name, each in predicted.items() if each is not None}
+    mean_iou.update(torch.from_numpy(prediction.target), **tensors)
 
 
-def _measure_run(run: Run, horizon: int) -> Iterator[tuple[Prediction, Segments]]:
-    """The extended columns are always stored, so that a sweep over `features` measures once."""
+def _measure_run(
+    run: Run, horizon: int, own: OwnFeatures | None
+) -> Iterator[tuple[Prediction, Segments]]:
+    from vidoubt.segments import Hindsight, measure
+
     first, hindsight = None, Hindsight(horizon)
+    if own:
+        own.reset()
     for each in run.predictions:
         first = first or (each.target.shape, each.source)
         check_size(each.target.shape, each.source, *first)
+        seen = each.seen if isinstance(each, Forecast) else None
         try:
             segments = measure(
                 each.probs, heatmaps=each.heatmaps, target=each.target, extended=True
             )
+            if own:
+                segments = own.update(segments, each.probs, each.heatmaps, seen)
         except InputError as error:
             raise InputError(f"{each.source}: {error}") from error
-        if isinstance(each, Forecast):
-            segments = hindsight.update(segments, each.seen)
-        yield each, segments
+        yield each, segments if seen is None else hindsight.update(segments, seen)

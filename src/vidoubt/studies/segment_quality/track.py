@@ -1,4 +1,4 @@
-"""Stage: track the stored segments, so that a sweep over the tracker reruns no network."""
+"""The stage that tracks the stored segments, so that a sweep over the tracker reruns no network."""
 
 from collections.abc import Iterator
 from itertools import pairwise, repeat
@@ -10,14 +10,15 @@ import pandas as pd
 
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
-from vidoubt.segments import Segments, SegmentTracker, pool
-from vidoubt.segments.table import Columns
-from vidoubt.store.formats import TableWriter, read_parts, read_table, write_table
+from vidoubt.segments.table import Columns, Segments
+from vidoubt.store.formats import TableWriter, read_parts, read_record, read_table, write_table
 from vidoubt.store.maps import MapReader
 
 
 def check_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:
     """Stage: refuse the tracker's bad settings at once."""
+    from vidoubt.segments import SegmentTracker
+
     try:
         SegmentTracker(**tracker)
     except InputError as error:
@@ -25,22 +26,25 @@ def check_tracker(folder: Path, *, tracker: dict[str, Any]) -> None:
 
 
 def track_segments(folder: Path, *, measured: Path, tracker: dict[str, Any]) -> None:
-    """Writes each segment's track, and each track's pooled metrics in each of its frames."""
+    """Stage: write each segment's track, and each track's pooled metrics in each of its frames."""
+    from vidoubt.segments import SegmentTracker, pool
+
+    own_columns = read_record(measured / "network.json")["own_columns"]
     runs = read_table(measured / "frames.parquet")["run"].to_numpy()
     frames = enumerate(_by_frame(measured / "segments.parquet", len(runs)))
-    follower, track_ids = SegmentTracker(**tracker), []
+    segment_tracker, track_ids = SegmentTracker(**tracker), []
     with MapReader(measured / "maps.h5") as maps, TableWriter(folder / "tracks.parquet") as tracks:
         for time, columns in progress(frames, "Tracking", len(runs)):
             if runs[time] != runs[time - 1]:
-                follower.reset()
-            track_ids.append(follower.update(Segments(maps.read(time, "ids"), columns)))
-            ids, pooled = pool(columns, track_ids[-1])
+                segment_tracker.reset()
+            track_ids.append(segment_tracker.update(Segments(maps.read(time, "ids"), columns)))
+            ids, pooled = pool(columns, track_ids[-1], means=own_columns)
             tracks.append({"time": np.full(len(ids), time), "track": ids, **pooled})
     write_table(folder / "track_ids.parquet", pd.DataFrame({"track": np.concatenate(track_ids)}))
 
 
 def _by_frame(path: Path, frames: int) -> Iterator[Columns]:
-    """The metrics of every frame, even one with no row. One part of the table is held at a time."""
+    """Yield the columns of every frame, even one with no row, reading a part at a time."""
     start = 0
     for part in read_parts(path):
         metrics = {name: part[name].to_numpy() for name in part if name not in ("time", "segment")}
