@@ -99,7 +99,7 @@ def test_a_refusal_names_the_key_and_what_was_meant(launch, command, message):
     [
         ("meta=linear,boosting ++meta.penalties=[1]", "penalties is not a setting"),
         ("+baseline_meta.dept=3", "Did you mean depth?"),
-        ("meta=sklearn +meta.regressor.dept=3", "Did you mean meta.regressor.max_depth?"),
+        ("meta=sklearn +meta.regressor.dept=3", "meta.regressor.dept is not a setting"),
         ("trials=5,10", "trials is swept, but changes nothing with dropout=none."),
         ("data=paired_scenes cluster_iou=0.5", "cluster_iou is set, but changes nothing"),
         (f"{FEEDBACK} policy.th_low=0.5,0.7 policy=confidence", "policy.th_low is swept, but"),

@@ -45,19 +45,20 @@ def readable(argument: str) -> str:
 
 
 def by_key(overrides: Iterable[str]) -> dict[str, str]:
+    """Map each override's key, without its plus signs, to its value as typed."""
     pairs = (override.partition("=")[::2] for override in overrides)
     return {key.lstrip("+"): value for key, value in pairs}
 
 
 def search_path(config_dir: str | None, overrides: Iterable[str]) -> list[str]:
-    """An override for `compose`, which has no `--config-dir`, or none if no folder is given."""
+    """Express `--config-dir` as an override, since `compose` has no such argument."""
     folders = [quoted(str(Path(config_dir).resolve()))] if config_dir else []
     folders += filter(None, [by_key(overrides).get("hydra.searchpath", "").strip("[]")])
     return [f"hydra.searchpath=[{','.join(folders)}]"] if folders else []
 
 
 def sweep_options(overrides: Iterable[Override]) -> Options:
-    """An interval counts as its two ends."""
+    """List each override's values. An interval counts as its two ends."""
     return {override.get_key_element(): _options(override) for override in overrides}
 
 

@@ -21,7 +21,7 @@ _LOG_FILE_WIDTH = 130
 
 
 def open_console() -> Console:
-    """Users' text stays text, and a log file's tables are not squeezed into 80 columns."""
+    """Return a console that prints users' text as it is, and wide tables into a log file."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _LOG_FILE_WIDTH
@@ -73,7 +73,7 @@ def _parse(words: Sequence[str]) -> Namespace:
 
 
 def amount(text: str) -> float:
-    """argparse names this function when it raises."""
+    """Parse a number of days or gigabytes. argparse puts this function's name in its error."""
     if not 0 <= (value := float(text)) <= 1e5:
         raise ValueError(text)
     return value
@@ -122,7 +122,7 @@ def _amount(listed: Sequence[Entry]) -> str:
 
 
 def run_report(words: Sequence[str]) -> str | None:
-    """Returns what went wrong in the jobs, if anything did."""
+    """Rebuild the report of one sweep, or make one of several."""
     parser = ArgumentParser(
         "vidoubt report", description="Write a report from sweeps' folders. It needs no cache."
     )

@@ -121,7 +121,7 @@ def surroundings() -> dict[str, Any]:
 
 
 def own_code(config: dict[str, Any]) -> dict[str, str]:
-    """A digest of the code behind each `_target_` that is not vidoubt's."""
+    """Digest the code behind each `_target_` that is not vidoubt's."""
     names = (str(each["_target_"]) for each in find_targets(config))
     return {name: digest(find_code([name]).sources) for name in names if not is_ours(name)}
 

@@ -51,7 +51,7 @@ class Launch(Callback):
     on_multirun_start = on_run_start
 
     def on_job_start(self, config: DictConfig, **_: Any) -> None:
-        """Runs in the job's process, to which Hydra sends its callbacks."""
+        """Give the job its share of the cores. Hydra calls this in the job's own process."""
         os.environ.update(self._environment)
 
     def _prepare(self, config: DictConfig) -> None:

@@ -9,6 +9,7 @@ from vidoubt.errors import InputError
 
 
 def check_launcher(hydra: DictConfig) -> None:
+    """Refuse launcher settings that cannot work."""
     if _kind(hydra) != "BasicLauncher" and hydra.mode != RunMode.MULTIRUN:
         raise InputError("Hydra uses a launcher only for a sweep, even of one job. Add -m.")
     for key in ("tasks_per_node", "nodes"):
@@ -35,7 +36,7 @@ def jobs_at_once(hydra: DictConfig) -> int:
 
 
 def job_environment(hydra: DictConfig, job_count: int | None) -> dict[str, str]:
-    """Variables that share this machine's cores among jobs. A Slurm job has its own cores."""
+    """Return the variables that share this machine's cores among jobs. Slurm's have their own."""
     at_once = jobs_at_once(hydra)
     if at_once == 1 or _kind(hydra) == "SlurmLauncher":
         return {}

@@ -56,7 +56,7 @@ def main() -> None:
 
 
 def _launch(arguments: list[str]) -> str | None:
-    """Returns what went wrong in the jobs, if anything did."""
+    """Run Hydra on these arguments, then report. Return what went wrong, if anything did."""
     sys.argv[1:] = map(readable, arguments)
     if _asks_for_sweep(sys.argv[1:]):
         sys.argv.append("hydra.mode=MULTIRUN")
@@ -82,7 +82,7 @@ def _launch(arguments: list[str]) -> str | None:
 
 
 def _flags(arguments: list[str]) -> Namespace:
-    """Those of Hydra's flags that say where the config is, and whether to sweep."""
+    """Parse those of Hydra's flags that say where the config is, and whether to sweep."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--multirun", "-m", action="store_true")
     parser.add_argument("--config-dir", "-cd")

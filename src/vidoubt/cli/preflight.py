@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def launch_overrides(config: DictConfig) -> tuple[list[Override], list[Override]]:
-    """Those of the experiment's own sweep, and those typed."""
+    """Parse the overrides of the experiment's own sweep, and those that were typed."""
     is_sweep = config.hydra.mode == RunMode.MULTIRUN
     params = (is_sweep and config.hydra.sweeper.get("params")) or {}
     parse = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides
@@ -43,9 +43,10 @@ def launch_overrides(config: DictConfig) -> tuple[list[Override], list[Override]
 
 
 class Preflight:
-    """Composes the first job, it with each other value of each key, and the last job.
+    """Checks a sweep on a sample of its jobs.
 
-    That shows every value at the cost of a sum, where the sweep has a product.
+    It composes the first job, the first with each other value of each key, and the last. That shows
+    every value at the cost of a sum, where the sweep has a product.
     """
 
     def __init__(self, config: DictConfig) -> None:
@@ -136,7 +137,7 @@ class Preflight:
         ]
 
     def _set_keys(self) -> Iterator[str]:
-        """Those given a single value, which neither narrows the experiment nor goes elsewhere."""
+        """The keys typed with one value, unless the experiment sweeps or interpolates them."""
         for each in self._given:
             if each.is_sweep_override() or each.key_or_group in self._own_keys:
                 continue
@@ -146,7 +147,7 @@ class Preflight:
 
 
 def _refuse_overruled(planned: Options, typed: Options) -> None:
-    """`tracker.c_near=3` would beat a swept `tracker={c_near:5}`, and leave its row mislabelled."""
+    """Refuse `tracker.c_near=3` beside a swept `tracker={c_near:5}`, whose label would be wrong."""
     for key in typed:
         parent, _, name = key.lstrip("+").rpartition(".")
         if any(f"{name}:" in value for value in planned.get(parent, [])):
@@ -156,7 +157,7 @@ def _refuse_overruled(planned: Options, typed: Options) -> None:
 
 
 def idle_in_all(jobs: Iterable[Sequence[Idle]]) -> list[Idle]:
-    """The keys that are idle in each job for one and the same reason.
+    """Return the keys that are idle in each job for one and the same reason.
 
     A reason that holds as each swept key changes alone also holds where several change.
     """
@@ -168,7 +169,7 @@ def idle_in_all(jobs: Iterable[Sequence[Idle]]) -> list[Idle]:
 
 
 def why_idle(jobs: Sequence[Mapping[str, Any]], idle: Sequence[Idle]) -> str | None:
-    """Why these jobs, which differ in one override, all give the same result, if they do."""
+    """Say why these jobs, which differ in one override, all give the same result, if they do."""
     first, *others = (dict(flat_items(job)) for job in jobs)
     changed = {
         key for job in others for key in first | job if first.get(key, ...) != job.get(key, ...)
@@ -181,7 +182,7 @@ def why_idle(jobs: Sequence[Mapping[str, Any]], idle: Sequence[Idle]) -> str | N
 
 
 def refuse_in_vain(keys: Iterable[str], typed: Collection[str], idle: Sequence[Idle]) -> None:
-    """Refuses an idle key, unless the command also turns its part off, as a baseline's does."""
+    """Refuse an idle key, unless the command also turns its part off, as a baseline's does."""
     for key in keys:
         for each in idle:
             is_meant = each.only_swept or key in _HARDWARE or {*each.switches.split()} & {*typed}

@@ -74,6 +74,7 @@ def persist(
 
 
 def _alone(launch: Launcher, job: Sequence[str], number: int) -> Sequence[JobReturn]:
+    """Launch one job, and log its loss instead of raising."""
     try:
         return launch([job], number)
     except Exception as error:
@@ -82,7 +83,7 @@ def _alone(launch: Launcher, job: Sequence[str], number: int) -> Sequence[JobRet
 
 
 class Sweeper(sweeper.Sweeper):
-    """Writes down its jobs before it starts them, so that a report can tell of those lost."""
+    """Runs a grid of jobs. It stores their list first, so that a report can name those lost."""
 
     def __init__(self, max_batch_size: int | None, params: DictConfig | None) -> None:
         """`Launch` has read the `params`, and keeps those of their values that are to run."""

@@ -152,7 +152,7 @@ def _content_digest(path: Path, _stamp: str) -> str:
 
 
 def find_targets(value: Any) -> Iterator[Mapping[str, Any]]:
-    """The settings that name code to run, such as a meta model's class."""
+    """Yield each node with a `_target_`, at any depth."""
     if isinstance(value, Mapping):
         if "_target_" in value:
             yield value
@@ -163,7 +163,7 @@ def find_targets(value: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def named_paths(value: Any) -> Iterator[Path]:
-    """The files and folders that settings name."""
+    """Yield each string in the settings that names a file or folder which exists."""
     if isinstance(value, Mapping | list | tuple):
         for each in value.values() if isinstance(value, Mapping) else value:
             yield from named_paths(each)

@@ -29,7 +29,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def whole_manifest(folder: Path) -> Manifest | None:
-    """None if the entry is missing or has lost part of a file."""
+    """Read an entry's manifest, or return None if it is missing or a file has another size."""
     try:
         manifest = read_manifest(folder)
         is_whole = all((folder / name).stat().st_size == f["size"] for name, f in manifest.items())
@@ -39,13 +39,14 @@ def whole_manifest(folder: Path) -> Manifest | None:
 
 
 def open_entry(folder: Path) -> Manifest | None:
-    """Also notes the use, as the manifest's modification time."""
+    """As `whole_manifest`, and note the use as the manifest's modification time."""
     with suppress(OSError):  # It may be missing, or another user's.
         os.utime(folder / MANIFEST)
     return whole_manifest(folder)
 
 
 def publish(workplace: Path, folder: Path) -> Manifest:
+    """Move a finished build into its entry's folder, with a manifest of its files."""
     files = [path for path in workplace.iterdir() if path.name not in (MANIFEST, RESUME)]
     manifest = {
         path.name: {"size": path.stat().st_size, "digest": file_digest(path)} for path in files
@@ -54,7 +55,7 @@ def publish(workplace: Path, folder: Path) -> Manifest:
         # Or a power cut could leave a file of the right size that holds only zeros.
         with path.open("r+b") as file:
             os.fsync(file)
-    (workplace / MANIFEST).write_text(json.dumps(manifest))
+    (workplace / MANIFEST).write_text(json.dumps(manifest), "utf-8")
     if folder.exists():  # It may hold files of the user's.
         (folder / MANIFEST).unlink(missing_ok=True)
         for name in [*manifest, MANIFEST]:

@@ -1,4 +1,4 @@
-"""Stored tables (Parquet) and records (JSON), each marked with its format version."""
+"""Stored tables (Parquet), records (JSON) and bundles (npz), each with its format version."""
 
 import json
 from collections import defaultdict
@@ -22,10 +22,11 @@ VERSION_KEY = "format_version"
 
 
 class DamagedRecord(InputError):
-    """Or another program's, as opposed to one from a later release."""
+    """A file that is damaged or another program's, as opposed to one from a later release."""
 
 
 def check_version(version: int | None, path: Path) -> None:
+    """Refuse a file that has no format version, or a later one than this release knows."""
     if not isinstance(version, int):
         raise DamagedRecord(f"{path} was not written by vidoubt: it has no format version.")
     if version > FORMAT_VERSION:
@@ -33,7 +34,7 @@ def check_version(version: int | None, path: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A kill or a full disk leaves the file as it was."""
+    """Write a file atomically: a kill or a full disk leaves it as it was."""
     unfinished = path.with_name(f".{path.name}.new")
     try:
         unfinished.write_bytes(content)
@@ -50,6 +51,7 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    """Read a JSON object that `write_record` wrote."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except ValueError as error:
@@ -59,7 +61,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def read_record_if_any(path: Path) -> dict[str, Any]:
-    """Empty if it is missing, damaged or another program's."""
+    """Read a record, or return an empty one if it is missing, damaged or another program's."""
     try:
         return read_record(path) if path.is_file() else {}
     except FileNotFoundError, DamagedRecord:
@@ -77,7 +79,7 @@ class TableWriter:
         self._writer: pq.ParquetWriter | None = None
 
     def append(self, rows: pd.DataFrame | dict[str, Any]) -> None:
-        """A dict of arrays spares a wide table the time that pandas takes for each column."""
+        """Add rows. A dict of arrays is quicker than a DataFrame for a wide table."""
         is_plain = isinstance(rows, dict)
         self._waiting.append(
             pa.table(rows) if is_plain else pa.Table.from_pandas(rows, preserve_index=False)
@@ -113,7 +115,7 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pd.DataFrame
 
 
 def read_parts(path: Path) -> Iterator[pd.DataFrame]:
-    """The table a part at a time. Rows that were appended together stay together."""
+    """Read a table a part at a time. Rows that were appended together stay together."""
     file = _open_table(path)
     return (file.read_row_group(at).to_pandas() for at in range(file.num_row_groups))
 
@@ -129,6 +131,7 @@ Groups = Mapping[str, dict[str, NDArray]]
 
 
 def write_bundle(path: Path, record: Mapping[str, Any], groups: Groups) -> None:
+    """Write a JSON record and named groups of arrays into one `.npz` file, with no pickle."""
     text = json.dumps({VERSION_KEY: FORMAT_VERSION, **record})
     arrays: dict[str, Any] = {
         f"{group}/{name}": array for group in groups for name, array in groups[group].items()
@@ -139,7 +142,7 @@ def write_bundle(path: Path, record: Mapping[str, Any], groups: Groups) -> None:
 
 @contextmanager
 def open_bundle(path: Path, what: str) -> Iterator[tuple[dict[str, Any], Groups]]:
-    """Whatever goes wrong while the content is put to use is blamed on the file."""
+    """Read a bundle's record and groups. Any error inside the block is blamed on the file."""
     if not path.is_file():
         raise InputError(f"{path} should be {what}, but there is no such file.")
     try:

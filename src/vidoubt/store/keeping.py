@@ -12,7 +12,7 @@ EARLIER = "earlier"
 
 
 def refuse_to_replace(paths: Iterable[Path]) -> None:
-    """Raises if any of them exists."""
+    """Raise `InputError` if any of these paths exists."""
     if taken := [str(path) for path in paths if path.exists(follow_symlinks=False)]:
         raise InputError(
             f"This would overwrite what vidoubt did not write, or what was edited since: "

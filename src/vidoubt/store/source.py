@@ -15,6 +15,25 @@ from inspect import getmodulename
 from pathlib import Path
 from typing import NamedTuple
 
+# Those whose upgrade may change a number, by the name under which they are imported.
+NUMERICAL = {
+    **{name: [name] for name in ("av", "catboost", "crepes", "numba", "numpy", "pandas", "scipy")},
+    **{name: [name] for name in ("pycocotools", "timm", "torch", "torchmetrics", "torchvision")},
+    "cv2": [
+        f"opencv{part}-python{kind}" for part in ("", "-contrib") for kind in ("", "-headless")
+    ],
+    "lightning_fabric": ["pytorch-lightning"],
+    "pytorch_lightning": ["pytorch-lightning"],
+    "PIL": ["pillow"],
+    "sklearn": ["scikit-learn"],
+}
+
+_REQUIRED_NAME = re.compile(r"[\w.-]+")
+
+_providers = cache(metadata.packages_distributions)
+_OURS = "vidoubt"
+_INSTALLED = {"site-packages", "dist-packages"}
+_STANDARD = Path(sysconfig.get_path("stdlib"))
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 _LOADERS = {"import_module", "__import__", "resolve_name", "spec_from_file_location", "run_path"}
 
@@ -35,95 +54,6 @@ class Analysis(NamedTuple):
     """It uses `sys.path`, so what it imports may be found only once it has run."""
 
 
-@cache
-def analyse(module: str, file: File) -> Analysis:
-    try:
-        tree = ast.parse(file.text, file.path)
-    except SyntaxError:  # Compiled, or broken: importing it will tell.
-        return Analysis(hashlib.sha256(file.text).hexdigest())
-    parent = module if file.path.stem == "__init__" else module.rpartition(".")[0]
-    imports: set[str] = set()
-    computes_imports = extends_path = False
-    for node in ast.walk(tree):
-        match node:
-            case _ if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
-                del node.body[0]
-            case ast.Import(names):
-                imports.update(alias.name for alias in names)
-            case ast.ImportFrom(origin, names, level):
-                with suppress(ImportError):  # A script may try a relative import first.
-                    origin = resolve_name("." * level + (origin or ""), parent)
-                    imports.update(f"{origin}.{alias.name}" for alias in names)
-            case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments) if name in _LOADERS:
-                computes_imports = True
-                imports.update(str(each.value) for each in arguments if type(each) is ast.Constant)
-            case ast.Attribute(ast.Name("sys"), "path"):
-                extends_path = True
-    digest = hashlib.sha256(ast.dump(tree).encode()).hexdigest()
-    return Analysis(digest, frozenset(imports), computes_imports, extends_path)
-
-
-# Those whose upgrade may change a number, by the name under which they are imported.
-NUMERICAL = {
-    **{name: [name] for name in ("av", "catboost", "crepes", "numba", "numpy", "pandas", "scipy")},
-    **{name: [name] for name in ("pycocotools", "timm", "torch", "torchmetrics", "torchvision")},
-    "cv2": [
-        f"opencv{part}-python{kind}" for part in ("", "-contrib") for kind in ("", "-headless")
-    ],
-    "lightning_fabric": ["pytorch-lightning"],
-    "pytorch_lightning": ["pytorch-lightning"],
-    "PIL": ["pillow"],
-    "sklearn": ["scikit-learn"],
-}
-
-_REQUIRED_NAME = re.compile(r"[\w.-]+")
-
-_providers = cache(metadata.packages_distributions)
-
-
-def is_distributed(package: str) -> bool:
-    return package in NUMERICAL or package in _providers()
-
-
-def describe_library(package: str) -> dict[str, str | None]:
-    """Its version. Of a library that only the user's code imports, also its files' checksums,
-    which change if it is installed anew under one version, and the versions of what it requires."""
-    if package in NUMERICAL:
-        return {name: _version(name) for name in NUMERICAL[package]}
-    found = {f"files of {name}": _checksum(name, package) for name in _providers()[package]}
-    versions: dict[str, str | None] = {}
-    pending = list(_providers()[package])
-    while pending:
-        if (name := pending.pop()) not in versions:
-            versions[name] = _version(name)
-            pending += _requirements(name) if versions[name] else []
-    return versions | found
-
-
-@cache
-def _version(distribution: str) -> str | None:
-    return next((each.version for each in metadata.distributions(name=distribution)), None)
-
-
-@cache
-def _requirements(distribution: str) -> list[str]:
-    lines = (line for line in metadata.requires(distribution) or [] if "extra ==" not in line)
-    return [_REQUIRED_NAME.findall(line)[0] for line in lines]
-
-
-@cache
-def _checksum(distribution: str, package: str) -> str:
-    """Leaves out what differs between two installations of one wheel."""
-    record = (metadata.distribution(distribution).read_text("RECORD") or "").splitlines()
-    own = [line for line in record if line.startswith((f"{package}/", f"{package}."))]
-    return hashlib.sha256("".join(sorted(x for x in own if ".pyc," not in x)).encode()).hexdigest()
-
-
-_OURS = "vidoubt"
-_INSTALLED = {"site-packages", "dist-packages"}
-_STANDARD = Path(sysconfig.get_path("stdlib"))
-
-
 class Code(NamedTuple):
     sources: dict[str, str]
     """A digest of each module."""
@@ -132,13 +62,15 @@ class Code(NamedTuple):
 
 
 def is_ours(name: str) -> bool:
+    """Whether a dotted name lies in vidoubt."""
     return _package(name) == _OURS
 
 
 def find_code(names: Iterable[str]) -> Code:
-    """All that the dotted `names` lead to by imports, in whatever package.
+    """Fingerprint all the code that the dotted `names` lead to by imports, in any package.
 
-    Nothing is imported, so a cached job never pays for torch, unless it extends `sys.path`.
+    The files are read, not imported, so that a cached job never pays for torch. Only a user's
+    module that extends `sys.path` is imported.
     """
     pending = list(names)
     by_source = set(map(_package, pending)) - NUMERICAL.keys()
@@ -163,13 +95,13 @@ def find_code(names: Iterable[str]) -> Code:
 
 
 def package_digest(package: str) -> str:
-    """Of all its source, to the letter."""
+    """Digest all of a package's source, comments included."""
     files = _snapshot(package)
     return hashlib.sha256(b"\0".join(files[module].text for module in sorted(files))).hexdigest()
 
 
 def edited_files(code: Code) -> Iterator[Path]:
-    """Files whose code has changed since this process first read their package."""
+    """Yield the files whose code has changed since this process first read their package."""
     for module, digest in code.sources.items():
         path = _snapshot(_package(module))[module].path
         if analyse(module, File(path, path.read_bytes())).digest != digest:
@@ -196,7 +128,7 @@ def _package(name: str) -> str:
 
 
 def _find(package: str) -> ModuleSpec | None:
-    """None if it is missing or comes with Python."""
+    """Find a package. None if it is missing or comes with Python."""
     try:
         spec = find_spec(package) if package.isidentifier() else None
     except ValueError:  # It was made at run time, as `__main__` is.
@@ -208,7 +140,7 @@ def _find(package: str) -> ModuleSpec | None:
 
 
 def _is_library(spec: ModuleSpec) -> bool:
-    """As opposed to the user's files, and to packages that are installed as editable."""
+    """Whether it is an installed library, not the user's files or an editable install."""
     places = spec.submodule_search_locations or [str(spec.origin)]
     is_installed = all(_INSTALLED & set(Path(place).parts) for place in places)
     return spec.name in NUMERICAL or (is_installed and is_distributed(spec.name))
@@ -216,7 +148,7 @@ def _is_library(spec: ModuleSpec) -> bool:
 
 @cache
 def _snapshot(package: str) -> dict[str, File]:
-    """Read whole and once: a module read later might be newer than the one that is imported."""
+    """Read all of a package's modules at once: one read later might be newer than the import."""
     spec = find_spec(package)
     assert spec
     paths = {package: Path(spec.origin)} if spec.origin and spec.has_location else {}
@@ -228,3 +160,73 @@ def _snapshot(package: str) -> dict[str, File]:
     return {
         module: File(path, path.read_bytes()) for module, path in paths.items() if path.is_file()
     }
+
+
+@cache
+def analyse(module: str, file: File) -> Analysis:
+    """Digest a source file and list its imports, without running it."""
+    try:
+        tree = ast.parse(file.text, file.path)
+    except SyntaxError:  # Compiled, or broken: importing it will tell.
+        return Analysis(hashlib.sha256(file.text).hexdigest())
+    parent = module if file.path.stem == "__init__" else module.rpartition(".")[0]
+    imports: set[str] = set()
+    computes_imports = extends_path = False
+    for node in ast.walk(tree):
+        match node:
+            case _ if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+                del node.body[0]
+            case ast.Import(names):
+                imports.update(alias.name for alias in names)
+            case ast.ImportFrom(origin, names, level):
+                with suppress(ImportError):  # A script may try a relative import first.
+                    origin = resolve_name("." * level + (origin or ""), parent)
+                    imports.update(f"{origin}.{alias.name}" for alias in names)
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments) if name in _LOADERS:
+                computes_imports = True
+                imports.update(str(each.value) for each in arguments if type(each) is ast.Constant)
+            case ast.Attribute(ast.Name("sys"), "path"):
+                extends_path = True
+    digest = hashlib.sha256(ast.dump(tree).encode()).hexdigest()
+    return Analysis(digest, frozenset(imports), computes_imports, extends_path)
+
+
+def is_distributed(package: str) -> bool:
+    return package in NUMERICAL or package in _providers()
+
+
+def describe_library(package: str) -> dict[str, str | None]:
+    """Return the versions that identify an installed library.
+
+    For one that only the user's code imports, add the versions of what it requires, and its files'
+    checksums, which change if it is installed anew under one version.
+    """
+    if package in NUMERICAL:
+        return {name: _version(name) for name in NUMERICAL[package]}
+    found = {f"files of {name}": _checksum(name, package) for name in _providers()[package]}
+    versions: dict[str, str | None] = {}
+    pending = list(_providers()[package])
+    while pending:
+        if (name := pending.pop()) not in versions:
+            versions[name] = _version(name)
+            pending += _requirements(name) if versions[name] else []
+    return versions | found
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    return next((each.version for each in metadata.distributions(name=distribution)), None)
+
+
+@cache
+def _requirements(distribution: str) -> list[str]:
+    lines = (line for line in metadata.requires(distribution) or [] if "extra ==" not in line)
+    return [_REQUIRED_NAME.findall(line)[0] for line in lines]
+
+
+@cache
+def _checksum(distribution: str, package: str) -> str:
+    """Digest a distribution's files, leaving out what differs between two installations."""
+    record = (metadata.distribution(distribution).read_text("RECORD") or "").splitlines()
+    own = [line for line in record if line.startswith((f"{package}/", f"{package}."))]
+    return hashlib.sha256("".join(sorted(x for x in own if ".pyc," not in x)).encode()).hexdigest()

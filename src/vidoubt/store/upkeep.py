@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def list_entries(root: Path) -> list[Entry]:
-    """Least recently used first. Only what the cache wrote counts, whatever `root` holds."""
+    """List the entries, least recently used first. Other files under `root` do not count."""
     found = []
     for folder in [*root.glob(f"*/{_KEY}"), *root.glob(f"*/{_KEY}{entries.PARTIAL}")]:
         is_ours = folder.with_suffix(entries.LOCK).exists() or entries.whole_manifest(folder)
@@ -43,7 +43,7 @@ def list_entries(root: Path) -> list[Entry]:
 def prunable(
     listed: Sequence[Entry], *, unused_since: datetime | None, size: int | None, checkpoints: bool
 ) -> list[Entry]:
-    """What is not whole, what is older than `unused_since`, and then the oldest above `size`."""
+    """Choose the entries that are not whole, those long unused, and the oldest above `size`."""
     candidates = [entry for entry in listed if checkpoints or not entry.has_checkpoint]
     left, chosen = sum(entry.size for entry in listed), []
     for entry in sorted(candidates, key=lambda each: (each.state == "finished", each.last_used)):
@@ -55,7 +55,7 @@ def prunable(
 
 
 def remove(entry: Entry) -> None:
-    """Only under `exclusive`."""
+    """Delete an entry. Call it only under `exclusive`."""
     entries.clear(entry.path)
     other = entry.path.with_suffix("" if entry.path.suffix else entries.PARTIAL)
     if not other.exists():
@@ -64,7 +64,7 @@ def remove(entry: Entry) -> None:
 
 @contextmanager
 def in_use(root: Path) -> Iterator[None]:
-    """Keeps pruning away. The system frees the lock of a process that dies."""
+    """Hold off pruning while the block runs. The system frees the lock of a process that dies."""
     (root / _USERS).mkdir(parents=True, exist_ok=True)
     path = root / _USERS / uuid4().hex
     with FileLock(root / _GATE):
@@ -78,7 +78,7 @@ def in_use(root: Path) -> Iterator[None]:
 
 @contextmanager
 def exclusive(root: Path) -> Iterator[None]:
-    """Refuses if a sweep is running, and makes one that starts meanwhile wait."""
+    """Lock the cache for pruning. Refuses if a sweep is running, and makes a new one wait."""
     with FileLock(root / _GATE):
         for path in root.glob(f"{_USERS}/*"):
             try:

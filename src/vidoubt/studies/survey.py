@@ -1,4 +1,4 @@
-"""Read every frame and label of a data set, and tell what it holds and what is wrong with it."""
+"""Read every frame and label of a dataset, and tell what it holds and what is wrong with it."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,15 +28,15 @@ from vidoubt.segments.dispersion import (
 )
 from vidoubt.studies.heatmaps import HeatmapNames
 
-DataSet = LabelSet | SoftmaxSet | CameraSet
+Dataset = LabelSet | SoftmaxSet | CameraSet
 
 
 @dataclass
 class Findings:
-    """Of one video."""
+    """What one video holds, and what is wrong with it."""
 
     name: str
-    role: str
+    split: str
     is_stills: bool
     frames: int = 0
     gaps: int = 0
@@ -57,16 +57,17 @@ class Findings:
             self.problems[str(error)] = None
 
 
-def survey(data: DataSet, *, by_content: bool) -> list[Findings]:
-    by_role = {"held_out": data.videos} if isinstance(data, SoftmaxSet) else data.videos
-    videos = [(role, video) for role, each in by_role.items() for video in each]
+def survey(data: Dataset, *, by_content: bool) -> list[Findings]:
+    """Read every video. `by_content` also looks for frames that leak between splits."""
+    by_split = {"held_out": data.videos} if isinstance(data, SoftmaxSet) else data.videos
+    videos = [(split, video) for split, each in by_split.items() for video in each]
     heatmaps = HeatmapNames()
     found = [_survey_video(*each, heatmaps) for each in progress(videos, "Checking", len(videos))]
     if isinstance(data, LabelSet):
         _check_labels(found, data.classes)
     is_generated = isinstance(data, CameraSet) and data.is_generated
     if found and by_content and not (is_generated or any(each.problems for each in found)):
-        _check_leaks(by_role, found)
+        _check_leaks(by_split, found)
     return found
 
 
@@ -81,8 +82,8 @@ def _check_leaks(videos: Mapping[str, Sequence[Video[Any]]], found: Sequence[Fin
             video.problems[message] = None
 
 
-def _survey_video(role: str, video: Video[Any], heatmaps: HeatmapNames) -> Findings:
-    found = Findings(video.name, role, video.is_stills)
+def _survey_video(split: str, video: Video[Any], heatmaps: HeatmapNames) -> Findings:
+    found = Findings(video.name, split, video.is_stills)
     if isinstance(video, CameraVideo):
         with found.noting_problems():
             _count_boxes(video, found)
@@ -147,18 +148,18 @@ def _check_softmax(frame: Prediction, size: tuple[int, ...]) -> None:
 
 
 def _check_labels(videos: Sequence[Findings], classes: Sequence[str]) -> None:
-    """What the making of a label archive refuses."""
+    """Note what the making of a label archive would refuse."""
     for is_stills in (False, True):
         _compare_sizes([each for each in videos if each.is_stills == is_stills])
     if videos and not any(each.problems for each in videos):
         with videos[0].noting_problems():
             check_classes(
-                [Tally(each.role, each.name, set(each.counts)) for each in videos], classes
+                [Tally(each.split, each.name, set(each.counts)) for each in videos], classes
             )
 
 
 def _compare_sizes(videos: Sequence[Findings]) -> None:
-    """A forecaster takes label videos of one size."""
+    """Note label videos whose size differs from the first's: a forecaster takes one size."""
     sized = [(video, video.size) for video in videos if video.size]
     for video, size in sized:
         first, usual = sized[0]
