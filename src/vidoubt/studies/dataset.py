@@ -20,7 +20,7 @@ from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record, write_record
 from vidoubt.store.source import find_code, is_ours
 from vidoubt.studies.building import build
-from vidoubt.studies.config import Idle, Node
+from vidoubt.studies.config import Idle, Node, StudyConfig
 
 _READ_BY_LISTS = (".read_camel", ".read_mot")
 _VERSIONS: dict[str, tuple[str, str | None]] = {}
@@ -38,6 +38,11 @@ class DataSource:
     launch: str = ""
     """The files are looked at once a launch."""
     dropped: Dropped | None = None
+
+    @classmethod
+    def of(cls, config: StudyConfig, node: Node) -> Self:
+        """The dataset that `node` describes, within the job's `limit`."""
+        return cls(node, config.limit.videos, config.limit.frames, config.launch)
 
     def open(self, *kinds: type) -> Any:
         """Call the reader, which must return one of the `kinds` if any are given."""

@@ -1,0 +1,3 @@
+_target_: my_lab.data.discs
+videos: 6
+frames: 40

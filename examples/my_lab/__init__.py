@@ -1,0 +1,1 @@
+"""Parts of one's own for vidoubt, one in each module."""
