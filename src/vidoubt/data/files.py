@@ -3,13 +3,17 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 
 from vidoubt.data.schema import Location, Stills
 from vidoubt.errors import InputError
+
+ENCODING = "utf-8-sig"
+"""Of every text file: UTF-8, with or without the mark that Windows puts first."""
 
 FrameFiles = dict[int, Path]
 """One video's files by frame number, in time order."""
@@ -54,11 +58,17 @@ def find_entry(folder: Path, name: str) -> Path | None:
     return path
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a library's failure to read `path` as an `InputError` that names the file."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
+        yield
+    except InputError:
+        raise
+    except UnicodeDecodeError as error:
         raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error
+    except (OSError, KeyError, ValueError, EOFError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
 
 
 def number_frames(names: Names) -> dict[str, FrameFiles]:

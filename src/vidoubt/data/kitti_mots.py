@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.bounds import Count, FrameSize, Natural
-from vidoubt.data.files import entries, existing_folder, find_entry, read_text
+from vidoubt.data.files import ENCODING, entries, existing_folder, find_entry, reading
 from vidoubt.data.images import check_stored_size
 from vidoubt.data.labels import check_smoothing, nearest_places, smooth
 from vidoubt.data.records import SPLITS, LabelSet, Video, check_side, check_size
@@ -167,8 +167,10 @@ def _kept_pixels(stored: Size, size: Size) -> tuple[NDArray[np.intp], NDArray[np
 
 def _read_masks(path: Path) -> Iterator[_Mask]:
     """Comments are passed over, and so are titles above the first row."""
+    with reading(path):
+        lines = path.read_text(encoding=ENCODING).splitlines()
     has_begun = False
-    for line_number, line in enumerate(map(str.strip, read_text(path).splitlines()), start=1):
+    for line_number, line in enumerate(map(str.strip, lines), start=1):
         has_begun = has_begun or line.lstrip('"-')[:1].isdecimal()
         if not has_begun or not line.strip(",;") or line.startswith("#"):
             continue

@@ -24,6 +24,7 @@ from vidoubt.data.files import (
     find_folders,
     find_videos,
     group_videos,
+    reading,
 )
 from vidoubt.data.folder import read_ids
 from vidoubt.data.images import image_size
@@ -72,7 +73,7 @@ def read_metaseg(
     stills: Stills = None,
 ) -> SoftmaxSet:
     def truth(path: Path) -> Truth:
-        with _reading(path), h5py.File(path) as file:
+        with reading(path), h5py.File(path) as file:
             stored = file["ground_truths"]
             if stored.shape[:-2] not in ((), (1,)) or stored.ndim < 2:
                 raise InputError(
@@ -153,7 +154,7 @@ def _is_hdf5(path: Path) -> bool:
 @contextmanager
 def _open_probs(path: Path) -> Iterator[np.ndarray]:
     """An array of which only the header has been read."""
-    with _reading(path):
+    with reading(path):
         if _is_hdf5(path):
             with h5py.File(path) as file:
                 yield file["probabilities"]
@@ -287,17 +288,7 @@ def _picture_name(path: Path) -> str:
 
 @cache
 def _stored_name(path: Path, version: tuple[int, ...]) -> str:
-    with _reading(path), h5py.File(path) as file:
+    with reading(path), h5py.File(path) as file:
         keys = [key for key in _PICTURE_KEYS if key in file]
         stored = np.ravel(file[keys[0]][()])[0] if keys else ""
     return _EXTENSION.sub("", os.fsdecode(stored)).replace("\\", "/")
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, KeyError, ValueError, EOFError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error

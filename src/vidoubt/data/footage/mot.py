@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from vidoubt.bounds import Side
-from vidoubt.data.files import entries, existing_folder, find_entry, read_text
+from vidoubt.data.files import ENCODING, entries, existing_folder, find_entry, reading
 from vidoubt.data.footage.assembly import Boxes, Source, open_camera_archive
 from vidoubt.data.footage.records import NO_CLASS, CameraSet
 from vidoubt.data.footage.tracks import box_classes, class_list, listed_ids, read_mot_truth
@@ -112,7 +112,8 @@ def _read_info(path: Path) -> tuple[str, float | None, str]:
     """The frames' folder and rate, and the sequence's name, in whichever section."""
     info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        info.read_string(read_text(path), path.name)
+        with reading(path):
+            info.read_string(path.read_text(encoding=ENCODING), path.name)
     except configparser.Error as error:
         raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
     values = {key: text.strip("\"'") for section in info.values() for key, text in section.items()}

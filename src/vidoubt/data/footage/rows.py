@@ -1,20 +1,26 @@
-"""The one parser for text files with a row of numbers for each box."""
+"""Read a text file that has a row of numbers for each box.
+
+pandas parses the rows. This module says which lines are rows, and which column is which.
+"""
 
 import csv
 import re
 from collections.abc import Mapping, Sequence
+from io import StringIO
 from itertools import takewhile
 from pathlib import Path
 from statistics import multimode
 
-import numpy as np
 import pandas as pd
 
-from vidoubt.data.files import read_text
+from vidoubt.data.files import ENCODING, reading
 from vidoubt.errors import InputError
 
-_VALUE = re.compile(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|n/a|#[a-z/0]+[!?]|#n/a")
-_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
+_LARGEST = 2**53  # Beyond it, a float no longer holds every whole number.
+_BLANKS = r"\s+"
+_COMMENT = r"#(?![A-Z/0]+[!?]|N/A)"  # "#REF!" is a spreadsheet's error, not a comment.
+_VALUE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|n/a|#[a-z/0]+[!?]|#n/a")
+_LEAD_IN = re.compile(r"^(?!Unnamed)[#\w ]+:\s*")  # pandas calls its index "Unnamed: 0".
 _SPELLINGS = {
     "frame": r"frame(id|no|number|index)?",
     "track": r"id|(track|object)(id)?",
@@ -32,246 +38,270 @@ _SPELLINGS = {
 }
 
 
-def is_comment(line: str) -> bool:
-    return line.startswith("#") and not _SPREADSHEET_ERROR.match(line)
-
-
-def is_heading(line: str) -> bool:
-    """A first row with a slip in it is still mostly values, so it is reported, not skipped."""
-    parts = words(line)
-    values = [word for word in parts if _VALUE.fullmatch(word.lower())]
-    return is_comment(line) or _counts_columns(parts) or 2 * len(values) <= len(parts)
-
-
-def words(line: str) -> list[str]:
-    return re.findall(r'[^\s,;"]+', line if not is_comment(line) else line.lstrip("#"))
-
-
-def is_header(cells: Sequence[str], columns: Sequence[str]) -> bool:
-    named = sum(map(bool, _titles(cells, columns)))
-    return len(cells) >= len(columns) and 2 * named >= len(columns)
-
-
-def find_places(cells: Sequence[str], names: Sequence[str]) -> dict[str, int]:
-    """The column of each of `names` that a header has. If it keeps their order, a title that is
-    not known stands for the name in its place."""
-    titles = _titles(cells, names)
-    places = {title: place for place, title in enumerate(titles) if title}
-    if all(title in names and names.index(title) == place for title, place in places.items()):
-        usual = zip(names, range(len(cells)), strict=False)
-        # Without a class or a z, only the last three of ten columns tell MOT15 from VisDrone.
-        if "z" in places:
-            unread = ["class", "seen"]
-        else:
-            unread = ["seen", "z"] if "class" in places or len(cells) < len(names) else []
-        places |= {name: place for name, place in usual if name not in unread}
-    return {name: places[name] for name in names if name in places}
-
-
-def doubtful_title(cells: Sequence[str], places: Mapping[str, int], names: Sequence[str]) -> str:
-    """An unknown title where MOT has its flag or class. Empty if there is none."""
-    titles = _titles(cells, names)
-    for offset, name in enumerate(("score",) if "z" in places else ("score", "class"), 1):
-        place = places.get("h", len(cells)) + offset
-        if name in names and name not in places and place < len(cells) and not titles[place]:
-            return cells[place]
-    return ""
-
-
-def _titles(cells: Sequence[str], names: Sequence[str]) -> list[str | None]:
-    if _counts_columns(numbered := [cell for cell in cells if cell]):
-        return [None] * (len(cells) - len(numbered)) + list(names[: len(numbered)])
-    titles: list[str | None] = []
-    for cell in cells:
-        bare = re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower())
-        found = (name for name, spelling in _SPELLINGS.items() if re.fullmatch(spelling, bare))
-        # MOT15 has a second x and y, of the world.
-        titles.append(next((name for name in found if name not in titles), None))
-    return titles
-
-
-def _counts_columns(cells: Sequence[str]) -> bool:
-    """As pandas does where they have no names. Four numbers could be a box."""
-    return len(cells) > 4 and list(cells) == [str(place) for place in range(len(cells))]
-
-
-# Both are by line number.
-Lines = dict[int, str]
-Cells = dict[int, list[str]]
-
-_WHOLE = ("frame", "track")
-_LARGEST = 2**53  # Beyond it, a float no longer holds every whole number.
-_LEAD_IN = re.compile(r"^(?!Unnamed)[#\w ]+:\s*")  # pandas calls its index "Unnamed: 0".
-_MARKED = re.compile(r"\d*[.,]\d+")
-_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
-
-
 def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Indexed by line number. Of the `optional` columns it has those that the file has."""
-    lines, names = _lines(path), [*columns, *optional]
-    above = list(takewhile(lambda number: is_heading(lines[number]), lines))
-    headings = {number: lines.pop(number) for number in above}
-    lines = {number: line for number, line in lines.items() if not is_comment(line)}
-    separator = _separator(next(iter((lines or headings).values()), ""))
-    split = {number: _header_cells(line, separator) for number, line in headings.items()}
-    header = next((at for at in reversed(split) if is_header(split[at], columns)), None)
+    """The `columns`, and those of the `optional` ones that the file has, indexed by line number.
+
+    Columns go by position, unless a header names them.
+    """
+    headings, lines = _read_lines(path)
+    first = next(iter(lines if len(lines) else headings.values()), "")
+    # Where commas are not the delimiter, they are decimal marks.
+    sep = ";" if ";" in first else _BLANKS if re.search(r'[\d"]\s+["\-\d]', first) else ","
+    header = _Header.find(headings, sep, columns, optional)
     if header:
-        titles, source = split[header], f"{path}, line {header}"
-        cells = {at: _row_cells(line, separator, len(titles)) for at, line in lines.items()}
-        places = _places(titles, columns, names, source, cells, is_comment(headings[header]))
-        if places:
-            lines, names = _picked(path, cells, separator, places, len(titles)), [*places]
-    elif headings and not lines:
-        raise InputError(f"{path}, line {above[0]}: expected rows of {' '.join(columns)}.")
-    values = (
-        _numbers(path, lines, separator, len(columns)) if lines else np.empty((0, len(columns)))
-    )
-    if not len(columns) <= values.shape[1] <= len(names):
-        raise InputError(
-            f"{path}, line {min(lines)}: expected {' '.join(columns)}, "
-            f"but found {values.shape[1]} values. "
-            "With data=video, data.label_format sets the layout."
-        )
-    return _checked(path, pd.DataFrame(values, index=list(lines), columns=names[: values.shape[1]]))
+        header.check_columns(path)
+    elif headings and lines.empty:
+        raise InputError(f"{path}, line {min(headings)}: expected rows of {' '.join(columns)}.")
+    if lines.empty:
+        values = pd.DataFrame(columns=list(columns), dtype=float)
+    elif header and not header.is_partial(first):
+        values = _read_by_title(path, lines, sep, header)
+    else:
+        values = _read_by_position(path, lines, sep, columns, optional)
+    refuse(path, ~(values.abs() < _LARGEST).all(axis=1), "a value is too large or not a number")
+    whole = [name for name in ("frame", "track") if name in values]
+    for name in whole:
+        refuse(path, values[name] % 1 != 0, f"the {name} is not a whole number")
+    if "frame" in values:
+        refuse(path, values["frame"] < 0, "the frame is negative")
+    return values.astype(dict.fromkeys(whole, "int64"))
 
 
 def refuse(path: Path, is_bad: pd.Series, fault: str) -> None:
-    """Stop at the first bad row, if there is one."""
+    """Raise an error that names the first bad line, if there is one."""
     if count := is_bad.sum():
         others = f" (and {count - 1} more)" if count > 1 else ""
         raise InputError(f"{path}, line {is_bad.idxmax()}{others}: {fault}.")
 
 
-def _lines(path: Path) -> Lines:
-    text = read_text(path).replace("−", "-").replace('""', "")
-    lines = (line.rstrip(" \t,;").lstrip(" ") for line in text.split("\n"))
-    return {at: line for at, line in enumerate(lines, 1) if line and not line.startswith("```")}
+def _read_lines(path: Path) -> tuple[dict[int, str], pd.Series]:
+    """The headings above the first row, and the rows without comments, both by line number."""
+    with reading(path):
+        text = path.read_text(encoding=ENCODING).replace('""', "")
+    if not text.isascii():  # Word processors have their own minus sign and spaces.
+        text = re.sub(r"[^\S\n\t ]", " ", text.replace("−", "-"))
+    lines = pd.Series(text.split("\n")).str.rstrip(" \t,;").str.lstrip(" ")
+    lines.index += 1
+    lines = lines[(lines != "") & ~lines.str.startswith("```")]
+    headings = dict(takewhile(lambda item: _is_heading(item[1]), lines.items()))
+    lines = lines.iloc[len(headings) :]
+    hashed = lines[lines.str.startswith("#")]
+    return headings, lines.drop(hashed.index[hashed.str.match(_COMMENT)])
 
 
-def _separator(row: str) -> str | None:
-    """None is any run of spaces and tabs."""
-    return ";" if ";" in row else None if re.search(r'[\d"]\s+["\-\d]', row) else ","
+def _is_heading(line: str) -> bool:
+    """A first row with a slip in it is still mostly numbers, so it is reported, not skipped."""
+    words = _words(line)
+    values = [word for word in words if _VALUE.fullmatch(word.lower())]
+    return bool(re.match(_COMMENT, line)) or _is_count(words) or 2 * len(values) <= len(words)
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
-    delimiter = separator or ("\t" if "\t" in line else " ")
-    (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in cells]
-
-
-def _row_cells(line: str, separator: str | None, titles: int) -> list[str]:
-    """Tabs and spaces may be mixed, as long as that gives a value for each title."""
-    is_plain = separator is None and len(line.split()) == titles and '"' not in line
-    return line.split() if is_plain else _cells(line, separator)
-
-
-def _header_cells(line: str, separator: str | None) -> list[str]:
-    """A header in a comment need not be parted as the rows are, and may follow "Format:"."""
-    line = _LEAD_IN.sub("", line)
-    cells = _cells(line.lstrip("# "), separator)
-    return cells if len(cells) > 1 else words(line)
-
-
-def _places(
-    header: list[str],
-    columns: Sequence[str],
-    names: list[str],
-    source: str,
-    rows: Cells,
-    in_comment: bool,
-) -> dict[str, int] | None:
-    """None where columns go by position after all, as the header names just the first few."""
-    places = find_places(header, names)
-    if lacking := [name for name in columns if name not in places]:
+def _read_by_position(
+    path: Path, lines: pd.Series, sep: str, columns: Sequence[str], optional: Sequence[str]
+) -> pd.DataFrame:
+    names, lines = [*columns, *optional], lines.str.replace('"', "")
+    widths = lines.head(100).map(lambda line: len(re.split(sep, line.strip())))
+    width = max(multimode(widths))
+    if not len(columns) <= width <= len(names):
         raise InputError(
-            f"{source}: the columns must be {' '.join(columns)}, but "
-            f"{' '.join(header)!r} has no {lacking[0]}."
+            f"{path}, line {lines.index[0]}: expected {' '.join(columns)}, but found {width} "
+            "values. With data=video, data.label_format sets the layout."
         )
-    widths = [len(cells) for cells in rows.values()]
-    is_usual = all(names.index(name) == place for name, place in places.items())
-    if not widths or (is_usual and len(header) < widths[0]):
-        return None
-    if in_comment and not is_usual and (min(places.values()) > 0 or len(header) != widths[0]):
-        raise InputError(
-            f"{source}: this comment may or may not name the columns. Remove it, or make it a "
-            "header with one title for each column."
-        )
-    if title := doubtful_title(header, places, names):
-        raise InputError(
-            f"{source}: {title!r} may be MOT's flag or class. Call it conf or class, or remove it."
-        )
-    return {name: at for name, at in places.items() if name in columns or at < max(widths)}
+    cells = _read_cells(path, lines, sep, width).set_axis(names[:width], axis=1)
+    return _to_numbers(path, lines, cells, sep, columns)
 
 
-def _picked(
-    path: Path, rows: Cells, separator: str | None, places: dict[str, int], titles: int
-) -> Lines:
-    """Each row's cells at `places`. The others may hold anything."""
-    picked = {}
-    for number, cells in rows.items():
-        wanted = [cells[place] if place < len(cells) else "" for place in places.values()]
-        if len(cells) > titles or not all(wanted):
-            raise InputError(
-                f"{path}, line {number}: expected a value under each title, not {cells!r:.100}."
-            )
-        picked[number] = (separator or "\t").join(wanted)
-    return picked
+def _read_by_title(path: Path, lines: pd.Series, sep: str, header: _Header) -> pd.DataFrame:
+    """Columns that are not needed may hold anything."""
+    width = len(header.titles)
+    header.check_is_clear(path, lines.iloc[0])
+    if sep == _BLANKS:
+        lines, sep = lines.map(lambda line: _tabbed(line, width)), "\t"
+    # pandas would run an open quote on into the next lines.
+    is_open = lines.str.count('"') % 2 == 1
+    cells = _read_cells(path, lines.mask(is_open, lines + '"'), sep, width)
+    places = {
+        name: place
+        for name, place in header.places.items()
+        if name in header.columns or cells.iloc[:, place:].notna().any(axis=None)
+    }
+    cells = cells.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+    _refuse_text(path, lines[cells.isna().any(axis=1)], "a value under each title")
+    return _to_numbers(path, lines, cells, sep, header.columns)
 
 
-def _numbers(path: Path, lines: Lines, separator: str | None, needed: int) -> np.ndarray:
-    texts = [line.replace('"', "") for line in lines.values()]
-    if separator != ",":
-        # Where commas do not part the values, they are decimal marks.
-        if separator == ";" or any("," in text for text in texts):
-            _refuse_thousands(path, lines, separator, needed)
-        texts = [text.replace(",", ".") for text in texts]
-
-    def parse(texts: list[str]) -> np.ndarray | None:
-        try:
-            return np.loadtxt(texts, delimiter=separator, comments=None, ndmin=2)
-        except ValueError:
-            return None
-
-    if (values := parse(texts)) is not None:
-        return values
-    # NumPy is fast, but its message counts rows, not lines.
-    counts = [len(text.split(separator)) for text in texts]
-    usual = max(multimode(counts))
-    bad = next(
-        number
-        for number, text, count in zip(lines, texts, counts, strict=True)
-        if count != usual or parse([text]) is None
-    )
-    raise InputError(f"{path}, line {bad}: expected {usual} numbers, not {lines[bad]!r:.100}.")
-
-
-def _refuse_thousands(path: Path, lines: Lines, separator: str | None, needed: int) -> None:
-    """A mark is surely a decimal one only if some value has it where no thousands could.
-
-    Only the first `needed` values of a row can reach a thousand; a score of 1.000 is just that.
-    """
-    marked = [
-        (number, value, place < needed)
-        for number, line in lines.items()
-        for place, cell in enumerate(line.split(separator))
-        for value in _MARKED.findall(cell)
+def _read_cells(path: Path, lines: pd.Series, sep: str, width: int) -> pd.DataFrame:
+    """A row of `width` cells for each line. Empty cells are NaN, as is all of a longer line."""
+    # pandas counts rows, not lines, so each row brings its number. Row 0 sets the width.
+    gap = " " if sep == _BLANKS else sep
+    rows = [
+        f"{number}{gap}{line}" for number, line in zip(lines.index, lines.tolist(), strict=True)
     ]
+    text = "\n".join([gap.join("0" * (width + 1)), *rows])
+    may_hold_thousands = sep == ";" or (sep != "," and "," in text)
+    with reading(path):
+        cells = pd.read_csv(
+            StringIO(text),
+            sep=sep,
+            header=None,
+            index_col=0,
+            dtype=dict.fromkeys(range(1, width + 1), str) if may_hold_thousands else None,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=[""],
+            on_bad_lines="skip",
+            low_memory=False,
+        )
+    return cells.reindex(lines.index)
+
+
+def _to_numbers(
+    path: Path, lines: pd.Series, cells: pd.DataFrame, sep: str, columns: Sequence[str]
+) -> pd.DataFrame:
+    texts = {name: cell.astype(str) for name, cell in cells.items() if cell.dtype.kind == "O"}
+    if sep != "," and (sep == ";" or any(each.str.contains(",").any() for each in texts.values())):
+        _refuse_thousands(path, texts, columns)
+        texts = {name: text.str.replace(",", ".") for name, text in texts.items()}
+    numbers = {
+        name: pd.to_numeric(text.str.replace('"', ""), errors="coerce")
+        for name, text in texts.items()
+    }
+    values = cells.assign(**numbers).astype(float)
+    bad = lines[values.isna().any(axis=1)]
+    _refuse_text(path, bad[~bad.str.contains("nan", case=False)], f"{values.shape[1]} numbers")
+    return values
+
+
+def _refuse_thousands(path: Path, texts: Mapping[str, pd.Series], columns: Sequence[str]) -> None:
+    """Refuse a mark that always stands where a thousands separator could, as in 1,682.
+
+    Only the required `columns` can reach a thousand; a score of 1.000 is just that.
+    """
     for mark in ",.":
-        found = [each for each in marked if mark in each[1]]
-        large = [(number, value) for number, value, can_be_large in found if can_be_large]
-        if large and all(_THOUSANDS.fullmatch(value) for _, value, _ in found):
-            number, value = large[0]
+        marked = {name: text[text.str.contains(rf"[{mark}]\d")] for name, text in texts.items()}
+        large = [marked[name] for name in columns if len(marked[name])]
+        thousands = rf"\D*[1-9][{mark}]\d{{3}}(?:\D.*)?"
+        if large and all(each.str.fullmatch(thousands).all() for each in marked.values()):
+            number, value = next(min(large, key=lambda each: each.index[0]).items())
             raise InputError(
                 f"{path}, line {number}: {value} may be {value.replace(mark, '')} or a fraction. "
                 "Save it without thousands separators, or with commas between the values."
             )
 
 
-def _checked(path: Path, rows: pd.DataFrame) -> pd.DataFrame:
-    refuse(path, ~(rows.abs() < _LARGEST).all(axis=1), "a value is too large or not a number")
-    whole = [name for name in _WHOLE if name in rows]
-    for name in whole:
-        refuse(path, rows[name] % 1 != 0, f"the {name} is not a whole number")
-    if "frame" in rows:
-        refuse(path, rows["frame"] < 0, "the frame is negative")
-    return rows.astype(dict.fromkeys(whole, np.int64))
+def _refuse_text(path: Path, bad: pd.Series, expected: str) -> None:
+    for number, line in bad.items():
+        raise InputError(f"{path}, line {number}: expected {expected}, not {line!r:.100}.")
+
+
+class _Header:
+    """A line of titles, and the place of each known column under it."""
+
+    def __init__(
+        self, number: int, line: str, sep: str, columns: Sequence[str], optional: Sequence[str]
+    ) -> None:
+        self.columns, self._names = columns, [*columns, *optional]
+        self._number, self._sep, self._is_comment = number, sep, bool(re.match(_COMMENT, line))
+        # In a comment it need not have the rows' delimiter, and may follow "Format:".
+        line = _LEAD_IN.sub("", line).lstrip("# ")
+        self.titles = titles if len(titles := _split(line, sep)) > 1 else _words(line)
+        self._meanings = _meanings(self.titles, self._names)
+        self.places = _places(self._meanings, self._names)
+        self._is_usual = all(self._names.index(name) == at for name, at in self.places.items())
+
+    @classmethod
+    def find(
+        cls, headings: Mapping[int, str], sep: str, columns: Sequence[str], optional: Sequence[str]
+    ) -> _Header | None:
+        """The last heading that has enough titles, and knows half as many as there are columns."""
+        for number, line in reversed(list(headings.items())):
+            header = cls(number, line, sep, columns, optional)
+            known = sum(map(bool, _meanings(header.titles, columns)))
+            if min(len(header.titles), 2 * known) >= len(columns):
+                return header
+        return None
+
+    def is_partial(self, row: str) -> bool:
+        """Whether it names just the first few columns, so that they go by position after all."""
+        return self._is_usual and len(self.titles) < self._width(row)
+
+    def check_columns(self, path: Path) -> None:
+        if lacking := [name for name in self.columns if name not in self.places]:
+            raise InputError(
+                f"{path}, line {self._number}: the columns must be {' '.join(self.columns)}, but "
+                f"{' '.join(self.titles)!r} has no {lacking[0]}."
+            )
+
+    def check_is_clear(self, path: Path, row: str) -> None:
+        """Refuse a header that could be read in two ways."""
+        source, places = f"{path}, line {self._number}", self.places
+        is_shifted = min(places.values()) > 0 or len(self.titles) != self._width(row)
+        if self._is_comment and not self._is_usual and is_shifted:
+            raise InputError(
+                f"{source}: this comment may or may not name the columns. Remove it, or make it a "
+                "header with one title for each column."
+            )
+        after_box = range(places.get("h", len(self.titles)) + 1, len(self.titles))
+        for name, at in zip(
+            ["score"] if "z" in places else ["score", "class"], after_box, strict=False
+        ):
+            if name in self._names and name not in places and not self._meanings[at]:
+                if not self.titles[at]:
+                    return
+                raise InputError(
+                    f"{source}: {self.titles[at]!r} may be MOT's flag or class. Call it conf or "
+                    "class, or remove it."
+                )
+
+    def _width(self, row: str) -> int:
+        return len(
+            _split(_tabbed(row, len(self.titles)) if self._sep == _BLANKS else row, self._sep)
+        )
+
+
+def _meanings(titles: Sequence[str], names: Sequence[str]) -> list[str | None]:
+    """The column that each title stands for, or None."""
+    if _is_count(numbered := [title for title in titles if title]):
+        return [None] * (len(titles) - len(numbered)) + list(names[: len(numbered)])
+    meanings: list[str | None] = []
+    for title in titles:
+        bare = re.sub(r"\(.*\)|\[.*\]|[\W_]", "", title.lower())
+        found = (name for name, spelling in _SPELLINGS.items() if re.fullmatch(spelling, bare))
+        # MOT15 has a second x and y, of the world.
+        meanings.append(next((name for name in found if name not in meanings), None))
+    return meanings
+
+
+def _places(meanings: Sequence[str | None], names: Sequence[str]) -> dict[str, int]:
+    """Where each of `names` is. If the known titles keep their order, so do the unknown ones."""
+    places = {name: place for place, name in enumerate(meanings) if name}
+    if all(name in names and names.index(name) == place for name, place in places.items()):
+        # Without a class or a z, only the last three of ten columns tell MOT15 from VisDrone.
+        if "z" in places:
+            unread = ["class", "seen"]
+        else:
+            unread = ["seen", "z"] if "class" in places or len(meanings) < len(names) else []
+        places |= {name: at for at, name in enumerate(names[: len(meanings)]) if name not in unread}
+    return {name: places[name] for name in names if name in places}
+
+
+def _is_count(titles: Sequence[str]) -> bool:
+    """Whether they are 0, 1, 2 and so on, as pandas writes them. Four numbers could be a box."""
+    return len(titles) > 4 and list(titles) == [str(place) for place in range(len(titles))]
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r'[^\s,;"]+', line)
+
+
+def _split(line: str, sep: str) -> list[str]:
+    delimiter = sep if sep != _BLANKS else "\t" if "\t" in line else " "
+    (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in cells]
+
+
+def _tabbed(row: str, width: int) -> str:
+    """Spaces part values too, unless the row has tabs and would not fit the header that way."""
+    values = row.split()
+    is_plain = "\t" not in row or (len(values) == width and '"' not in row)
+    return "\t".join(values) if is_plain else row

@@ -10,7 +10,7 @@ import pandas as pd
 
 from vidoubt.arrays import MAX_CLASSES, XYXY
 from vidoubt.data.classes import as_names
-from vidoubt.data.files import find_entry, read_text
+from vidoubt.data.files import ENCODING, find_entry, reading
 from vidoubt.data.footage.records import NO_CLASS, TARGET_COLUMNS
 from vidoubt.data.footage.rows import read_rows, refuse
 from vidoubt.errors import InputError
@@ -77,7 +77,12 @@ def listed_ids(truth: Path) -> dict[str, int] | None:
     """The ids that its `class_list` gives. None without one, or if it lists MOT's own classes."""
     if not (listing := class_list(truth)):
         return None
-    names = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
+    with reading(listing):
+        names = [
+            line.strip()
+            for line in listing.read_text(encoding=ENCODING).splitlines()
+            if line.strip()
+        ]
     if not names:
         raise InputError(f"{listing} is empty. List a class on each line, or remove the file.")
     if [name.lower().replace("_", " ") for name in names[:2]] == _MOT_NAMES:
