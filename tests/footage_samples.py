@@ -18,11 +18,11 @@ def settings_of(preset):
 
 
 def read(preset, root, **settings):
-    footage = build(settings_of(preset) | {"root": str(root)} | settings)
+    dataset = build(settings_of(preset) | {"root": str(root)} | settings)
     # Files are opened on first use, which in a launch is the stage that prepares them.
-    for video in chain(*footage.videos.values()):
+    for video in chain(*dataset.videos.values()):
         _ = video.targets, video.read(video.numbers[0])
-    return footage
+    return dataset
 
 
 def only_video(root, preset="video", **settings):
@@ -30,8 +30,8 @@ def only_video(root, preset="video", **settings):
     return video
 
 
-def names(footage):
-    return {role: [video.name for video in videos] for role, videos in footage.videos.items()}
+def names(dataset):
+    return {split: [video.name for video in videos] for split, videos in dataset.videos.items()}
 
 
 def shown(picture):

@@ -48,8 +48,8 @@ def write_softmax(frames: int) -> None:
 
 
 def picture_clip(size: tuple[int, int] = SHOT_SIZE) -> list[np.ndarray]:
-    roles = {"train": 0, "validation": 0, "held_out": 1}
-    (video,) = generate_footage(seed=0, videos=roles, frames=5, size=size).videos["held_out"]
+    splits = {"train": 0, "validation": 0, "held_out": 1}
+    (video,) = generate_footage(seed=0, videos=splits, frames=5, size=size).videos["held_out"]
     return [video.read(number)["rgb"] for number in video.numbers]
 
 

@@ -5,4 +5,4 @@ videos: { train: 40, validation: 8, held_out: 16 }
 frames: 40 # at 15 a second
 size: [256, 336]
 modalities: [rgb, thermal]
-conditions: [clear, night, hot, glare] # each role's videos take these in turn
+conditions: [clear, night, hot, glare] # each split's videos take these in turn

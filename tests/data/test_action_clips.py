@@ -10,9 +10,9 @@ from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 
 from vidoubt.arrays import XYXY
-from vidoubt.data.footage.ground_truth import load_plain
+from vidoubt.data.footage.act_pickle import load_plain
 from vidoubt.errors import InputError
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 
 ACTIONS = ["golf", "run", "sit"]
 
@@ -20,7 +20,7 @@ ACTIONS = ["golf", "run", "sit"]
 def read(preset, root, **settings):
     with initialize_config_module("vidoubt.conf"):
         config = OmegaConf.to_container(compose(f"data/{preset}").data)
-    return open_data(config | {"root": str(root)} | settings, None, None)
+    return DataSource(config | {"root": str(root)} | settings).open()
 
 
 def tube(frames=range(1, 7), box=(2, 4, 7, 11)):
@@ -163,16 +163,16 @@ def test_classes_are_those_on_disk_and_must_be_whole(jhmdb, caplog):
     assert set(read("jhmdb", jhmdb, classes=["run"]).videos["train"][0].targets["label"]) == {0}
 
 
-def test_roles_keep_sources_apart_and_classes_take_turns(jhmdb):
-    roles = names(read("jhmdb", jhmdb))
-    titles = {role: {name.split("/")[1][:2] for name in roles[role]} for role in roles}
+def test_splits_keep_sources_apart_and_classes_interleave(jhmdb):
+    splits = names(read("jhmdb", jhmdb))
+    titles = {split: {name.split("/")[1][:2] for name in splits[split]} for split in splits}
     assert titles["held_out"] == {"D_", "E_"}
     assert titles["validation"] in ({"B_"}, {"C_"})  # The smallest, as all are above the share.
     assert titles["train"] == {"Dr", "B_", "C_"} - titles["validation"]
-    for clips in roles.values():
+    for clips in splits.values():
         assert [name.split("/")[0] for name in clips] == ["golf", "run"] * (len(clips) // 2)
     narrowed = names(read("jhmdb", jhmdb, classes=["run"]))
-    assert narrowed["validation"] == roles["validation"][1::2]
+    assert narrowed["validation"] == splits["validation"][1::2]
     assert not read("jhmdb", jhmdb, validation=0).videos["validation"]
     assert len(read("jhmdb", jhmdb, split=2).videos["held_out"]) == 16
 
@@ -227,10 +227,10 @@ def test_real_jhmdb(shared, caplog):
     assert len(data.classes) == 10
     assert sum(map(len, data.videos.values())) == len(data.files) - 1 == 455
     titles = {}
-    for role, clips in names(data).items():
+    for split, clips in names(data).items():
         parts = [name.split("/") for name in clips]
         assert {action for action, _ in parts[:10]} == set(data.classes)
-        titles[role] = {clip.rpartition(f"_{action}_")[0] for action, clip in parts}
+        titles[split] = {clip.rpartition(f"_{action}_")[0] for action, clip in parts}
     assert not titles["train"] & titles["validation"]
     videos = {video.name: video for each in data.videos.values() for video in each}
     short = videos["stand/BIG_FISH_stand_u_nm_np1_fr_med_27"]

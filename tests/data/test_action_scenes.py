@@ -9,7 +9,8 @@ import pytest
 from omegaconf import OmegaConf
 
 from vidoubt.data.footage.generated import generate_actions
-from vidoubt.data.scenes import ACTIONS, ActionScene
+from vidoubt.data.scenes.actors import ACTIONS
+from vidoubt.data.scenes.filmed import ActionScene
 from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
@@ -27,7 +28,7 @@ def scene(action="wave", *, seed=0, motion=0.0):
 
 
 def picture(film, frame):
-    return film.shot(frame, ["rgb"])["rgb"].astype(np.float32)
+    return film.render(frame, ["rgb"])["rgb"].astype(np.float32)
 
 
 def people(film, frame):
@@ -37,9 +38,9 @@ def people(film, frame):
 def test_the_config_opens_without_drawing_anything(monkeypatch):
     monkeypatch.delattr("vidoubt.data.scenes.street.Street.things")
     config = OmegaConf.load(Path(__file__).parents[2] / "conf/data/action_scenes.yaml")
-    footage = build(config)
-    assert (footage.classes, footage.modalities) == (tuple(ACTIONS), ("rgb",))
-    for videos in footage.videos.values():
+    dataset = build(config)
+    assert (dataset.classes, dataset.modalities) == (tuple(ACTIONS), ("rgb",))
+    for videos in dataset.videos.values():
         assert [video.name.split()[-1] for video in videos] == [*ACTIONS] * (len(videos) // 6)
 
 

@@ -63,7 +63,7 @@ def test_camel_shares_out_whole_sequences(camel):
     data = read("camel", camel, sequences=None)
     assert names(data) == {"train": ["Seq2"], "validation": ["Seq7"], "held_out": ["Seq11"]}
     assert data.modalities == ("thermal",)
-    full, empty = (data.videos[role][0].targets for role in ("train", "held_out"))
+    full, empty = (data.videos[split][0].targets for split in ("train", "held_out"))
     assert empty.empty
     assert empty.dtypes.equals(full.dtypes)
 
@@ -79,7 +79,7 @@ def test_one_sequence_is_cut_into_stretches(camel):
     [
         ({"sequences": {"train": [1]}}, r"only Seq2, Seq7, Seq11.*data\.sequences\.held_out=\["),
         ({"sequences": {"train": [2], "held_out": ["Seq2"]}}, "Seq2 is in both train and held_out"),
-        ({"sequences": {"test": [2]}}, "the roles are"),
+        ({"sequences": {"test": [2]}}, "the splits are"),
         ({"sequences": {"train": []}}, "lists none"),
         ({"modalities": ["rgb"]}, "Seq7 has no rgb"),
         ({"modalities": ["ir"]}, "must list rgb, thermal or both"),

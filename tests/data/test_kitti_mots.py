@@ -101,10 +101,10 @@ def full_set(tmp_path):
 
 
 def test_all_21_videos_read_at_one_size(full_set):
-    roles = read("kitti_mots", full_set).videos
-    assert [int(video.name) for video in roles["train"]] == [0, 1, 4, 5, 12, 17, 19]
-    assert [*map(len, roles.values())] == [7, 1, 13]
-    for video in (video for videos in roles.values() for video in videos):
+    splits = read("kitti_mots", full_set).videos
+    assert [int(video.name) for video in splits["train"]] == [0, 1, 4, 5, 12, 17, 19]
+    assert [*map(len, splits.values())] == [7, 1, 13]
+    for video in (video for videos in splits.values() for video in videos):
         assert video.runs() == [range(int(video.name) + 1)]
         np.testing.assert_array_equal(video.read(video.numbers[-1]), np.ones((96, 320)))
 

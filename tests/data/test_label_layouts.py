@@ -48,11 +48,11 @@ def test_cvats_lists_name_the_classes_of_each_sequence(tmp_path):
     ]
     write_frames(tmp_path / "c/img1")
     write_rows(tmp_path / "c/gt/gt.txt", (1, 1, *BOX, 1, 1, 1))
-    footage = read("mot", tmp_path, shares=HELD_OUT)
-    assert footage.classes == ["car", "person", "dog"]
-    labels = [video.targets["label"].tolist() for video in footage.videos["held_out"]]
+    dataset = read("mot", tmp_path, shares=HELD_OUT)
+    assert dataset.classes == ["car", "person", "dog"]
+    labels = [video.targets["label"].tolist() for video in dataset.videos["held_out"]]
     assert labels == [[0, 1], [2, 0], [1]]
-    assert set(lists) <= set(footage.files)
+    assert set(lists) <= set(dataset.files)
 
 
 def test_cvats_list_of_mots_own_classes_keeps_the_benchmarks_rules(tmp_path):

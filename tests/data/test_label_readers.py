@@ -24,7 +24,7 @@ def only_video(root, **settings):
 
 
 def names(data):
-    return {role: [video.name for video in videos] for role, videos in data.videos.items()}
+    return {split: [video.name for video in videos] for split, videos in data.videos.items()}
 
 
 @pytest.mark.parametrize(
@@ -145,12 +145,12 @@ def test_jittering_timestamps_make_one_run(steps):
 
 def dealt(lengths, shares=None):
     videos = [Video(str(index), range(length), print) for index, length in enumerate(lengths)]
-    roles = share_out(videos, shares or preset("folder")["shares"])
-    return [[int(video.name) for video in each] for each in roles.values()]
+    splits = share_out(videos, shares or preset("folder")["shares"])
+    return [[int(video.name) for video in each] for each in splits.values()]
 
 
 @pytest.mark.parametrize(
-    ("lengths", "roles"),
+    ("lengths", "splits"),
     [
         ([100, 99, 101], [[0], [1], [2]]),
         ([50] * 10, [[0, 1, 2, 3, 4], [5, 6], [7, 8, 9]]),
@@ -159,8 +159,8 @@ def dealt(lengths, shares=None):
         ([175, 250, 75], [[1], [2], [0]]),
     ],
 )
-def test_shares_count_frames(lengths, roles):
-    assert dealt(lengths) == roles
+def test_shares_count_frames(lengths, splits):
+    assert dealt(lengths) == splits
 
 
 def test_vipers_even_videos_are_shared_8_to_5():
@@ -168,28 +168,28 @@ def test_vipers_even_videos_are_shared_8_to_5():
 
 
 @given(st.lists(st.integers(1, 500), min_size=3, max_size=40))
-def test_no_role_is_off_its_share_by_more_than_about_a_video(lengths):
+def test_no_split_is_off_its_share_by_more_than_about_a_video(lengths):
     for videos, share in zip(dealt(lengths), [0.5, 0.15, 0.35], strict=True):
         frames = sum(lengths[video] for video in videos)
         assert frames
         assert abs(frames - share * sum(lengths)) <= max(lengths) + 0.05 * sum(lengths)
 
 
-def test_frames_are_not_counted_for_a_single_role():
+def test_frames_are_not_counted_for_a_single_split():
     video = Video("v", LazyNumbers(lambda: pytest.fail("opened")), print)
     assert share_out([video, video], ALL_HELD_OUT)["held_out"] == [video, video]
 
 
 @given(st.lists(st.integers(10, 40), min_size=1, max_size=8))
-def test_roles_share_out_every_frame_once(lengths):
+def test_splits_share_out_every_frame_once(lengths):
     videos = [Video(str(index), range(length), print) for index, length in enumerate(lengths)]
-    roles = share_out(videos, preset("folder")["shares"])
-    frames = [(v.name, number) for role in roles.values() for v in role for number in v.numbers]
+    splits = share_out(videos, preset("folder")["shares"])
+    frames = [(v.name, number) for split in splits.values() for v in split for number in v.numbers]
     assert sorted(frames) == sorted((v.name, number) for v in videos for number in v.numbers)
-    assert all(roles.values())
+    assert all(splits.values())
 
 
-def test_folders_named_for_roles_are_followed(tmp_path):
+def test_folders_named_for_splits_are_followed(tmp_path):
     for video in ("Train/a", "Train/b", "val/c", "test/d"):
         save_png(tmp_path / video / "0.png", [[0]])
     expected = {"train": ["Train/a", "Train/b"], "validation": ["val/c"], "held_out": ["test/d"]}
@@ -240,8 +240,8 @@ def test_camvid_trains_on_nothing_near_its_video(tmp_path):
         for name, label in labels.items():
             save_png(tmp_path / folder / f"{name}.png", [[label]])
     seen = {
-        role: [video.read(number)[0, 0] for number in video.numbers]
-        for role, (video,) in read("camvid", tmp_path).videos.items()
+        split: [video.read(number)[0, 0] for number in video.numbers]
+        for split, (video,) in read("camvid", tmp_path).videos.items()
     }
     assert seen == {"train": [3, 2], "validation": [255], "held_out": [0, 0]}
 

@@ -19,9 +19,9 @@ def video(name, frames, first=0, **kind):
     return Video(name, range(first, first + len(frames)), lambda at: frames[at - first], **kind)
 
 
-def content(**by_role):
-    videos = [each for role in by_role.values() for each in role]
-    return Content(by_role, (sketch(each.read(at)) for each in videos for at in each.numbers))
+def content(**by_split):
+    videos = [each for split in by_split.values() for each in split]
+    return Content(by_split, (sketch(each.read(at)) for each in videos for at in each.numbers))
 
 
 def cut(moments, **kind):
@@ -144,10 +144,10 @@ def test_the_gap_shrinks_to_leave_a_short_video_its_clips():
 def test_a_video_too_short_for_any_gap_is_warned_of(caplog):
     found = content(train=[video("a", FILM[:8])], held_out=[video("a", FILM[8:], first=8)])
     assert found.bordering_frames(least_run=8) == {"train": []}
-    assert caplog.messages == ["The train frames are too few to leave a gap to the next role's."]
+    assert caplog.messages == ["The train frames are too few to leave a gap to the next split's."]
 
 
-def test_clips_of_one_video_that_take_turns_in_the_roles_are_refused():
+def test_clips_of_one_video_that_interleave_in_the_splits_are_refused():
     clips = cut(np.arange(100).reshape(20, 5))
     with pytest.raises(InputError, match=r"part 0 \(train\) and part 1 \(held_out\) are cut from"):
         content(train=clips[::2], held_out=clips[1::2]).bordering_frames()

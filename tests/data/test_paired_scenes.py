@@ -14,9 +14,10 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes import Sort, box_iou
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.data.footage.records import MODALITIES
-from vidoubt.data.scenes import CONDITIONS, Conditions, PairedScene, shapes
+from vidoubt.data.scenes import shapes
 from vidoubt.data.scenes.camera import Viewpoint, paint, project
-from vidoubt.data.scenes.scene import boxes
+from vidoubt.data.scenes.filmed import PairedScene, boxes
+from vidoubt.data.scenes.sensors import CONDITIONS, Conditions
 from vidoubt.data.scenes.textures import locate
 from vidoubt.data.scenes.things import Kind, Pose, Thing
 from vidoubt.errors import InputError
@@ -46,7 +47,7 @@ def contrasts(conditions):
     rows = []
     for seed, frame in np.ndindex(8, 3):
         scene = PairedScene(seed=seed, size=SIZE, conditions=conditions)
-        shot, ids = scene.shot(25 * frame, MODALITIES), scene.instances(25 * frame)
+        shot, ids = scene.render(25 * frame, MODALITIES), scene.instances(25 * frame)
         smooth = [cv2.blur(picture.astype(float), (3, 3)) for picture in shot.values()]
         for box in scene.boxes(25 * frame):
             if not box.ignored:
@@ -59,9 +60,9 @@ def contrasts(conditions):
 
 def test_the_config_opens_without_drawing_anything(monkeypatch):
     monkeypatch.delattr(PairedScene, "_stage")
-    footage = build(OmegaConf.load(Path(__file__).parents[2] / "conf/data/paired_scenes.yaml"))
-    assert (footage.classes, footage.modalities) == (("person", "car"), MODALITIES)
-    for videos in footage.videos.values():
+    dataset = build(OmegaConf.load(Path(__file__).parents[2] / "conf/data/paired_scenes.yaml"))
+    assert (dataset.classes, dataset.modalities) == (("person", "car"), MODALITIES)
+    for videos in dataset.videos.values():
         assert [video.name for video in videos[:2]] == ["street 00 clear", "street 01 night"]
         assert {video.name.split()[-1] for video in videos} == set(CONDITIONS)
 
@@ -74,7 +75,7 @@ def test_frames_do_not_depend_on_order_thread_or_process():
         np.testing.assert_equal(backwards[::-1], [streets()[index].read(f) for f in frames])
 
 
-def test_seeds_and_roles_differ():
+def test_seeds_and_splits_differ():
     counts = {"train": 1, "validation": 1, "held_out": 1}
     sets = [generate_footage(seed=seed, videos=counts, frames=1, size=SIZE) for seed in (0, 1)]
     assert len({v.read(0)["rgb"].tobytes() for s in sets for (v,) in s.videos.values()}) == 6
@@ -116,7 +117,7 @@ def test_any_size_gives_pictures(size):
 @pytest.mark.parametrize("modality", MODALITIES)
 def test_pictures_are_registered_with_the_instances(modality):
     scene = PairedScene(seed=2, size=SIZE, conditions=CLEAR)
-    picture, ids = scene.shot(5, [modality])[modality].astype(float), scene.instances(5)
+    picture, ids = scene.render(5, [modality])[modality].astype(float), scene.instances(5)
     for axis in (0, 1):
         steps, edges = abs(np.diff(picture, axis=axis)).sum(axis=2), np.diff(ids, axis=axis) != 0
         assert max(range(-3, 4), key=lambda by: steps[np.roll(edges, by, axis)].mean()) == 0

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from vidoubt.data.footage.generated import Condition, generate_footage
 from vidoubt.data.generated import generate_scenes
-from vidoubt.data.scenes import CONDITIONS
+from vidoubt.data.scenes.sensors import CONDITIONS
 from vidoubt.errors import InputError
 
 PRESETS = [path.stem for path in (files("vidoubt.conf") / "data").glob("*.yaml")]

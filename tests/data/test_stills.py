@@ -41,8 +41,8 @@ def test_names_tell_cityscapes_stills(tmp_path, names, are_stills):
 
 
 def test_stills_train_beside_a_held_out_video_at_its_scale(tmp_path):
-    for role in ("train", "val"):
-        write_unrelated(tmp_path / role, ["lane", "square", "bridge"])
+    for split in ("train", "val"):
+        write_unrelated(tmp_path / split, ["lane", "square", "bridge"])
     for number, labels in enumerate(label_video(3)):
         save_png(tmp_path / f"test/{number}.png", labels)
     data = read("folder", tmp_path, classes=CLASSES, stills=["train", "val"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from vidoubt.arrays import XYXY
 from vidoubt.data.footage.rows import read_rows
-from vidoubt.data.footage.tracks import read_corner_truth, read_mot_boxes, read_mot_truth
+from vidoubt.data.footage.tracks import read_corner_targets, read_mot_boxes, read_mot_truth
 from vidoubt.errors import InputError
 
 COLUMNS = ["frame", "track", "x", "y", "w", "h"]
@@ -148,7 +148,7 @@ def test_a_class_that_mot_lacks_is_not_silently_lost(tmp_path):
 
 def test_sizes_given_as_corners_are_refused(tmp_path):
     with pytest.raises(InputError, match="line 2: expected x1 y1 x2 y2"):
-        read_corner_truth(saved(tmp_path, "1 1 5 5\n20 20 5 5"))
+        read_corner_targets(saved(tmp_path, "1 1 5 5\n20 20 5 5"))
 
 
 @pytest.mark.parametrize("name", ["TUD-Stadtmitte", "MOT16-09"])

@@ -28,14 +28,14 @@ from vidoubt.data.footage.frames import open_frames
 from vidoubt.data.footage.rows import read_rows
 from vidoubt.data.softmax import read_unlabelled
 from vidoubt.errors import InputError
-from vidoubt.studies.dataset import open_data
+from vidoubt.studies.dataset import DataSource
 
 BOX = (2, 4, 6, 8)
 NOISE = list(np.random.default_rng(0).integers(0, 255, (75, 32, 48), dtype=np.uint8))
 
 
 def opened(preset, root, **settings):
-    return open_data(settings_of(preset) | {"root": str(root)} | settings, None, None)
+    return DataSource(settings_of(preset) | {"root": str(root)} | settings).open()
 
 
 def frames_of(preset, root, **settings):
@@ -275,7 +275,7 @@ def test_too_many_softmax_classes_on_small_frames(tmp_path):
 @pytest.mark.parametrize("preset", ["scenes", "paired_scenes", "action_scenes"])
 def test_scenes_have_the_same_limit(preset):
     with pytest.raises(InputError, match="limit of 4096"):
-        open_data(settings_of(preset) | {"size": [8, 4097]}, None, None)
+        DataSource(settings_of(preset) | {"size": [8, 4097]}).open()
 
 
 def test_opening_footage_reads_no_file_and_a_label_file_is_parsed_once(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""A label set in one HDF5 file, checked and prepared once, from which any frame reads quickly."""
+"""Store a whole dataset in one HDF5 file, decoded once, so that any frame reads quickly."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,9 +20,11 @@ from vidoubt.data.plausibility import Tally, check_classes, labels_in
 from vidoubt.data.records import SPLITS, LabelSet, Video, check_size
 from vidoubt.progress import progress
 
+_FRAMES_AT_ONCE = 32
+
 
 def open_hdf5(path: Path | str) -> h5py.File:
-    """A finished file needs no lock, and some network file systems have none."""
+    """Open a finished file without a lock, as some network file systems have none."""
     return h5py.File(path, locking=False)
 
 
@@ -43,11 +45,9 @@ def _reopen(path: str, name: str) -> StoredArray:
     return StoredArray(open_hdf5(path)[name])
 
 
-_FRAMES_AT_ONCE = 32
-
-
 def write_archive(path: Path, labels: LabelSet) -> None:
-    videos = [(role, video) for role in SPLITS for video in labels.videos[role]]
+    """Read, check and store every frame, and choose which rare classes to merge."""
+    videos = [(split, video) for split in SPLITS for video in labels.videos[split]]
     pixels = np.zeros(UNLABELLED + 1, dtype=np.int64)
     frames = (
         (index, position, frame)
@@ -55,11 +55,11 @@ def write_archive(path: Path, labels: LabelSet) -> None:
         for position, frame in enumerate(_read_ahead(video))
     )
     total = sum(len(video.numbers) for _, video in videos)
-    tallies = [Tally(role, video.name, set()) for role, video in videos]
+    tallies = [Tally(split, video.name, set()) for split, video in videos]
     firsts: dict[bool, tuple[tuple[int, ...], str]] = {}
     with h5py.File(path, "w") as file:
         for index, position, frame in progress(frames, "Preparing labels", total):
-            role, video = videos[index]
+            split, video = videos[index]
             if position == 0:
                 first = frame.shape, f"without data.size, {video.name}"
                 expected = firsts.setdefault(video.is_stills, first)
@@ -73,7 +73,7 @@ def write_archive(path: Path, labels: LabelSet) -> None:
                 )
             stored[position] = frame
             tallies[index].labels.update(labels_in(frame))
-            if role == "train":
+            if split == "train":
                 pixels += np.bincount(frame.ravel(), minlength=len(pixels))
         check_classes(tallies, labels.classes)
         merge = ClassMerge.of_rarest(labels.classes, pixels.tolist(), labels.merge_to)
@@ -82,7 +82,7 @@ def write_archive(path: Path, labels: LabelSet) -> None:
                 "merge": vars(merge),
                 "things": list(labels.things),
                 "videos": [
-                    [role, v.name, list(v.numbers), v.is_stills, v.cut_from] for role, v in videos
+                    [split, v.name, list(v.numbers), v.is_stills, v.cut_from] for split, v in videos
                 ],
             }
         )
@@ -92,14 +92,14 @@ def write_archive(path: Path, labels: LabelSet) -> None:
 def open_archive(
     path: Path, merge: ClassMerge | None = None
 ) -> Iterator[tuple[LabelSet, ClassMerge]]:
-    """The labels in the classes of a model's `merge`, or else as the training set suggests."""
+    """Open stored labels, in the classes of a model's `merge` or else of the stored one."""
     with open_hdf5(path) as file:
         about = json.loads(file["about"][()])
         chosen = merge or ClassMerge(**about["merge"])
-        videos: dict[str, list[Video[Labels]]] = {role: [] for role in SPLITS}
-        for index, (role, name, numbers, *kind) in enumerate(about["videos"]):
+        videos: dict[str, list[Video[Labels]]] = {split: [] for split in SPLITS}
+        for index, (split, name, numbers, *kind) in enumerate(about["videos"]):
             reader = _StoredFrames(file[f"frames/{index}"], numbers, chosen)
-            videos[role].append(Video(name, numbers, reader, *kind))
+            videos[split].append(Video(name, numbers, reader, *kind))
         things = [chosen.targets[thing] for thing in about["things"]]
         yield LabelSet(classes=chosen.names, videos=videos, things=things), chosen
 
@@ -120,31 +120,33 @@ def _read_ahead(video: Video[Labels]) -> Iterator[Labels]:
 
 
 def write_camera_archive(path: Path, videos: Mapping[str, Sequence[CameraVideo]]) -> None:
-    """`videos` are by role, and labelled. Thermal frames take one channel."""
+    """Store labelled videos, given by split. Thermal frames take one channel."""
     # Read first, so that a fault in the last label file shows before any decoding.
-    truths = {role: [video.targets for video in each] for role, each in videos.items()}
+    tables = {split: [video.targets for video in each] for split, each in videos.items()}
     with h5py.File(path, "w") as file:
-        for role, recordings in videos.items():
-            groups = file.create_group(role, track_order=True)
-            for index, video in enumerate(progress(recordings, "Decoding", len(recordings))):
-                _write(groups.create_group(str(index)), video, truths[role][index])
+        for split, each in videos.items():
+            groups = file.create_group(split, track_order=True)
+            for index, video in enumerate(progress(each, "Decoding", len(each))):
+                _write_video(groups.create_group(str(index)), video, tables[split][index])
 
 
 @contextmanager
 def open_camera_archive(path: Path) -> Iterator[dict[str, list[CameraVideo]]]:
     with open_hdf5(path) as file:
-        yield {role: [_open(video) for video in group.values()] for role, group in file.items()}
+        yield {
+            split: [_open_video(video) for video in group.values()] for split, group in file.items()
+        }
 
 
-def _write(group: h5py.Group, video: CameraVideo, truth: pd.DataFrame | None) -> None:
-    assert truth is not None
+def _write_video(group: h5py.Group, video: CameraVideo, targets: pd.DataFrame | None) -> None:
+    assert targets is not None
     group.attrs.update(name=video.name, fps=video.fps)
     group["numbers"] = np.array(video.numbers)
-    group["truth"] = truth[truth["frame"].isin(video.numbers)].to_records(index=False)
+    group["targets"] = targets[targets["frame"].isin(video.numbers)].to_records(index=False)
     frames = group.create_group("frames")
     for index, number in enumerate(video.numbers):
-        for modality, picture in video.read(number).items():
-            stored = picture[..., 0] if modality == "thermal" else picture
+        for modality, image in video.read(number).items():
+            stored = image[..., 0] if modality == "thermal" else image
             shape = (len(video.numbers), *stored.shape)
             frames.require_dataset(modality, shape, np.uint8)[index] = stored
     if video.read_flow:
@@ -154,14 +156,14 @@ def _write(group: h5py.Group, video: CameraVideo, truth: pd.DataFrame | None) ->
             flows[places[number]] = video.read_flow(number)
 
 
-def _open(group: h5py.Group) -> CameraVideo:
-    stored, truth = _StoredVideo(group), pd.DataFrame(group["truth"][:])
+def _open_video(group: h5py.Group) -> CameraVideo:
+    stored, targets = _StoredVideo(group), pd.DataFrame(group["targets"][:])
     return CameraVideo(
         group.attrs["name"],
         list(stored.places),
-        stored.shot,
+        stored.frame,
         fps=group.attrs["fps"],
-        read_targets=truth.copy,
+        read_targets=targets.copy,
         read_flow=stored.flow if "flow" in group else None,
     )
 
@@ -173,7 +175,7 @@ class _StoredVideo:
         if "flow" in group:
             self._flows = StoredArray(group["flow"])
 
-    def shot(self, number: int) -> CameraFrame:
+    def frame(self, number: int) -> CameraFrame:
         place = self.places[number]
         return {modality: _coloured(each[place]) for modality, each in self._frames.items()}
 

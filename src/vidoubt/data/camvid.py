@@ -23,7 +23,7 @@ def read_camvid(
     smoothing: Count,
     margin: Natural,
 ) -> LabelSet:
-    """The whole video is held out, and so are stills within `margin` frame numbers of it."""
+    """Read `data=camvid`. The video is held out; stills within `margin` frames of it are unused."""
     names = class_names(classes)
     if not set(things) <= set(range(len(names))):
         raise InputError(f"data.things must be among the {len(names)} classes, not {things}.")
@@ -32,11 +32,9 @@ def read_camvid(
         find_videos(existing_folder(existing_folder(root) / folder), [".png"])
         for folder in ("valannot", "trainannot", "testannot")
     )
-    filmed = [(_recording(path), n) for each in video_files.values() for n, path in each.items()]
+    filmed = [(_drive(path), n) for each in video_files.values() for n, path in each.items()]
     near_video = {
-        (recording, number + shift)
-        for recording, number in filmed
-        for shift in range(-margin, margin + 1)
+        (drive, number + shift) for drive, number in filmed for shift in range(-margin, margin + 1)
     }
     stills = sorted(
         (
@@ -44,7 +42,7 @@ def read_camvid(
             for found in still_files
             for frames in found.values()
             for number, path in frames.items()
-            if (_recording(path), number) not in near_video
+            if (_drive(path), number) not in near_video
         ),
         key=lambda path: path.name,
     )
@@ -61,5 +59,6 @@ def read_camvid(
     return LabelSet(classes=names, videos=videos, files=files, things=things)
 
 
-def _recording(path: Path) -> str:
+def _drive(path: Path) -> str:
+    """The name of the video that a frame was taken from, such as 0016E5."""
     return path.name.partition("_")[0]

@@ -1,4 +1,4 @@
-"""From the ids in a file to the classes of a model."""
+"""Map the ids in label files to classes, and merge rare classes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,16 +11,13 @@ from vidoubt.arrays import MAX_CLASSES, UNLABELLED, Labels
 from vidoubt.errors import InputError
 
 UNNAMED = "class "
-"""How the names of classes begin that the user only counted."""
+"""The prefix of the names that classes get when `data.classes` is only a count."""
 
 _UNKNOWN = -1
-_LARGEST_ID = 2**24
 
 
 def class_names(classes: int | Sequence[str]) -> list[str]:
     """The names that `data.classes` gives, as a count or as a list."""
-    if isinstance(classes, str) or not isinstance(classes, int | Sequence):
-        raise InputError(f"data.classes must be a count or a list of names, not {classes!r}.")
     count = classes if isinstance(classes, int) else len(classes)
     if not 2 <= count <= MAX_CLASSES:
         raise InputError(f"data.classes: there must be 2 to {MAX_CLASSES} classes, not {count}.")
@@ -30,25 +27,19 @@ def class_names(classes: int | Sequence[str]) -> list[str]:
 
 
 def as_names(classes: Sequence[object]) -> list[str]:
-    """YAML and Hydra turn bare words such as no, null and 1.10 into values, and lose the word."""
+    """Refuse names such as no, null and 1.10, which YAML and Hydra have turned into values."""
     for name in classes:
         if not isinstance(name, str | int) or isinstance(name, bool):
             raise InputError(f"data.classes: a name was read as {name!r}. Put it in quotes.")
     return [str(name) for name in classes]
 
 
-def _is_whole(id_: object) -> bool:
-    return str(id_).removeprefix("-").isdecimal()
-
-
 class IdTable:
-    """Without a `mapping` of ids to classes, an id is its own class."""
+    """A look-up table from id to class. Without a `mapping`, an id is its own class."""
 
     def __init__(
         self, *, classes: int, ignore: Collection[int], mapping: Mapping[int, int] | None = None
     ) -> None:
-        if not isinstance(mapping, Mapping | None) or not all(map(_is_whole, mapping or {})):
-            raise InputError(f"data.mapping must be like {{7: 0, 8: 1}}, not {mapping}.")
         class_of = {
             int(id_): to for id_, to in (mapping or dict(enumerate(range(classes)))).items()
         }
@@ -57,8 +48,6 @@ class IdTable:
                 raise InputError(f"data.mapping sends {id_} to {to}, beyond {classes} classes.")
         # 255 is ignored by default, so a mapping that names it is the deliberate setting.
         class_of |= {id_: UNLABELLED for id_ in ignore if id_ != UNLABELLED or id_ not in class_of}
-        if abs(largest := max(class_of, key=abs)) > _LARGEST_ID:
-            raise InputError(f"data.mapping, data.ignore: id {largest} is beyond {_LARGEST_ID}.")
         self.classes, self.mapping = classes, class_of
         # One spare entry at each end catches the ids that lie beyond it.
         self._lowest = min(0, *class_of) - 1
@@ -66,6 +55,7 @@ class IdTable:
         self._table[np.array(list(class_of)) - self._lowest] = list(class_of.values())
 
     def apply(self, ids: NDArray[np.generic], source: Path) -> Labels:
+        """Raises `InputError`, which names `source`, for an id that has no class."""
         whole = ids.astype(np.intp)
         labels = self._table.take(whole - self._lowest, mode="clip")
         if (unknown := (labels == _UNKNOWN) | (whole != ids)).any():
@@ -77,8 +67,8 @@ class IdTable:
         return labels.astype(np.uint8)
 
     def _advise(self, ids: NDArray[np.generic]) -> str:
-        """A frame with as many ids as there are classes, such as 0, 128 and 255, shows them all."""
-        if len(found := np.unique(ids).tolist()) != self.classes or not all(map(_is_whole, found)):
+        """Suggest a mapping if the frame has one id for each class, such as 0, 128 and 255."""
+        if len(found := np.unique(ids).tolist()) != self.classes or ids.dtype.kind not in "iu":
             return "For other ids, set data.mapping."
         guess = ",".join(f"{id_}:{to}" for to, id_ in enumerate(found))
         return f"If each of its ids is a class, set 'data.mapping={{{guess}}}'."
@@ -86,7 +76,7 @@ class IdTable:
 
 @dataclass(frozen=True)
 class ClassMerge:
-    """The data's classes, and the model's class for each."""
+    """The names of the dataset's classes (`sources`), and the model's class for each."""
 
     sources: Sequence[str]
     targets: Sequence[int]

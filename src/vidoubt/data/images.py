@@ -1,4 +1,4 @@
-"""Open an image file, for labels and for camera frames alike."""
+"""Open image files, for labels and camera frames alike."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from vidoubt.bounds import MAX_SIDE as MAX_SIDE
 from vidoubt.errors import InputError
 
 MAX_STORED_PIXELS = 8192 * 8192
-"""Of a file's frames, which may then be scaled down."""
+"""The most pixels that a file's frames may have, before they are scaled down."""
 
 
 def check_stored_size(size: Sequence[int], source: object) -> None:
@@ -27,7 +27,7 @@ def check_stored_size(size: Sequence[int], source: object) -> None:
 
 @contextmanager
 def open_image(path: Path, source: object = None) -> Iterator[ImageFile.ImageFile]:
-    """Only the header is read at first. Messages name `source`, or else the path."""
+    """Open an image, reading only its header. Errors name `source`, or else the path."""
     try:
         with Image.open(path) as image:
             check_stored_size(image.size[::-1], path)
@@ -46,7 +46,7 @@ def image_size(path: Path) -> Size:
 
 
 def is_deep_colour(image: ImageFile.ImageFile) -> bool:
-    """Of several 16-bit channels Pillow keeps the high bytes, which for most ids are all 0."""
+    """Whether it has several 16-bit channels, of which Pillow would keep only the high bytes."""
     return len(image.getbands()) > 1 and any(";16" in str(tile.args) for tile in image.tile)
 
 

@@ -1,4 +1,4 @@
-"""Operations on one label map."""
+"""Resize, smooth and fill one label map."""
 
 import zlib
 
@@ -12,6 +12,7 @@ from vidoubt.errors import InputError
 
 
 def fingerprint(labels: Labels) -> int:
+    """A checksum, by which a checkpoint recognises the frames that it was trained on."""
     return zlib.crc32(labels.tobytes())
 
 

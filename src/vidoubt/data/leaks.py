@@ -26,23 +26,23 @@ from vidoubt.errors import Problems
 log = logging.getLogger(__name__)
 
 GAP = 10
-"""The frames left out of a role where it borders on a later one."""
-_LEAST_GAP = 5
-"""Between videos of different names. Stretches of one short video may have less."""
+"""How many frames are left out of a split where it borders on a later one."""
+_MIN_GAP = 5
+"""The least gap between videos of different names. Stretches of one video may have less."""
 _NAMES_SHOWN = 3
 _IF_ALIKE = "If they only look alike, set compare_frames=false."
 
 
 class Content:
-    """How the frames of some videos hang together. Raises `InputError` if any video is a copy.
+    """Which frames of a dataset repeat or follow each other. Refuses videos that are copies.
 
-    `sketches` has one for each frame of the `videos`, which are by role in the order of `SPLITS`.
+    `sketches` has one for each frame of the `videos`, which are by split in the order of `SPLITS`.
     """
 
     def __init__(
         self, videos: Mapping[str, Sequence[Video[Any]]], sketches: Iterable[Sketch]
     ) -> None:
-        self._roles = [role for role, each in videos.items() for _ in each]
+        self._splits = [split for split, each in videos.items() for _ in each]
         self._videos = [video for each in videos.values() for video in each]
         lengths = [len(video.numbers) for video in self._videos]
         self._starts = np.cumsum([0, *lengths])
@@ -65,7 +65,7 @@ class Content:
         """
         sources = np.array([video.cut_from or video.name for video in self._videos])
         unit = self._units(sources)
-        is_chosen = np.array(self._roles) == split
+        is_chosen = np.array(self._splits) == split
         if split == "held_out":
             self._warn_of_guesses(sources, unit, is_chosen)
         places = pd.DataFrame(
@@ -78,18 +78,18 @@ class Content:
         )
         kept = is_chosen[self._video]
         places = places[kept]
-        # Neither a name nor a position then depends on which other roles were looked at.
+        # Neither a name nor a position then depends on which other splits were looked at.
         return places.assign(
             unit=places["unit"].groupby(unit[self._video][kept]).transform("first"),
             position=places["position"] - places["position"].min(),
         )
 
     def bordering_frames(self, least_run: int = 1) -> Dropped:
-        """The frames of each role that lie within the gap of a later role's.
+        """The frames of each split that lie within the gap of a later split's.
 
-        The gap shrinks until the role keeps half of its frames, and `least_run` in a row.
+        The gap shrinks until the split keeps half of its frames, and `least_run` in a row.
         """
-        rank = np.array([SPLITS.index(role) for role in self._roles])[self._video]
+        rank = np.array([SPLITS.index(split) for split in self._splits])[self._video]
         graph, dropped = as_graph(self._links, len(rank)), {}
         for own in np.unique(rank)[:-1]:
             distance, _, nearest = dijkstra(
@@ -103,9 +103,9 @@ class Content:
             )
             if len(near := np.flatnonzero((rank == own) & (distance <= GAP))):
                 gap, dropped[SPLITS[own]] = self._widest_gap(SPLITS[own], distance, least_run)
-                if gap < _LEAST_GAP:
-                    _refuse(self._entwined(self._video[np.column_stack([near, nearest[near]])]))
-                _tell_of_gap(SPLITS[own], gap, dropped[SPLITS[own]])
+                if gap < _MIN_GAP:
+                    _refuse(self._interleaved(self._video[np.column_stack([near, nearest[near]])]))
+                _log_gap(SPLITS[own], gap, dropped[SPLITS[own]])
         return dropped
 
     def _units(self, sources: NDArray[np.str_]) -> NDArray[np.intp]:
@@ -125,7 +125,7 @@ class Content:
     def _warn_of_guesses(
         self, sources: NDArray[np.str_], unit: NDArray[np.intp], is_chosen: NDArray[np.bool_]
     ) -> None:
-        """Wherever the content overrules the names, since it may have missed a neighbour."""
+        """Warn where the content overrules the names, since a neighbour may have been missed."""
         units = pd.Series(sources[is_chosen]).groupby(unit[is_chosen]).unique()
         if joined := [names for names in units if len(names) > 1]:
             log.warning(
@@ -141,9 +141,10 @@ class Content:
             )
 
     def _widest_gap(
-        self, role: str, distance: NDArray[np.floating], least_run: int
+        self, split: str, distance: NDArray[np.floating], least_run: int
     ) -> tuple[int, list[list[int]]]:
-        own = [index for index, each in enumerate(self._roles) if each == role]
+        """The widest gap that the split can afford, and the frames dropped from each video."""
+        own = [index for index, each in enumerate(self._splits) if each == split]
         videos, distances = [self._videos[i] for i in own], np.split(distance, self._starts[1:-1])
         for gap in range(GAP, 0, -1):
             dropped = [np.array(self._videos[i].numbers)[distances[i] <= gap].tolist() for i in own]
@@ -153,7 +154,7 @@ class Content:
         return 0, []
 
     def _identical_frames(self) -> tuple[Pairs, Pairs]:
-        """Those of videos that have several in common, however scattered, and single stills."""
+        """Pairs of identical frames: of videos that share several, and of single stills."""
         frames = pd.DataFrame({"video": self._video, "checksum": self._checksums})
         frames = frames[self._vectors.any(axis=1)].drop_duplicates().reset_index(names="frame")
         first = frames.groupby("checksum").transform("first")
@@ -181,7 +182,7 @@ class Content:
         for pair in copies:
             first, second = sorted(pair)
             sources = {self._videos[index].cut_from for index in pair}
-            # Overlaps among the clips of one video are meant, and judged by their roles.
+            # Overlaps among the clips of one video are meant, and judged by their splits.
             if not (self._are_stretches(*pair) or (len(sources) == 1 and None not in sources)):
                 yield (
                     f"{self._title(second)} is a copy of {self._title(first)}. Scores on frames "
@@ -191,7 +192,7 @@ class Content:
 
     def _overlaps(self, overlaps: Pairs, is_unordered: NDArray[np.bool_]) -> Iterator[str]:
         for first, second in np.unique(np.sort(overlaps), axis=0).tolist():
-            if self._roles[first] == self._roles[second]:
+            if self._splits[first] == self._splits[second]:
                 continue
             shared = f"{self._title(second)} shows the same moments as {self._title(first)}"
             if is_unordered[first] or is_unordered[second]:
@@ -202,20 +203,20 @@ class Content:
             elif not self._are_stretches(first, second):
                 yield (
                     f"{shared}, so scores there would flatter the network. Remove one of the two, "
-                    f"or give both one role. {_IF_ALIKE}"
+                    f"or give both one split. {_IF_ALIKE}"
                 )
 
-    def _entwined(self, pairs: Pairs) -> Iterator[str]:
+    def _interleaved(self, pairs: Pairs) -> Iterator[str]:
         for first, second in pairs.tolist():
             if self._videos[first].name != self._videos[second].name:
                 yield (
                     f"{self._title(first)} and {self._title(second)} are cut from one video, and "
-                    f"too few {self._roles[first]} frames would be left beside a gap of "
-                    f"{_LEAST_GAP}. Join the clips into their videos, or give more videos."
+                    f"too few {self._splits[first]} frames would be left beside a gap of "
+                    f"{_MIN_GAP}. Join the clips into their videos, or give more videos."
                 )
 
     def _title(self, index: int) -> str:
-        return f"{self._videos[index].name} ({self._roles[index]})"
+        return f"{self._videos[index].name} ({self._splits[index]})"
 
 
 def _refuse(faults: Iterable[str]) -> None:
@@ -223,12 +224,12 @@ def _refuse(faults: Iterable[str]) -> None:
         raise Problems(messages)
 
 
-def _tell_of_gap(role: str, gap: int, dropped: Sequence[Sequence[int]]) -> None:
+def _log_gap(split: str, gap: int, dropped: Sequence[Sequence[int]]) -> None:
     if gap:
         count = sum(map(len, dropped))
-        log.info(f"Leaving out {count} {role} frames, for a gap of {gap} to the next role's.")
+        log.info(f"Leaving out {count} {split} frames, for a gap of {gap} to the next split's.")
     else:
-        log.warning(f"The {role} frames are too few to leave a gap to the next role's.")
+        log.warning(f"The {split} frames are too few to leave a gap to the next split's.")
 
 
 def _some(names: Iterable[str]) -> str:

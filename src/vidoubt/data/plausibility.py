@@ -1,12 +1,15 @@
-"""Refuse labels that are well formed, but cannot be what their owner means."""
+"""Refuse labels that are well formed but implausible.
+
+These have one class only, are stills given as a video, or have ids that do not match a softmax.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +20,19 @@ from vidoubt.errors import InputError
 
 _FEW_STEPS, _MANY_STEPS = 8, 32
 _UNRELATED = 0.8
-"""Change to the next frame over change to a far one: up to 0.6 in video, even at 1 Hz."""
+"""The change to the next frame over that to a far one. Video stays under 0.6, even at 1 Hz."""
+
+# Correlations between where an id lies and where a class is predicted.
+_FAINT, _CLEAR, _STRIKING = 0.25, 0.5, 0.75
+# Shares of all pixels.
+_TOO_RARE, _LARGE, _MOST = 0.002, 0.05, 0.85
+_MOST_NAMED = 3
 
 
 class Tally(NamedTuple):
     """The labels that occur in a video, `UNLABELLED` among them."""
 
-    role: str
+    split: str
     video: str
     labels: set[int]
 
@@ -35,7 +44,7 @@ def labels_in(frame: Labels) -> set[int]:
 def check_classes(tallies: Sequence[Tally], names: Sequence[str]) -> None:
     """Refuse labels with one class left, as masks of 0 and 255 have once 255 is ignored."""
     groups = [list(tallies)]
-    groups += [[each for each in tallies if each.role == role] for role in ("train", "held_out")]
+    groups += [[each for each in tallies if each.split == split] for split in ("train", "held_out")]
     if len(names) == 2:  # Masks of 0 and 255 among masks of 0 and 1.
         groups.append([each for each in tallies if {UNLABELLED} < each.labels])
     for group in filter(None, groups):
@@ -74,51 +83,6 @@ def check_is_video(video: Video[Labels]) -> None:
 
     if len(steps) >= _MANY_STEPS:
         look_twice(check, _FEW_STEPS, _MANY_STEPS)
-
-
-def look_twice(check: Callable[[int], None], few: int, many: int) -> None:
-    """Run a check on a sample: a few frames can clear the data, but it takes many to refuse it."""
-    try:
-        check(few)
-    except InputError:
-        check(many)
-
-
-def spread_out[Item](items: Sequence[Item], count: int) -> list[Item]:
-    """Up to `count` items, each from the middle of an equal stretch."""
-    count = min(count, len(items))
-    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
-
-
-class DeferredCheck:
-    """A check that runs once, when a frame is first read, which no cached job does."""
-
-    def __init__(self, check: Callable[[], None]) -> None:
-        self._check, self._lock = check, Lock()
-
-    def guard[Frame](self, video: Video[Frame]) -> Video[Frame]:
-        def read(number: int) -> Frame:
-            with self._lock:
-                if self._fault:
-                    raise InputError(self._fault)
-            return video.read(number)
-
-        return replace(video, read=read)
-
-    @cached_property
-    def _fault(self) -> str | None:
-        try:
-            self._check()
-        except InputError as error:
-            return str(error)
-        return None
-
-
-# Correlations between where an id lies and where a class is predicted.
-_FAINT, _CLEAR, _STRIKING = 0.25, 0.5, 0.75
-# Shares of all pixels.
-_TOO_RARE, _LARGE, _MOST = 0.002, 0.05, 0.85
-_MOST_NAMED = 3
 
 
 class _Id(NamedTuple):
@@ -186,7 +150,7 @@ def _cover(matched: Collection[_Id], ids: Collection[_Id]) -> float:
 
 
 def _is_untrained(matched: Collection[_Id], ids: Collection[_Id]) -> bool:
-    """Such a network sorts pixels by their look, so some ids meet a class, but rarely their own."""
+    """Whether ids match some class but rarely their own, as with a network of random weights."""
     return sum(each.found == each.given for each in matched) < 2 and _cover(matched, ids) < _MOST
 
 
@@ -217,3 +181,45 @@ def _shifted(ids: Sequence[_Id], offset: int, classes: int) -> dict[int, int]:
         and each.found + offset not in seen
         and each.correlation >= _CLEAR
     }
+
+
+def look_twice(check: Callable[[int], None], few: int, many: int) -> None:
+    """Run a check on a sample: a few frames can clear the data, but it takes many to refuse it."""
+    try:
+        check(few)
+    except InputError:
+        check(many)
+
+
+def spread_out[Item](items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` items, each from the middle of an equal stretch."""
+    count = min(count, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
+
+
+class DeferredCheck:
+    """Runs a check once, when a frame is first read. A cached job reads none, so it skips it."""
+
+    def __init__(self, check: Callable[[], None]) -> None:
+        self._check, self._lock = check, Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DeferredCheck, (self._check,)  # A lock cannot be pickled.
+
+    def guard[Frame](self, video: Video[Frame]) -> Video[Frame]:
+        """The video, made to raise the check's error on every read."""
+        return replace(video, read=partial(self._read, video))
+
+    def _read(self, video: Video[Any], number: int) -> Any:
+        with self._lock:
+            if self._fault:
+                raise InputError(self._fault)
+        return video.read(number)
+
+    @cached_property
+    def _fault(self) -> str | None:
+        try:
+            self._check()
+        except InputError as error:
+            return str(error)
+        return None

@@ -36,8 +36,7 @@ def as_dict[Value](table: BySplit[Value] | ByModality[Value]) -> dict[str, Value
 
 Name = str | int
 """YAML and Hydra read a name such as 2024 as a number."""
-Location = str | Path | float
-"""A path, which may have been read as a number too."""
+Location = Name | Path
 
 Shares = BySplit[Annotated[NonNegative, Lt(math.inf)]]
 """Each split's part of the frames. They need not sum to 1."""

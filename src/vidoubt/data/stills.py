@@ -1,4 +1,4 @@
-"""Turn one labelled picture into a clip, by moving a camera and the things in front of it."""
+"""Turn one labelled image into a clip, by moving a camera and the things in front of it."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ from vidoubt.data.labels import fill_unlabelled
 OVERSAMPLING = 2
 """Stills are kept this much finer than clips, so that edges move by parts of a pixel."""
 
-# Deviations, in clip pixels a frame.
+# Standard deviations, in clip pixels a frame.
 _CAMERA_SPEED = (0.25, 0.7)
 _THING_SPEED = (0.25, 1.0)
 _SHAKE = (0.25, 0.15)
@@ -21,7 +21,7 @@ _FASTEST_ZOOM = 0.03
 # People draw each frame's outlines anew, so real labels wobble and small things come and go.
 _WOBBLE = 0.35
 _WOBBLE_SPACING = 8
-_CHANCE_TO_VANISH = 0.02
+_VANISH_PROBABILITY = 0.02
 
 
 def animate(
@@ -59,7 +59,7 @@ def animate(
     for thing in rng.permutation(sorted(things)):
         own_path = _path(frames, _THING_SPEED, rng) * rng.choice([0.2, 1])
         covered = film(still, zoom * rng.uniform(0, 1.5), camera + own_path) == thing
-        covered[rng.random(frames) < _CHANCE_TO_VANISH] = False
+        covered[rng.random(frames) < _VANISH_PROBABILITY] = False
         clip[covered] = thing
     return clip
 

@@ -3,7 +3,7 @@
 from vidoubt.bounds import Count, FrameSize
 from vidoubt.data.classes import IdTable
 from vidoubt.data.files import all_files, existing_folder, find_videos
-from vidoubt.data.folder import PngReader, assign_roles
+from vidoubt.data.folder import PngReader, assign_splits
 from vidoubt.data.records import LabelSet
 from vidoubt.data.schema import ClassCount, IgnoredIds, LabelId, Location, Name, Shares
 from vidoubt.errors import InputError
@@ -19,8 +19,8 @@ def read_viper(
     smoothing: Count,
     shares: Shares,
 ) -> LabelSet:
-    """`ids` holds the classes to train on, of which the rarest are merged to reach `classes`."""
-    if classes not in range(2, len(ids) + 1):
+    """Read `data=viper`. The rarest of the classes in `ids` are merged to reach `classes`."""
+    if classes > len(ids):
         raise InputError(f"data.classes must be a count from 2 to {len(ids)}, not {classes}.")
     mapping = {id_: index for index, id_ in enumerate(ids.values())}
     table = IdTable(classes=len(ids), ignore=ignore, mapping=mapping)
@@ -35,7 +35,7 @@ def read_viper(
     videos = [reader.video(name, frames) for name, frames in found.items()]
     return LabelSet(
         classes=list(map(str, ids)),
-        videos=assign_roles(videos, shares),
+        videos=assign_splits(videos, shares),
         files=all_files(found),
         merge_to=classes,
     )

@@ -1,1 +1,1 @@
-"""Camera video with box tracks: its readers, its generator and its archive."""
+"""Camera video with box tracks: its readers and its generator."""

@@ -16,15 +16,13 @@ from annotated_types import Interval
 
 from vidoubt.bounds import Count, Side
 from vidoubt.data.files import entries, existing_folder
+from vidoubt.data.footage.act_pickle import Clip, Split, read_split
 from vidoubt.data.footage.assembly import (
     Boxes,
     Source,
-    check_fps,
-    check_height,
-    open_recording,
+    open_video,
 )
 from vidoubt.data.footage.frames import frame_files, is_video_file
-from vidoubt.data.footage.ground_truth import Clip, Split, read_split
 from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.data.footage.tracks import box_classes
 from vidoubt.data.records import LazyNumbers
@@ -35,64 +33,6 @@ from vidoubt.data.schema import (
     Name,
 )
 from vidoubt.errors import InputError
-
-
-def find_sources(clips: Iterable[Clip], pattern: str | None) -> dict[str, str]:
-    """The video that each clip was cut from, by the clip's name."""
-    if pattern is None:
-        return {clip.name: clip.name for clip in clips}
-    try:
-        rule = re.compile(str(pattern))
-    except re.error as error:
-        raise InputError(f"data.source is not a regular expression: {error}.") from error
-    sources = {}
-    for clip in clips:
-        if not ((match := rule.search(clip.name)) and match.groupdict().get("source")):
-            raise InputError(
-                f"data.source finds no (?P<source>...) in {clip.name}. "
-                "With data.source=null, each clip is its own source video."
-            )
-        sources[clip.name] = match["source"]
-    return sources
-
-
-def pick_validation(
-    clips: Sequence[Clip], source_of: Callable[[Clip], str], share: float
-) -> set[str]:
-    """Source videos that hold up to `share` of each action's clips, but never an action's last."""
-    if not isinstance(share, int | float) or not 0 <= share < 1:
-        raise InputError(f"data.validation must be at least 0 and below 1, not {share!r}.")
-    held: dict[str, Counter[str]] = defaultdict(Counter)
-    for clip in clips:
-        held[source_of(clip)].update([*clip.tubes] or [clip.action])
-    total: Counter[str] = Counter(action for each in held.values() for action in each.elements())
-    taken: Counter[str] = Counter()
-    picked = set()
-
-    def take(source: str, most: float) -> None:
-        after = {action: taken[action] + count for action, count in held[source].items()}
-        if all(n <= round(most * total[each]) and n < total[each] for each, n in after.items()):
-            taken.update(held[source])
-            picked.add(source)
-
-    # A checksum shuffles alike on every machine, whatever the seed or the list's order.
-    shuffled = sorted(held, key=lambda source: (crc32(source.encode()), source))
-    for source in shuffled:
-        take(source, share)
-    # An action whose sources are all above the share gives its smallest.
-    for source in sorted(shuffled, key=lambda source: held[source].total()):
-        if share and not all(taken[action] for action in held[source]):
-            take(source, 1)
-    return picked
-
-
-def take_turns(clips: Iterable[Clip], group_of: Callable[[Clip], str]) -> list[Clip]:
-    """Every group's first clip, then every group's second, and so on."""
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[group_of(clip)].append(clip)
-    return [clip for turn in zip_longest(*groups.values()) for clip in turn if clip]
-
 
 log = logging.getLogger(__name__)
 
@@ -109,8 +49,8 @@ def read_act(
     height: Side | None,
     fps: FrameRate,
 ) -> CameraSet:
-    check_height(height)
-    rate, top = check_fps(fps), existing_folder(root)
+    """Read `data=act`, `jhmdb`, `ucf_sports` or `ucf101`. See conf/data/act.yaml for the keys."""
+    top = existing_folder(root)
     labels = top / Path(str(pickle)).expanduser()
     if not labels.is_file():
         raise InputError(f"data.pickle: {labels} is not a file.")
@@ -131,20 +71,20 @@ def read_act(
 
     sources = find_sources(clips, source)
 
-    def recording(clip: Clip) -> CameraVideo:
-        path, truth = paths[clip.name], partial(clip.targets, names)
-        boxes = Boxes(labels, truth, drawn_at=clip.size, is_matched=True)
-        found = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=rate)
-        whole = open_recording(found, ["rgb"], height)
+    def video(clip: Clip) -> CameraVideo:
+        path, read = paths[clip.name], partial(clip.targets, names)
+        boxes = Boxes(labels, read, drawn_at=clip.size)
+        found = Source(name=clip.name, cameras={"rgb": path}, boxes=boxes, fps=fps)
+        whole = open_video(found, ["rgb"], height)
         annotated = partial(_annotated, whole.numbers, clip, path, labels)
         cut_from = None if source is None else sources[clip.name]
         return replace(whole, numbers=LazyNumbers(annotated), cut_from=cut_from)
 
-    roles = _share_out(lists, used, sources, validation)
+    splits = _share_out(lists, used, sources, validation)
     return CameraSet(
         classes=names,
         modalities=["rgb"],
-        videos={role: list(map(recording, each)) for role, each in roles.items()},
+        videos={name: list(map(video, each)) for name, each in splits.items()},
         files=[labels, *(file for clip in used for file in frame_files(paths[clip.name]))],
     )
 
@@ -178,12 +118,12 @@ def _choose_classes(
     names = box_classes(names)
     if len(names) < len(actions):
         listed = ", ".join(names)
-        _say_once(f"Using the {len(names)} of {len(actions)} classes found in {root}: {listed}.")
+        _log_once(f"Using the {len(names)} of {len(actions)} classes found in {root}: {listed}.")
     return names
 
 
 @cache  # A job opens its data several times.
-def _say_once(message: str) -> None:
+def _log_once(message: str) -> None:
     log.info(message)
 
 
@@ -193,22 +133,77 @@ def _share_out(
     def source_of(clip: Clip) -> str:
         return sources[clip.name]
 
-    # Picked from the whole list, so that a clip's role does not depend on the classes in use.
+    # Picked from the whole list, so that a clip's split does not depend on the classes in use.
     picked = pick_validation(lists.train, source_of, share)
     tested = {clip.name for clip in lists.test}
-    roles: dict[str, list[Clip]] = {"train": [], "validation": [], "held_out": []}
+    splits: dict[str, list[Clip]] = {"train": [], "validation": [], "held_out": []}
     for clip in used:
-        role = "validation" if source_of(clip) in picked else "train"
-        roles["held_out" if clip.name in tested else role].append(clip)
+        name = "validation" if source_of(clip) in picked else "train"
+        splits["held_out" if clip.name in tested else name].append(clip)
     # `limit.videos` takes the first few, which should differ in action and in scene.
     return {
-        role: take_turns(take_turns(clips, source_of), lambda clip: clip.action)
-        for role, clips in roles.items()
+        name: interleave(interleave(clips, source_of), lambda clip: clip.action)
+        for name, clips in splits.items()
     }
 
 
+def find_sources(clips: Iterable[Clip], pattern: str | None) -> dict[str, str]:
+    """The video that each clip was cut from, by the clip's name."""
+    if pattern is None:
+        return {clip.name: clip.name for clip in clips}
+    try:
+        rule = re.compile(str(pattern))
+    except re.error as error:
+        raise InputError(f"data.source is not a regular expression: {error}.") from error
+    sources = {}
+    for clip in clips:
+        if not ((match := rule.search(clip.name)) and match.groupdict().get("source")):
+            raise InputError(
+                f"data.source finds no (?P<source>...) in {clip.name}. "
+                "With data.source=null, each clip is its own source video."
+            )
+        sources[clip.name] = match["source"]
+    return sources
+
+
+def pick_validation(
+    clips: Sequence[Clip], source_of: Callable[[Clip], str], share: float
+) -> set[str]:
+    """Source videos that hold up to `share` of each action's clips, but never an action's last."""
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for clip in clips:
+        held[source_of(clip)].update([*clip.tubes] or [clip.action])
+    total: Counter[str] = Counter(action for each in held.values() for action in each.elements())
+    taken: Counter[str] = Counter()
+    picked = set()
+
+    def take(source: str, limit: float) -> None:
+        after = {action: taken[action] + count for action, count in held[source].items()}
+        if all(n <= round(limit * total[each]) and n < total[each] for each, n in after.items()):
+            taken.update(held[source])
+            picked.add(source)
+
+    # A checksum shuffles alike on every machine, whatever the seed or the list's order.
+    shuffled = sorted(held, key=lambda source: (crc32(source.encode()), source))
+    for source in shuffled:
+        take(source, share)
+    # An action whose sources are all above the share gives its smallest.
+    for source in sorted(shuffled, key=lambda source: held[source].total()):
+        if share and not all(taken[action] for action in held[source]):
+            take(source, 1)
+    return picked
+
+
+def interleave(clips: Iterable[Clip], group_of: Callable[[Clip], str]) -> list[Clip]:
+    """Every group's first clip, then every group's second, and so on."""
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[group_of(clip)].append(clip)
+    return [clip for turn in zip_longest(*groups.values()) for clip in turn if clip]
+
+
 def _annotated(numbers: Sequence[int], clip: Clip, path: Path, labels: Path) -> Sequence[int]:
-    """Nobody looked for actions beyond the annotation's end."""
+    """The frames up to the annotation's end. Later ones may show actions that nobody labelled."""
     if not (kept := numbers[: bisect_right(numbers, clip.length)]):
         raise InputError(f"{path} has none of the frames 1 to {clip.length} that {labels} covers.")
     if not len(numbers) == len(kept) == clip.length:

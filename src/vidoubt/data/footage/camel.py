@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from vidoubt.bounds import Side
-from vidoubt.data.files import entries, existing_folder
-from vidoubt.data.footage.assembly import Boxes, Source, choose_modalities, open_camera_archive
+from vidoubt.data.files import entries, existing_folder, matches_any
+from vidoubt.data.footage.assembly import Boxes, Source, assemble, choose_modalities
 from vidoubt.data.footage.frames import is_video_file
 from vidoubt.data.footage.records import MODALITIES, CameraSet
-from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_truth
+from vidoubt.data.footage.tracks import ClassIds, box_classes, read_camel_targets
 from vidoubt.data.schema import (
     ByModality,
     ClassNames,
@@ -47,13 +46,12 @@ def read_camel(
     label_names: ByModality[Patterns | None],
     first_frame: FirstFrame = None,
 ) -> CameraSet:
-    if labels_from not in MODALITIES:
-        raise InputError(f"data.labels_from must be rgb or thermal, not {labels_from!r}.")
+    """Read `data=camel`. conf/data/camel.yaml describes the arguments."""
     names = box_classes(classes)
     class_ids = ClassIds(classes=names, ids=ids, ignore=ignore)
     folders = _find_sequences(existing_folder(root), sequence_names)
-    roles = pick_sequences(sequences, folders, _name)
-    cameras = try_all(lambda name: _find_cameras(folders[name], frame_names), roles)
+    splits = pick_sequences(sequences, folders, _name)
+    cameras = try_all(lambda name: _find_cameras(folders[name], frame_names), splits)
     used = choose_modalities(modalities, cameras)
     preferred = labels_from if labels_from in used else used[0]
 
@@ -64,14 +62,14 @@ def read_camel(
             return None
         modality = preferred if preferred in found else next(iter(found))
         return Boxes(
-            found[modality], partial(read_camel_truth, found[modality], class_ids), modality
+            found[modality], partial(read_camel_targets, found[modality], class_ids), modality
         )
 
     sources = [
-        Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, role=role)
-        for name, role in roles.items()
+        Source(name=name, cameras=cameras[name], boxes=boxes(folders[name]), fps=fps, split=split)
+        for name, split in splits.items()
     ]
-    return open_camera_archive(
+    return assemble(
         sources,
         classes=names,
         modalities=used,
@@ -87,11 +85,8 @@ def _name(spelling: object) -> str:
     return f"Seq{int(number[0])}" if number else str(spelling)
 
 
-def _matching(paths: Iterable[Path], patterns: Patterns) -> list[Path]:
-    listed = [patterns] if isinstance(patterns, str) else patterns
-    return [
-        path for path in paths if any(fnmatchcase(path.name.lower(), p.lower()) for p in listed)
-    ]
+def _matching(paths: Iterable[Path], patterns: Patterns | None) -> list[Path]:
+    return [path for path in paths if matches_any(path.name, patterns)]
 
 
 def _find_sequences(root: Path, patterns: Patterns) -> dict[str, Path]:
@@ -117,7 +112,7 @@ def _by_modality(
 ) -> dict[str, Path]:
     found = {}
     for modality in MODALITIES:
-        match _matching(paths, as_dict(patterns).get(modality) or []):
+        match _matching(paths, as_dict(patterns).get(modality)):
             case [path]:
                 found[modality] = path
             case [one, other, *_]:

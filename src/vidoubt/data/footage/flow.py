@@ -1,4 +1,4 @@
-"""Flow pictures, as ACT stores them: red is rightwards, green downwards and blue the length."""
+"""Optical flow as images, in ACT's coding: red is rightwards, green downwards, blue the length."""
 
 from collections import deque
 from functools import cached_property
@@ -15,7 +15,7 @@ IMAGES = {"rgb": 1, "flow": 5}
 """How many images make one input of each of ACT's streams."""
 
 STILL = 128
-_LEAST_SIDE = 16
+_MIN_SIDE = 16
 _LEVELS_A_PIXEL = 16
 
 
@@ -25,14 +25,14 @@ def flow_image(vectors: Annotated[NDArray[np.float32], "row col xy"]) -> RGBImag
     return levels.clip(0, 255).astype(np.uint8)
 
 
-def scaled_flow(picture: RGBImage, scale: Annotated[ArrayLike, "xy"]) -> RGBImage:
-    """Resizing or mirroring a flow picture must do the same to the motion in it."""
-    vectors = (picture[..., :2] - np.float32(STILL)) / _LEVELS_A_PIXEL
+def scaled_flow(image: RGBImage, scale: Annotated[ArrayLike, "xy"]) -> RGBImage:
+    """Scale the vectors in a flow image, as is needed when the image is resized or mirrored."""
+    vectors = (image[..., :2] - np.float32(STILL)) / _LEVELS_A_PIXEL
     return flow_image(vectors * np.asarray(scale, np.float32))
 
 
 class FlowStack:
-    """Serves one video. Before its first frame, nothing moved."""
+    """Keeps the latest flow images of one video. Those before its first frame show no motion."""
 
     def __init__(self) -> None:
         self._previous: np.ndarray | None = None
@@ -48,16 +48,16 @@ class FlowStack:
         """OpenCV's object cannot be pickled. It holds only buffers, so a copy makes its own."""
         return {name: value for name, value in vars(self).items() if name != "_dis"}
 
-    def update(self, picture: RGBImage, stored: RGBImage | None = None) -> RGBImage:
-        """The five latest steps of motion, the last one being the step that led to `picture`.
+    def update(self, image: RGBImage, stored: RGBImage | None = None) -> RGBImage:
+        """The five latest steps of motion, the last one being the step that led to `image`.
 
-        That is `stored`, or else computed backwards from `picture`, so it needs no later frame.
+        That is `stored`, or else computed backwards from `image`, so it needs no later frame.
         """
-        if min(picture.shape[:2]) < _LEAST_SIDE:
-            raise InputError(f"Flow needs frames of at least {_LEAST_SIDE} pixels a side.")
-        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        if min(image.shape[:2]) < _MIN_SIDE:
+            raise InputError(f"Flow needs frames of at least {_MIN_SIDE} pixels a side.")
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         if self._previous is None:
-            self._flows.extend([np.full_like(picture, STILL)] * IMAGES["flow"])
+            self._flows.extend([np.full_like(image, STILL)] * IMAGES["flow"])
         elif stored is not None:
             self._flows.append(stored)
         else:

@@ -1,4 +1,4 @@
-"""The frames of a video file or of a folder of images, as they are stored."""
+"""Read the frames of a video file or a folder of images, as upright 8-bit RGB."""
 
 import os
 import threading
@@ -34,13 +34,121 @@ from vidoubt.errors import InputError
 Stored = Annotated[NDArray[np.integer], "row col [rgb]"]
 """A frame as its file has it: colour in 8 bits, or grey with more."""
 
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv")
+
+_MIN_SPREAD = 64  # counts; stretching an empty scene further would only show its noise
 _OPEN_DECODERS = 16
 _HEADER_SLACK = 2  # Intact files often declare a frame or two more than they hold.
 _SOUND_SLACK = 0.5  # seconds; a sound codec's delay and padding count in a file's duration
 
 
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_video_file(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def frame_files(video: Path) -> list[Path]:
+    return list(filter(is_image, entries(video))) if video.is_dir() else [video]
+
+
+class PictureReader:
+    """Reads one camera's video as 8-bit RGB images of any size."""
+
+    def __init__(self, path: Path, modality: str) -> None:
+        self.frames = open_frames(path)
+        self._modality = modality
+
+    @cached_property
+    def _first(self) -> tuple[Size, np.ndarray | None]:
+        """The first frame's size, and the tone curve that it sets if it has 16 bits."""
+        first = self.frames.read(self.frames.numbers[0])
+        return first.shape[:2], _levels(first) if first.ndim == 2 else None
+
+    @property
+    def size(self) -> Size:
+        """The frames' size once they are upright, which may differ from the header's."""
+        return self._first[0]
+
+    def read(self, number: int, size: Size) -> RGBImage:
+        _, levels = self._first
+        stored = self.frames.read(number)
+        source = f"frame {number} of {self.frames.path}"
+        check_size(stored.shape[:2], source, self.size, "its first frame")
+        if (stored.ndim == 2) != (levels is not None):
+            raise InputError(f"Bit depths differ: {source} is unlike its first frame.")
+        image: np.ndarray = stored
+        if levels is not None:
+            image = levels.take(stored, mode="clip")
+        elif self._modality == "thermal":
+            image = cv2.cvtColor(stored, cv2.COLOR_RGB2GRAY)
+        if size != self.size:
+            image = cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA)
+        if image.ndim == 2:
+            image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+        return image
+
+
+def _levels(first: Stored) -> np.ndarray:
+    """The 8-bit grey for each 16-bit count.
+
+    The curve flattens beyond the first frame's range, so that hotter things, which come later, are
+    brighter still and never reach white.
+    """
+    counts = np.arange(2**16)
+    low, high = np.percentile(first, [0.1, 99.9])  # Dead pixels do not set the range.
+    if first.min() == first.max():  # A blank frame says nothing about the range.
+        low, high = counts[0], counts[-1]
+    away = (counts - (low + high) / 2) / max((high - low) / 2, _MIN_SPREAD)
+    return (128 + 127 * away / np.hypot(1, away)).astype(np.uint8)
+
+
+def open_frames(path: Path) -> Frames:
+    return ImageFolder(path) if path.is_dir() else VideoFile(path)
+
+
+class ImageFolder:
+    """A folder's images, by the numbers in their names, plus one where those start at 0."""
+
+    def __init__(self, path: Path) -> None:
+        if not (names := {file: file.stem for file in frame_files(path)}):
+            raise InputError(f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
+        frames, *others = number_frames(names).values()
+        if others:
+            one, other = (min(series.values()).name for series in (frames, others[0]))
+            raise InputError(f"{path} mixes videos ({one}, {other}). Give each its own folder.")
+        self.path = path
+        self.is_from_zero = 0 in frames
+        self._frames = {number + self.is_from_zero: file for number, file in frames.items()}
+        self.numbers: Sequence[int] = list(self._frames)
+        self.size = image_size(self._frames[self.numbers[0]])
+
+    def read(self, number: int) -> Stored:
+        file = self._frames[number]
+        source = f"{file}: frame {number}"
+        with open_image(file, source) as image:
+            if image.mode == "F":
+                raise InputError(f"{source} holds floats. Save it in 8 or 16 bits.")
+            if is_deep_colour(image) and self._is_deep_grey:
+                return read_deep_colour(file)[..., 0]
+            ImageOps.exif_transpose(image, in_place=True)
+            stored = np.array(image if image.mode.startswith("I") else image.convert("RGB"))
+        if stored.dtype.kind == "i" and not 0 <= stored.min() <= stored.max() < 2**16:
+            raise InputError(f"{source} holds counts beyond 0 to 65535. Save it in 16 bits.")
+        return stored
+
+    @cached_property
+    def _is_deep_grey(self) -> bool:
+        """Judged on three frames, as a colour video may start or end in black."""
+        samples = (self._frames[self.numbers[at]] for at in (0, len(self.numbers) // 2, -1))
+        return all(is_grey(read_deep_colour(file)) for file in samples)
+
+
 class VideoFile:
-    """Frames count from 1. They are reached by decoding, as seeking by time can miss by a frame."""
+    """A video file's frames, from 1. It decodes up to each, as seeking can miss by a frame."""
 
     is_from_zero = False
 
@@ -64,7 +172,7 @@ class VideoFile:
         return stored
 
     def _count(self, container: InputContainer, stream: av.VideoStream) -> int:
-        """Headers miscount trimmed files and dropped frames, so count packets, undecoded."""
+        """Count frames by their packets, as headers miscount trimmed files and dropped frames."""
         stored, shown, has_begun = 0, 0, False
         ends: dict[int, float] = defaultdict(float)
         for packet in container.demux():
@@ -97,7 +205,7 @@ def declared_rate(path: Path) -> float | None:
 
 
 def _video_stream(container: InputContainer) -> av.VideoStream | None:
-    """A cover picture is a video stream too."""
+    """The first video stream that is not a cover image."""
     moving = (s for s in container.streams.video if Disposition.attached_pic not in s.disposition)
     return next(moving, None)
 
@@ -153,8 +261,7 @@ def _decode(path: Path) -> Iterator[av.VideoFrame]:
 
 
 def _upright(stored: np.ndarray, frame: av.VideoFrame) -> Stored:
-    """Phones store video on its side or mirrored. `frame.rotation` alone takes a mirror for a
-    half turn."""
+    """Turn and mirror a frame as its header says. `frame.rotation` takes a mirror for a turn."""
     if not frame.rotation and "DISPLAYMATRIX" not in frame.side_data:
         return stored
     matrix = np.frombuffer(bytes(frame.side_data["DISPLAYMATRIX"]), np.int32).reshape(3, 3)
@@ -164,116 +271,8 @@ def _upright(stored: np.ndarray, frame: av.VideoFrame) -> Stored:
 
 @lru_cache(maxsize=_OPEN_DECODERS)
 def _decoder(video: VideoFile, process: int, thread: int) -> _Decoder:
-    """Workers must not share a place in a file, nor a thousand videos stay open."""
+    """A decoder for each process and thread, as each has its own position. Few stay open."""
     return _Decoder(video.path)
 
 
-IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv")
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def is_video_file(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
-
-
-def frame_files(video: Path) -> list[Path]:
-    return list(filter(is_image, entries(video))) if video.is_dir() else [video]
-
-
-class ImageFolder:
-    """Frames go by the numbers in their names, plus one where those start at 0."""
-
-    def __init__(self, path: Path) -> None:
-        if not (names := {file: file.stem for file in frame_files(path)}):
-            raise InputError(f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
-        frames, *others = number_frames(names).values()
-        if others:
-            one, other = (min(series.values()).name for series in (frames, others[0]))
-            raise InputError(f"{path} mixes videos ({one}, {other}). Give each its own folder.")
-        self.path = path
-        self.is_from_zero = 0 in frames
-        self._frames = {number + self.is_from_zero: file for number, file in frames.items()}
-        self.numbers: Sequence[int] = list(self._frames)
-        self.size = image_size(self._frames[self.numbers[0]])
-
-    def read(self, number: int) -> Stored:
-        file = self._frames[number]
-        source = f"{file}: frame {number}"
-        with open_image(file, source) as image:
-            if image.mode == "F":
-                raise InputError(f"{source} holds floats. Save it in 8 or 16 bits.")
-            if is_deep_colour(image) and self._is_deep_grey:
-                return read_deep_colour(file)[..., 0]
-            ImageOps.exif_transpose(image, in_place=True)
-            stored = np.array(image if image.mode.startswith("I") else image.convert("RGB"))
-        if stored.dtype.kind == "i" and not 0 <= stored.min() <= stored.max() < 2**16:
-            raise InputError(f"{source} holds counts beyond 0 to 65535. Save it in 16 bits.")
-        return stored
-
-    @cached_property
-    def _is_deep_grey(self) -> bool:
-        """One frame cannot tell: a colour video may start or end in black."""
-        samples = (self._frames[self.numbers[at]] for at in (0, len(self.numbers) // 2, -1))
-        return all(is_grey(read_deep_colour(file)) for file in samples)
-
-
 Frames = ImageFolder | VideoFile
-
-
-def open_frames(path: Path) -> Frames:
-    return ImageFolder(path) if path.is_dir() else VideoFile(path)
-
-
-_LEAST_SPREAD = 64  # counts; stretching an empty scene further would only show its noise
-
-
-class PictureReader:
-    """One camera's video."""
-
-    def __init__(self, path: Path, modality: str) -> None:
-        self.frames = open_frames(path)
-        self._modality = modality
-
-    @cached_property
-    def _first(self) -> tuple[Size, np.ndarray | None]:
-        """Its size, and the curve that it sets if it has 16 bits."""
-        first = self.frames.read(self.frames.numbers[0])
-        return first.shape[:2], _levels(first) if first.ndim == 2 else None
-
-    @property
-    def size(self) -> Size:
-        """Upright, which the header's need not be."""
-        return self._first[0]
-
-    def read(self, number: int, size: Size) -> RGBImage:
-        _, levels = self._first
-        stored = self.frames.read(number)
-        source = f"frame {number} of {self.frames.path}"
-        check_size(stored.shape[:2], source, self.size, "its first frame")
-        if (stored.ndim == 2) != (levels is not None):
-            raise InputError(f"Bit depths differ: {source} is unlike its first frame.")
-        picture: np.ndarray = stored
-        if levels is not None:
-            picture = levels.take(stored, mode="clip")
-        elif self._modality == "thermal":
-            picture = cv2.cvtColor(stored, cv2.COLOR_RGB2GRAY)
-        if size != self.size:
-            picture = cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA)
-        if picture.ndim == 2:
-            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
-        return picture
-
-
-def _levels(first: Stored) -> np.ndarray:
-    """The grey for each 16-bit count. The curve flattens beyond the first frame's range, so that
-    hotter things, which come later, are brighter still and never reach white."""
-    counts = np.arange(2**16)
-    low, high = np.percentile(first, [0.1, 99.9])  # Dead pixels do not set the range.
-    if first.min() == first.max():  # A blank frame says nothing about the range.
-        low, high = counts[0], counts[-1]
-    away = (counts - (low + high) / 2) / max((high - low) / 2, _LEAST_SPREAD)
-    return (128 + 127 * away / np.hypot(1, away)).astype(np.uint8)

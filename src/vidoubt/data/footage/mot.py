@@ -12,7 +12,7 @@ import pandas as pd
 
 from vidoubt.bounds import Side
 from vidoubt.data.files import ENCODING, entries, existing_folder, find_entry, reading
-from vidoubt.data.footage.assembly import Boxes, Source, open_camera_archive
+from vidoubt.data.footage.assembly import Boxes, Source, assemble
 from vidoubt.data.footage.records import NO_CLASS, CameraSet
 from vidoubt.data.footage.tracks import box_classes, class_list, listed_ids, read_mot_truth
 from vidoubt.data.schema import (
@@ -37,15 +37,16 @@ def read_mot(
     height: Side | None,
     first_frame: FirstFrame = None,
 ) -> CameraSet:
+    """Read `data=mot`. conf/data/mot.yaml describes the arguments."""
     folders = _find_sequences(existing_folder(root))
-    roles = pick_sequences(sequences, folders)
+    splits = pick_sequences(sequences, folders)
     if sequences is None:
-        # MOT17 holds each video once for each detector; the copies would leak between roles.
-        roles = dict.fromkeys({_DETECTOR.sub("", name): name for name in roles}.values())
-    own_classes = try_all(lambda name: _classes(folders[name]), roles)
+        # MOT17 holds each video once for each detector; the copies would leak between splits.
+        splits = dict.fromkeys({_DETECTOR.sub("", name): name for name in splits}.values())
+    own_classes = try_all(lambda name: _classes(folders[name]), splits)
     classes = box_classes([*dict.fromkeys(chain(*own_classes.values()))] or _MOT_CLASSES)
-    sources = try_all(lambda name: _source(name, folders[name], roles[name], classes), roles)
-    return open_camera_archive(
+    sources = try_all(lambda name: _source(name, folders[name], splits[name], classes), splits)
+    return assemble(
         list(sources.values()),
         classes=classes,
         modalities=["rgb"],
@@ -56,7 +57,7 @@ def read_mot(
 
 
 def _find_sequences(root: Path) -> dict[str, Path]:
-    """By their folder's name, or by their path where names repeat."""
+    """The sequences' folders by name, or by path where names repeat."""
     if not (folders := list(_walk(root))):
         raise InputError(f"{root} holds no sequence: no folder has img1, gt/gt.txt or seqinfo.ini.")
     if folders == [root]:
@@ -77,13 +78,13 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _classes(folder: Path) -> list[str]:
-    """Those of a sequence's truth, in the order of its labels."""
-    truth = find_entry(folder, "gt/gt.txt")
-    return list(listed_ids(truth) or _MOT_CLASSES) if truth else []
+    """The classes of a sequence's ground truth, in the order of its labels."""
+    labels = find_entry(folder, "gt/gt.txt")
+    return list(listed_ids(labels) or _MOT_CLASSES) if labels else []
 
 
-def _source(name: str, folder: Path, role: str | None, classes: Sequence[str]) -> Source:
-    info, truth = find_entry(folder, "seqinfo.ini"), find_entry(folder, "gt/gt.txt")
+def _source(name: str, folder: Path, split: str | None, classes: Sequence[str]) -> Source:
+    info, labels = find_entry(folder, "seqinfo.ini"), find_entry(folder, "gt/gt.txt")
     # MOT15 comes without that file.
     images, fps, title = _read_info(info) if info else ("img1", None, "")
     frames = find_entry(folder, images)
@@ -93,23 +94,26 @@ def _source(name: str, folder: Path, role: str | None, classes: Sequence[str]) -
             "Add it, or pick other sequences with data.sequences=[NAME]."
         )
     label_of = {at: classes.index(each) for at, each in enumerate(_classes(folder))}
-
-    def read(path: Path) -> pd.DataFrame:
-        rows = read_mot_truth(path, benchmark=title)
-        return rows.assign(label=rows["label"].map(label_of | {NO_CLASS: NO_CLASS}).astype(int))
-
     return Source(
         name=name,
         cameras={"rgb": frames},
-        boxes=Boxes(truth, partial(read, truth), is_mot=True) if truth else None,
+        boxes=Boxes(labels, partial(_read_targets, labels, title, label_of), is_mot=True)
+        if labels
+        else None,
         fps=fps,
-        role=role,
-        other_files=[path for path in (info, truth and class_list(truth)) if path],
+        split=split,
+        other_files=[path for path in (info, labels and class_list(labels)) if path],
     )
 
 
+def _read_targets(path: Path, benchmark: str, label_of: dict[int, int]) -> pd.DataFrame:
+    """`label_of` turns the sequence's own labels into the dataset's."""
+    rows = read_mot_truth(path, benchmark=benchmark)
+    return rows.assign(label=rows["label"].map(label_of | {NO_CLASS: NO_CLASS}).astype(int))
+
+
 def _read_info(path: Path) -> tuple[str, float | None, str]:
-    """The frames' folder and rate, and the sequence's name, in whichever section."""
+    """Read seqinfo.ini: the frames' folder, their rate and the sequence's name."""
     info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
         with reading(path):

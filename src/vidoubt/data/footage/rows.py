@@ -118,7 +118,7 @@ def _read_by_title(path: Path, lines: pd.Series, sep: str, header: _Header) -> p
     if sep == _BLANKS:
         lines, sep = lines.map(lambda line: _tabbed(line, width)), "\t"
     # pandas would run an open quote on into the next lines.
-    is_open = lines.str.count('"') % 2 == 1
+    is_open = (lines.str.count('"') % 2 == 1) & lines.str.contains(f'(?:^|{sep}) *"[^"]*$')
     cells = _read_cells(path, lines.mask(is_open, lines + '"'), sep, width)
     places = {
         name: place
@@ -242,16 +242,17 @@ class _Header:
                 "header with one title for each column."
             )
         after_box = range(places.get("h", len(self.titles)) + 1, len(self.titles))
-        for name, at in zip(
-            ["score"] if "z" in places else ["score", "class"], after_box, strict=False
-        ):
-            if name in self._names and name not in places and not self._meanings[at]:
-                if not self.titles[at]:
-                    return
-                raise InputError(
-                    f"{source}: {self.titles[at]!r} may be MOT's flag or class. Call it conf or "
-                    "class, or remove it."
-                )
+        expected = ["score"] if "z" in places else ["score", "class"]
+        unknown = [
+            self.titles[at]
+            for name, at in zip(expected, after_box, strict=False)
+            if name in self._names and name not in places and not self._meanings[at]
+        ]
+        if unknown and unknown[0]:
+            raise InputError(
+                f"{source}: {unknown[0]!r} may be MOT's flag or class. Call it conf or class, or "
+                "remove it."
+            )
 
     def _width(self, row: str) -> int:
         return len(

@@ -1,4 +1,4 @@
-"""A data set's own flow pictures, laid out as its frames are. Picture n leads to frame n + 1."""
+"""Read a dataset's own flow images, laid out as its frames are. Image n leads to frame n + 1."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,23 +15,23 @@ from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
 
 
-def with_stored_flow(footage: CameraSet, folder: Path | None, roles: Sequence[str]) -> CameraSet:
-    """For every video of `roles`: a network must not learn one kind of flow and meet another."""
+def with_stored_flow(dataset: CameraSet, folder: Path | None, splits: Sequence[str]) -> CameraSet:
+    """Give every video of `splits` its flow. None may lack it, or the kinds of flow would mix."""
     if folder is None:
-        return footage
-    names = [video.name for role in roles for video in footage.videos[role]]
-    paths = find_clips([Path(folder)], set(names))
+        return dataset
+    names = [video.name for split in splits for video in dataset.videos[split]]
+    paths = find_clips([folder], set(names))
     if missing := [name for name in names if name not in paths]:
         raise InputError(
             f"{folder} has no flow for {missing[0]} ({len(missing)} of {len(names)} are missing). "
             "Add it, or compute all flow with flow_folder=null."
         )
     videos = {
-        role: [replace(v, read_flow=_Flow(paths[v.name], v).read) for v in footage.videos[role]]
-        for role in roles
+        split: [replace(v, read_flow=_Flow(paths[v.name], v).read) for v in dataset.videos[split]]
+        for split in splits
     }
     files = [file for name in names for file in frame_files(paths[name])]
-    return replace(footage, videos={**footage.videos, **videos}, files=[*footage.files, *files])
+    return replace(dataset, videos={**dataset.videos, **videos}, files=[*dataset.files, *files])
 
 
 class _Flow:
@@ -41,10 +41,10 @@ class _Flow:
     def read(self, number: int) -> RGBImage:
         reader = self._reader
         if number not in reader.frames.numbers:
-            raise InputError(f"{self._path} has no flow picture {number}.")
-        picture = reader.read(number, self._size)
+            raise InputError(f"{self._path} has no flow image {number}.")
+        image = reader.read(number, self._size)
         scale = np.divide(self._size, reader.size)[::-1]
-        return picture if reader.size == self._size else scaled_flow(picture, scale)
+        return image if reader.size == self._size else scaled_flow(image, scale)
 
     @cached_property
     def _reader(self) -> PictureReader:

@@ -1,4 +1,4 @@
-"""Box tracks in the text layouts of CAMEL, MOTChallenge and single-object trackers."""
+"""Read box tracks in the text layouts of CAMEL, MOTChallenge and single-object trackers."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vidoubt.arrays import MAX_CLASSES, XYXY
+from vidoubt.arrays import XYXY
 from vidoubt.data.classes import as_names
 from vidoubt.data.files import ENCODING, find_entry, reading
 from vidoubt.data.footage.records import NO_CLASS, TARGET_COLUMNS
@@ -26,28 +26,17 @@ _CAMEL_CLASSES = range(91)  # CAMEL numbers them as COCO does.
 
 def box_classes(classes: Sequence[str]) -> list[str]:
     """The names that `data.classes` gives."""
-    is_list = isinstance(classes, Sequence) and not isinstance(classes, str)
-    if not is_list or not classes or len(set(names := as_names(classes))) < len(names):
+    if len(set(names := as_names(classes))) < len(names):
         raise InputError(f"data.classes must list distinct names, as [person], not {classes!r}.")
-    if len(names) > MAX_CLASSES:
-        raise InputError(f"data.classes: {len(names)} are above the limit of {MAX_CLASSES}.")
     return names
 
 
-def check_ignore(ignore: Collection[int]) -> None:
-    if not isinstance(ignore, Collection) or not all(type(id_) is int for id_ in ignore):
-        raise InputError(f"data.ignore must be a list of class ids, not {ignore!r}.")
-
-
 class ClassIds:
-    """From the class ids in a file to places in `classes`."""
+    """Maps the class ids in a file to indices into `classes`."""
 
     def __init__(
         self, *, classes: Sequence[str], ids: Mapping[Any, int], ignore: Collection[int]
     ) -> None:
-        if not isinstance(ids, Mapping):
-            raise InputError(f"data.ids must be like {{person: 1, car: 3}}, not {ids!r}.")
-        check_ignore(ignore)
         ids = {str(name): id_ for name, id_ in ids.items()}
         if unknown := [name for name in classes if name not in ids]:
             raise InputError(
@@ -60,7 +49,7 @@ class ClassIds:
         }
 
     def labels(self, rows: pd.DataFrame, path: Path) -> pd.Series:
-        """`NO_CLASS` for the rows of classes that are not wanted."""
+        """Each row's label, which is `NO_CLASS` for classes that are not wanted."""
         if (is_unknown := ~rows["class"].isin(self.known)).any():
             id_ = f"{rows['class'][is_unknown].iloc[0]:g}"
             advice = f"Add it to data.ids, or drop its boxes with data.ignore=[{id_}]"
@@ -68,14 +57,14 @@ class ClassIds:
         return rows["class"].map(self._label_of).fillna(NO_CLASS).astype(int)
 
 
-def class_list(truth: Path) -> Path | None:
+def class_list(path: Path) -> Path | None:
     """The `labels.txt` that CVAT saves beside a `gt.txt`."""
-    return find_entry(truth.parent, "labels.txt") if truth.name.lower() == "gt.txt" else None
+    return find_entry(path.parent, "labels.txt") if path.name.lower() == "gt.txt" else None
 
 
-def listed_ids(truth: Path) -> dict[str, int] | None:
+def listed_ids(path: Path) -> dict[str, int] | None:
     """The ids that its `class_list` gives. None without one, or if it lists MOT's own classes."""
-    if not (listing := class_list(truth)):
+    if not (listing := class_list(path)):
         return None
     with reading(listing):
         names = [
@@ -92,7 +81,8 @@ def listed_ids(truth: Path) -> dict[str, int] | None:
     return {name: id_ for id_, name in enumerate(names, start=1)}
 
 
-def read_camel_truth(path: Path, ids: ClassIds) -> pd.DataFrame:
+def read_camel_targets(path: Path, ids: ClassIds) -> pd.DataFrame:
+    """Read rows of `frame track class x y w h`."""
     rows = read_rows(path, ["frame", "track", "class", "x", "y", "w", "h"])
     if len(rows) and (rows["h"] <= 1).all():
         raise InputError(
@@ -106,7 +96,17 @@ def read_camel_truth(path: Path, ids: ClassIds) -> pd.DataFrame:
 
 
 def read_mot_boxes(path: str | Path) -> pd.DataFrame:
-    """Every row of a tracker's or detector's file: `frame`, `track`, the corners and `score`."""
+    """Read a tracker's or detector's file in MOT's layout, `frame track x y w h [score ...]`.
+
+    Returns a row for each box, with `frame`, `track`, `x1`, `y1`, `x2`, `y2` and `score`.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "tracker.txt").write_bytes(b"1,7,10,20,30,40,0.9")
+    ...     read_mot_boxes(Path(folder, "tracker.txt"))
+       frame  track    x1    y1    x2    y2  score
+    0      1      7  10.0  20.0  40.0  60.0    0.9
+    """
     return _mot_rows(Path(path))[["frame", "track", *XYXY, "score"]].reset_index(drop=True)
 
 
@@ -117,12 +117,26 @@ def read_mot_truth(
     ignore: Collection[int] = (),
     benchmark: str = "",
 ) -> pd.DataFrame:
-    """A `gt.txt` as MOT's benchmarks take it, unless `ids` or CVAT's `labels.txt` names classes.
+    """Read a `gt.txt` as MOT's benchmarks do, unless `ids` or CVAT's `labels.txt` names classes.
 
-    Pedestrians have label 0, and so have distractors, which are `ignored`. Rows that do not count,
-    as those with a class in `ignore`, are ignored with label -1: they are no truth, but may draw a
-    track away from a distractor. `benchmark` is a name such as MOT20 or MOT20-01; without it, the
-    last such name in the path counts.
+    Pedestrians have label 0, and so have distractors, which are `ignored`. Rows that do not count
+    are ignored with label -1: they are no targets, but may draw a track away from a distractor.
+
+    Args:
+        path: The file.
+        ids: The classes, where they are not MOT's.
+        ignore: Class ids whose rows do not count.
+        benchmark: A name such as MOT20 or MOT20-01. By default, the last such name in the path.
+
+    Returns:
+        A row for each box, with `frame`, `track`, `label`, `x1`, `y1`, `x2`, `y2` and `ignored`.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "gt.txt").write_bytes(b"1,7,10,20,30,40,1,1,0.5")
+    ...     read_mot_truth(Path(folder, "gt.txt"))
+       frame  track  label    x1    y1    x2    y2  ignored
+    0      1      7      0  10.0  20.0  40.0  60.0    False
     """
     path = Path(path)
     rows = _mot_rows(path)
@@ -139,7 +153,7 @@ def read_mot_truth(
     counts = is_used & (rows["score"] != 0)
     if ids:
         labels = ids.labels(rows[counts], path).reindex(rows.index, fill_value=NO_CLASS)
-        truth = rows.assign(label=labels, ignored=labels == NO_CLASS)
+        rows = rows.assign(label=labels, ignored=labels == NO_CLASS)
     else:
         advice = "With data=video, name others with data.classes and data.ids"
         is_unknown = is_used & ~rows["class"].isin(_MOT_CLASSES)
@@ -148,12 +162,12 @@ def read_mot_truth(
         distractors = _MOT20_DISTRACTORS if years[-1:] == ["20"] else _DISTRACTORS
         counts &= rows["class"] == _PEDESTRIAN
         is_person = counts | (is_used & rows["class"].isin(distractors))
-        truth = rows.assign(label=np.where(is_person, 0, NO_CLASS), ignored=~counts)
-    return truth[list(TARGET_COLUMNS)].reset_index(drop=True)
+        rows = rows.assign(label=np.where(is_person, 0, NO_CLASS), ignored=~counts)
+    return rows[list(TARGET_COLUMNS)].reset_index(drop=True)
 
 
-def read_corner_truth(path: Path) -> pd.DataFrame:
-    """One object, a row for each frame. Here `frame` is the row's place, from 1."""
+def read_corner_targets(path: Path) -> pd.DataFrame:
+    """Read one object's `x1 y1 x2 y2` in each frame. Here `frame` is the row's place, from 1."""
     rows = read_rows(path, ["x", "y", "x2", "y2"]).set_axis(XYXY, axis=1)
     is_inverted = (rows["x2"] < rows["x1"]) | (rows["y2"] < rows["y1"])
     refuse(path, is_inverted, "expected x1 y1 x2 y2, but the second corner is before the first")

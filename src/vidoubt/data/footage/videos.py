@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -15,18 +14,17 @@ from typing import Any, Literal
 import pandas as pd
 
 from vidoubt.bounds import Side
-from vidoubt.data.files import entries
-from vidoubt.data.footage.assembly import Boxes, Source, choose_modalities, open_camera_archive
+from vidoubt.data.files import entries, matches_any
+from vidoubt.data.footage.assembly import Boxes, Source, assemble, choose_modalities
 from vidoubt.data.footage.frames import is_image, is_video_file
 from vidoubt.data.footage.records import MODALITIES, CameraSet
 from vidoubt.data.footage.tracks import (
     ClassIds,
     box_classes,
-    check_ignore,
     class_list,
     listed_ids,
-    read_camel_truth,
-    read_corner_truth,
+    read_camel_targets,
+    read_corner_targets,
     read_mot_truth,
 )
 from vidoubt.data.schema import (
@@ -43,108 +41,6 @@ from vidoubt.data.schema import (
     as_dict,
 )
 from vidoubt.errors import InputError
-
-
-@dataclass(frozen=True)
-class Namer:
-    """Tells a camera by a word in a name, such as the "IR" of "walk_IR.mp4"."""
-
-    words: ByModality[Patterns | None]
-
-    def split(self, path: Path) -> tuple[str | None, str]:
-        """The modality, and the name without its word."""
-        stem = _stem(path)
-        for word in reversed(list(re.finditer(r"[^\W\d_]+", stem))):
-            for modality in MODALITIES:
-                listed = as_dict(self.words).get(modality) or []
-                patterns = [listed] if isinstance(listed, str) else listed
-                if any(fnmatchcase(word[0].lower(), pattern.lower()) for pattern in patterns):
-                    before, after = stem[: word.start()].rstrip("_-. "), stem[word.end() :]
-                    return modality, (before + after).strip("_-. ")
-        return None, stem
-
-
-@dataclass(frozen=True)
-class Found:
-    """One video, or a pair."""
-
-    folder: Path
-    stem: str
-    """Empty for a pair whose folder names it."""
-    cameras: Mapping[str, Path]
-
-
-def find_footage(root: Path, namer: Namer, modality: str) -> dict[str, Found]:
-    """By name. `modality` is that of single videos."""
-    if not (paths := list(_walk(root))):
-        raise InputError(f"data.root: {root} holds no video files or folders of frames.")
-    groups: dict[tuple[Path, str], list[tuple[str | None, Path]]] = defaultdict(list)
-    for path in paths:
-        named, rest = namer.split(path)
-        groups[path.parent, rest].append((named, path))
-    pairs = {
-        place: {named: path for named, path in group if named}
-        for place, group in groups.items()
-        if sorted(named for named, _ in group if named) == list(MODALITIES)
-    }
-    videos = [Found(*place, cameras) for place, cameras in pairs.items()]
-    for place, group in groups.items():
-        # Among pairs, a lone "thermal.mp4" has lost its partner, and is still thermal.
-        videos += [
-            Found(path.parent, _stem(path), {named if pairs and named else modality: path})
-            for named, path in group
-            if not (named and place in pairs)
-        ]
-    by_name: dict[str, Found] = {}
-    for video in videos:
-        inside = (video.folder / video.stem).relative_to(root.parent if paths == [root] else root)
-        name = inside.as_posix() if inside.parts else root.name
-        if (twin := by_name.setdefault(name, video)) != video:
-            one, other = (min(each.cameras.values()) for each in (twin, video))
-            raise InputError(f"{one} and {other} would both be named {name}. Move one away.")
-    return dict(sorted(by_name.items()))
-
-
-def find_labels(video: Found, pattern: str, namer: Namer, *, is_alone: bool) -> list[Path]:
-    """The matches that bear the video's name, or lie in its folder of frames, or, if it is alone
-    in its folder, all that lie beside it."""
-    beside = _glob(video.folder, pattern)
-    stems = {video.stem, *map(_stem, video.cameras.values())}
-    exact = [path for path in beside if stems & {path.stem, namer.split(path)[1]}]
-    # "walk_gt" and "gt-walk" belong to "walk"; "walk2" and "walk_2_gt" do not.
-    marked = re.compile(rf"([a-z]+[-_. ])?{re.escape(video.stem)}([-_. ][a-z]+)*", re.IGNORECASE)
-    named = [path for path in beside if video.stem and marked.fullmatch(path.stem)]
-    inside = [path for camera in video.cameras.values() for path in _glob(camera, pattern)]
-    return exact or named or sorted(set(inside)) or (beside if is_alone else [])
-
-
-def _glob(folder: Path, pattern: str) -> list[Path]:
-    """Unlike `Path.glob`, takes an absolute pattern and skips hidden files. The extension may have
-    any letter case."""
-    stem, dot, extension = pattern.rpartition(".")
-    if dot and extension.isalnum():
-        pattern = stem + dot + "".join(f"[{char.lower()}{char.upper()}]" for char in extension)
-    names = glob.glob(pattern, root_dir=folder)  # noqa: PTH207
-    return [folder / name for name in sorted(names) if (folder / name).is_file()]
-
-
-def _stem(path: Path) -> str:
-    return path.name if path.is_dir() else path.stem
-
-
-def _walk(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    held = entries(path)
-    inner = [each for each in held if not is_image(each) and (each.is_dir() or is_video_file(each))]
-    # Thumbnails do not make a folder a video, nor does a preview hide a folder's frames.
-    if sum(map(is_image, held)) > len(inner):
-        yield path
-    else:
-        for each in inner:
-            yield from _walk(each)
-
 
 _CAMEL_IDS = {"person": 1, "bicycle": 2, "car": 3, "dog": 18}
 
@@ -165,17 +61,13 @@ def read_videos(
     names: ByModality[Patterns | None],
     first_frame: FirstFrame = None,
 ) -> CameraSet:
+    """Read `data=video`. conf/data/video.yaml describes the arguments."""
     top = Path(os.path.normpath(Path(str(root)).expanduser().absolute()))
     if not top.exists():
         raise InputError(f"data.root: {top} does not exist.")
-    if modality not in MODALITIES:
-        raise InputError(f"data.modality must be rgb or thermal, not {modality!r}.")
-    class_names, namer = box_classes(classes), Namer(names)
-    videos = find_footage(top, namer, modality)
+    class_names, namer = box_classes(classes), _Namer(names)
+    videos = _find_videos(top, namer, modality)
     used = choose_modalities(modalities, {name: video.cameras for name, video in videos.items()})
-    check_ignore(ignore)
-    if label_format not in ("mot", "camel", "corners"):
-        raise InputError(f"data.label_format must be mot, camel or corners, not {label_format!r}.")
     is_mot, by_place = label_format == "mot", label_format == "corners"
     if labels is None or by_place:
         given = {"ids": ids, "ignore": ignore or None, "first_frame": first_frame}
@@ -184,7 +76,7 @@ def read_videos(
             raise InputError(f"data.{unused[0]} has no effect with {cause}.")
     files = {} if labels is None else _label_files(videos, str(labels), namer, used[-1])
 
-    def source(name: str, video: Found) -> Source:
+    def source(name: str, video: _Found) -> Source:
         if not (path := files.get(name)):
             return Source(name=name, cameras=video.cameras, fps=fps)
         read = _reader(path, label_format, class_names, ids, ignore)
@@ -192,7 +84,7 @@ def read_videos(
         others = [listing] if (listing := class_list(path)) else []
         return Source(name=name, cameras=video.cameras, boxes=boxes, fps=fps, other_files=others)
 
-    return open_camera_archive(
+    return assemble(
         list(starmap(source, videos.items())),
         classes=class_names,
         modalities=used,
@@ -210,10 +102,10 @@ def _reader(
     ignore: Collection[int],
 ) -> Callable[[], pd.DataFrame]:
     if label_format == "corners":
-        return partial(read_corner_truth, path)
+        return partial(read_corner_targets, path)
     if label_format == "camel":
         class_ids = ClassIds(classes=classes, ids=ids or _CAMEL_IDS, ignore=ignore)
-        return partial(read_camel_truth, path, class_ids)
+        return partial(read_camel_targets, path, class_ids)
     if not ids:
         listed = listed_ids(path) or {}
         if len(classes) == 1 and len(listed) <= 1:
@@ -228,14 +120,14 @@ def _reader(
 
 
 def _label_files(
-    videos: Mapping[str, Found], pattern: str, namer: Namer, preferred: str
+    videos: Mapping[str, _Found], pattern: str, namer: _Namer, preferred: str
 ) -> dict[str, Path]:
-    """By video. Of a pair's two files, the `preferred` modality's counts."""
+    """Each video's label file. Of a pair's two, that of the `preferred` modality is used."""
     crowd = Counter(video.folder for video in videos.values())
     owners: dict[Path, str] = {}
     for name, video in videos.items():
-        matches = find_labels(video, pattern, namer, is_alone=crowd[video.folder] == 1)
-        match [path for path in matches if namer.split(path)[0] == preferred] or matches:
+        found = _find_labels(video, pattern, namer, is_alone=crowd[video.folder] == 1)
+        match [path for path in found if namer.split(path)[0] == preferred] or found:
             case [path] if owners.setdefault(path, name) != name:
                 raise InputError(f"data.labels gives {path} to both {owners[path]} and {name}.")
             case [one, other, *_]:
@@ -246,3 +138,104 @@ def _label_files(
             "Where a folder holds several videos, a label file must bear its video's name."
         )
     return {name: path for path, name in owners.items()}
+
+
+@dataclass(frozen=True)
+class _Namer:
+    """Tells a camera by a word in a name, such as the "IR" of "walk_IR.mp4"."""
+
+    words: ByModality[Patterns | None]
+
+    def split(self, path: Path) -> tuple[str | None, str]:
+        """The modality, and the name without its word."""
+        stem = _stem(path)
+        for word in reversed(list(re.finditer(r"[^\W\d_]+", stem))):
+            for modality in MODALITIES:
+                if matches_any(word[0], as_dict(self.words).get(modality)):
+                    before, after = stem[: word.start()].rstrip("_-. "), stem[word.end() :]
+                    return modality, (before + after).strip("_-. ")
+        return None, stem
+
+
+@dataclass(frozen=True)
+class _Found:
+    """One video, or a pair."""
+
+    folder: Path
+    stem: str
+    """Empty for a pair whose folder names it."""
+    cameras: Mapping[str, Path]
+
+
+def _find_videos(root: Path, namer: _Namer, modality: str) -> dict[str, _Found]:
+    """Find the videos and pairs under `root`, by name. Single videos get `modality`."""
+    if not (paths := list(_walk(root))):
+        raise InputError(f"data.root: {root} holds no video files or folders of frames.")
+    groups: dict[tuple[Path, str], list[tuple[str | None, Path]]] = defaultdict(list)
+    for path in paths:
+        named, rest = namer.split(path)
+        groups[path.parent, rest].append((named, path))
+    pairs = {
+        place: {named: path for named, path in group if named}
+        for place, group in groups.items()
+        if sorted(named for named, _ in group if named) == list(MODALITIES)
+    }
+    videos = [_Found(*place, cameras) for place, cameras in pairs.items()]
+    for place, group in groups.items():
+        # Among pairs, a lone "thermal.mp4" has lost its partner, and is still thermal.
+        videos += [
+            _Found(path.parent, _stem(path), {named if pairs and named else modality: path})
+            for named, path in group
+            if not (named and place in pairs)
+        ]
+    by_name: dict[str, _Found] = {}
+    for video in videos:
+        inside = (video.folder / video.stem).relative_to(root.parent if paths == [root] else root)
+        name = inside.as_posix() if inside.parts else root.name
+        if (twin := by_name.setdefault(name, video)) != video:
+            one, other = (min(each.cameras.values()) for each in (twin, video))
+            raise InputError(f"{one} and {other} would both be named {name}. Move one away.")
+    return dict(sorted(by_name.items()))
+
+
+def _find_labels(video: _Found, pattern: str, namer: _Namer, *, is_alone: bool) -> list[Path]:
+    """The files that match `pattern` and belong to a video.
+
+    They bear its name, or lie in its folder of frames, or lie beside it while no other video does.
+    """
+    beside = _glob(video.folder, pattern)
+    stems = {video.stem, *map(_stem, video.cameras.values())}
+    exact = [path for path in beside if stems & {path.stem, namer.split(path)[1]}]
+    # "walk_gt" and "gt-walk" belong to "walk"; "walk2" and "walk_2_gt" do not.
+    marked = re.compile(rf"([a-z]+[-_. ])?{re.escape(video.stem)}([-_. ][a-z]+)*", re.IGNORECASE)
+    named = [path for path in beside if video.stem and marked.fullmatch(path.stem)]
+    inside = [path for camera in video.cameras.values() for path in _glob(camera, pattern)]
+    return exact or named or sorted(set(inside)) or (beside if is_alone else [])
+
+
+def _glob(folder: Path, pattern: str) -> list[Path]:
+    """Like `Path.glob`, but takes absolute patterns, skips hidden files and ignores suffix case."""
+    stem, dot, extension = pattern.rpartition(".")
+    if dot and extension.isalnum():
+        pattern = stem + dot + "".join(f"[{char.lower()}{char.upper()}]" for char in extension)
+    names = glob.glob(pattern, root_dir=folder)  # noqa: PTH207
+    return [folder / name for name in sorted(names) if (folder / name).is_file()]
+
+
+def _stem(path: Path) -> str:
+    return path.name if path.is_dir() else path.stem
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    """Yield the video files and the folders of frames."""
+    if not path.is_dir():
+        yield path
+        return
+    held = entries(path)
+    inner = [each for each in held if not is_image(each) and (each.is_dir() or is_video_file(each))]
+    # Thumbnails do not make a folder a video, nor does a preview hide a folder's frames.
+    if sum(map(is_image, held)) > len(inner):
+        yield path
+    else:
+        for each in inner:
+            yield from _walk(each)

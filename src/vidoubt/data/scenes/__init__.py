@@ -1,24 +1,7 @@
 """Seeded street scenes: a small endless world, filmed from a car or on foot."""
 
-from vidoubt.data.scenes.actors import ACTIONS
-from vidoubt.data.scenes.scene import (
-    BOX_CLASSES,
-    ActionScene,
-    FilmedScene,
-    PairedScene,
-    StreetScene,
-)
-from vidoubt.data.scenes.sensors import CONDITIONS, Conditions
+# The filmed scenes stay out, so that the cache key of a forecaster does not depend on them.
+from vidoubt.data.scenes.scene import StreetScene
 from vidoubt.data.scenes.things import CLASSES
 
-__all__ = [
-    "ACTIONS",
-    "BOX_CLASSES",
-    "CLASSES",
-    "CONDITIONS",
-    "ActionScene",
-    "Conditions",
-    "FilmedScene",
-    "PairedScene",
-    "StreetScene",
-]
+__all__ = ["CLASSES", "StreetScene"]

@@ -1,4 +1,4 @@
-"""Who acts in a clip, and where. Nothing here is drawn with knowledge of the action."""
+"""Jointed people and their actions. A person's looks and place do not depend on the action."""
 
 import math
 from collections.abc import Callable, Iterator

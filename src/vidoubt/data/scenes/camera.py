@@ -1,4 +1,4 @@
-"""A pinhole camera on the car: from things in the world to points in the picture."""
+"""A pinhole camera and its mounts: project objects to outlines, and paint these as pixels."""
 
 import math
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ HEIGHT_M = 1.5
 NEAR_M = 0.8
 RISE_M = 20.0
 FOCAL_WIDTHS = 0.8
-HORIZON_WIDTHS = 0.03  # Below the centre of the picture.
+HORIZON_WIDTHS = 0.03  # Below the centre of the image.
 
 
 class Viewpoint(NamedTuple):
-    """The camera at one moment: pitch in radians, nose up; focal length in picture widths."""
+    """The camera at one moment: pitch in radians, nose up; focal length in image widths."""
 
     pose: Pose
     pitch: float
@@ -32,7 +32,7 @@ class Outlines(NamedTuple):
     """The convex parts that lie before the camera, in the order of their things."""
 
     points: Annotated[NDArray[np.float64], "xy part point"]
-    """Right and down from the centre, in picture widths, and so the same at every size."""
+    """Right and down from the centre, in image widths, and so the same at every size."""
     owners: Annotated[NDArray[np.intp], "part"]
     """Indices into the things."""
 

@@ -1,4 +1,4 @@
-"""The two cameras: from light and temperature to pictures. Each has a fixed exposure."""
+"""Weather, and the RGB and thermal cameras, which turn light and temperature into images."""
 
 import math
 from typing import NamedTuple
@@ -44,7 +44,7 @@ PLAN_X, PLAN_AHEAD = np.arange(-20, 20, PLAN_STEP_M), np.arange(0, 90, PLAN_STEP
 
 
 class Weather:
-    """`aim` is the camera's usual heading: a sun that dazzles stands a little beyond it."""
+    """Light, glare and heat. A low sun stands a little beyond `aim`, the camera's heading."""
 
     def __init__(self, rng: np.random.Generator, conditions: Conditions, *, aim: float) -> None:
         self._conditions = conditions
@@ -102,7 +102,7 @@ def _look_up(plan: NDArray, surfaces: Surfaces) -> NDArray:
     return cv2.remap(plan.astype(np.float32), col, row, cv2.INTER_LINEAR, borderMode=edge)
 
 
-# Blurs are in pixels, noise in grey levels, and the bloom in picture widths.
+# Blurs are in pixels, noise in grey levels, and the bloom in image widths.
 RGB_BLUR, DAY_NOISE, NIGHT_NOISE = 0.55, 3.0, 8.0
 BLOOM_WIDTHS, BLOOM_SHARE, BLOOM_COLS = 0.04, 0.6, 48
 SUN_TINT = np.array([1.0, 0.92, 0.78], np.float32)[:, None, None]

@@ -1,4 +1,4 @@
-"""The bodies of things, in metres. Each stands on the origin and faces +z."""
+"""The materials and 3-D shapes of objects, in metres. Each stands on the origin and faces +z."""
 
 import math
 from enum import Enum

@@ -1,4 +1,4 @@
-"""Each thing's own colours, temperatures and texture, before any light or sun falls on it."""
+"""Each pixel's surface: its colour, temperature and texture, before any light falls on it."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

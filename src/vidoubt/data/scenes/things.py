@@ -1,4 +1,7 @@
-"""What the world is made of. Lengths are in metres: x to the right, y up, z along the street."""
+"""The objects in a scene and their motion.
+
+Lengths are in metres: x to the right, y up, z along the street.
+"""
 
 import math
 from bisect import bisect_right

@@ -1,4 +1,7 @@
-"""The ground-truth pickle of ACT (Kalogeiton et al.): clips, their action tubes, and splits."""
+"""Read the ground-truth pickle of ACT (Kalogeiton et al.): clips, their action tubes, and splits.
+
+Only arrays and plain containers are unpickled, so a downloaded file cannot run code.
+"""
 
 import pickle
 from collections import Counter, OrderedDict
@@ -14,50 +17,6 @@ from vidoubt.arrays import XYXY, Size
 from vidoubt.data.footage.records import TARGET_COLUMNS
 from vidoubt.errors import InputError
 
-
-def load_plain(path: Path) -> object:
-    """Python 2's strings are read as latin1, which keeps the bytes of its arrays."""
-    try:
-        with path.open("rb") as file:
-            return _Unpickler(file, encoding="latin1").load()
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise InputError(f"{path} cannot be loaded: {error}.") from error
-
-
-def _dtype(*arguments: Any) -> np.dtype:
-    dtype: np.dtype = np.dtype(*arguments)
-    if dtype.kind not in "biufSU":
-        raise pickle.UnpicklingError(f"it holds an array of {dtype}, not of numbers or text")
-    return dtype
-
-
-_NUMPY = {
-    # NumPy pickles an empty array, then its contents. The class, which could wrap raw memory,
-    # is only ever named, so it is withheld.
-    "multiarray._reconstruct": lambda *_: np.empty(0),
-    "multiarray.scalar": np.float64().__reduce__()[0],
-    "numeric._frombuffer": np.empty(1).__reduce_ex__(5)[0],
-}
-_ALLOWED = {
-    **{f"numpy.{core}.{name}": _NUMPY[name] for core in ("core", "_core") for name in _NUMPY},
-    "numpy.ndarray": None,
-    "numpy.dtype": _dtype,
-    "collections.OrderedDict": OrderedDict,
-    # How Python 3 writes bytes for Python 2.
-    "_codecs.encode": lambda text, _: text.encode("latin1"),
-    "__builtin__.bytes": lambda: b"",
-}
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if (asked := f"{module}.{name}") not in _ALLOWED:
-            raise pickle.UnpicklingError(
-                f"it asks for {asked}, and only NumPy arrays and plain containers are allowed"
-            )
-        return _ALLOWED[asked]
-
-
 _LISTS = ("train_videos", "test_videos")
 _BY_CLIP = ("nframes", "resolution", "gttubes")
 
@@ -72,7 +31,7 @@ class Clip:
 
     @property
     def action(self) -> str:
-        """The one it counts under when clips are shared out; empty if it shows none."""
+        """The action that it counts under when clips are split. Empty if it shows none."""
         return next(iter(self.tubes), "")
 
     def targets(self, classes: Sequence[str]) -> pd.DataFrame:
@@ -99,10 +58,10 @@ class Split:
 
 
 def read_split(path: Path, split: int) -> Split:
-    """`split` counts from 1."""
+    """Read one of the pickle's pairs of training and test lists. `split` counts from 1."""
     content = _content(path)
     count = min(len(content[key]) for key in _LISTS)
-    if type(split) is not int or not 1 <= split <= count:
+    if not 1 <= split <= count:
         raise InputError(f"data.split must be from 1 to {count} for {path}, not {split!r}.")
     train, test = (content[key][split - 1] for key in _LISTS)
     if twice := _repeated([*train, *test]):
@@ -165,3 +124,46 @@ def _is_tube(tube: object) -> bool:
         return False
     frames = tube[:, 0]
     return bool(np.isfinite(tube).all() and (frames == np.maximum(np.rint(frames), 1)).all())
+
+
+def load_plain(path: Path) -> object:
+    """Unpickle safely. Python 2's strings are read as latin1, which keeps its arrays' bytes."""
+    try:
+        with path.open("rb") as file:
+            return _Unpickler(file, encoding="latin1").load()
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise InputError(f"{path} cannot be loaded: {error}.") from error
+
+
+def _dtype(*arguments: Any) -> np.dtype:
+    dtype: np.dtype = np.dtype(*arguments)
+    if dtype.kind not in "biufSU":
+        raise pickle.UnpicklingError(f"it holds an array of {dtype}, not of numbers or text")
+    return dtype
+
+
+_NUMPY = {
+    # NumPy pickles an empty array, then its contents. The class, which could wrap raw memory,
+    # is only ever named, so it is withheld.
+    "multiarray._reconstruct": lambda *_: np.empty(0),
+    "multiarray.scalar": np.float64().__reduce__()[0],
+    "numeric._frombuffer": np.empty(1).__reduce_ex__(5)[0],
+}
+_ALLOWED = {
+    **{f"numpy.{core}.{name}": _NUMPY[name] for core in ("core", "_core") for name in _NUMPY},
+    "numpy.ndarray": None,
+    "numpy.dtype": _dtype,
+    "collections.OrderedDict": OrderedDict,
+    # How Python 3 writes bytes for Python 2.
+    "_codecs.encode": lambda text, _: text.encode("latin1"),
+    "__builtin__.bytes": lambda: b"",
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (asked := f"{module}.{name}") not in _ALLOWED:
+            raise pickle.UnpicklingError(
+                f"it asks for {asked}, and only NumPy arrays and plain containers are allowed"
+            )
+        return _ALLOWED[asked]
