@@ -18,7 +18,7 @@ def settings_of(preset):
 
 
 def read(preset, root, **settings):
-    dataset = build(settings_of(preset) | {"root": str(root)} | settings)
+    dataset = build(settings_of(preset) | {"root": str(root)} | settings, "data")
     # Files are opened on first use, which in a launch is the stage that prepares them.
     for video in chain(*dataset.videos.values()):
         _ = video.targets, video.read(video.numbers[0])

@@ -1,17 +1,15 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from omegaconf import OmegaConf
+from footage_samples import settings_of
 
 from vidoubt.data.footage.generated import generate_actions
 from vidoubt.data.scenes.actors import ACTIONS
 from vidoubt.data.scenes.filmed import ActionScene
-from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
 SIZE, FRAMES = (160, 208), 24
@@ -37,8 +35,7 @@ def people(film, frame):
 
 def test_the_config_opens_without_drawing_anything(monkeypatch):
     monkeypatch.delattr("vidoubt.data.scenes.street.Street.things")
-    config = OmegaConf.load(Path(__file__).parents[2] / "conf/data/action_scenes.yaml")
-    dataset = build(config)
+    dataset = build(settings_of("action_scenes"))
     assert (dataset.classes, dataset.modalities) == (tuple(ACTIONS), ("rgb",))
     for videos in dataset.videos.values():
         assert [video.name.split()[-1] for video in videos] == [*ACTIONS] * (len(videos) // 6)
@@ -120,9 +117,3 @@ def test_a_moving_camera_blurs(monkeypatch):
     blurred = sharpness()
     monkeypatch.setattr("vidoubt.data.scenes.camera.SHUTTER_S", 0)
     assert blurred < 0.9 * sharpness()
-
-
-@pytest.mark.parametrize("motion", [-0.1, 2, float("nan"), "strong", None])
-def test_camera_motion_out_of_range_is_refused(motion):
-    with pytest.raises(InputError, match=r"data\.camera_motion"):
-        clips(camera_motion=motion)

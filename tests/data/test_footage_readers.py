@@ -79,10 +79,10 @@ def test_one_sequence_is_cut_into_stretches(camel):
     [
         ({"sequences": {"train": [1]}}, r"only Seq2, Seq7, Seq11.*data\.sequences\.held_out=\["),
         ({"sequences": {"train": [2], "held_out": ["Seq2"]}}, "Seq2 is in both train and held_out"),
-        ({"sequences": {"test": [2]}}, "the splits are"),
+        ({"sequences": {"test": [2]}}, "data.sequences.test is not"),
         ({"sequences": {"train": []}}, "lists none"),
         ({"modalities": ["rgb"]}, "Seq7 has no rgb"),
-        ({"modalities": ["ir"]}, "must list rgb, thermal or both"),
+        ({"modalities": ["ir"]}, "data.modalities.* 'rgb' or 'thermal'"),
         ({"classes": ["horse"]}, "horse is none of"),
         ({"classes": 3}, "data.classes"),
         ({"height": 0}, "data.height"),
@@ -163,7 +163,7 @@ def test_label_formats(tmp_path, label_format, rows, labels):
         ({"labels": "*.csv"}, "no video has a file like"),
         ({"labels": "*.txt"}, "both match data.labels"),
         ({"labels": "one.txt", "label_format": "corners"}, "1 rows for 6 frames"),
-        ({"labels": "one.txt", "label_format": "yolo"}, "must be mot, camel or corners"),
+        ({"labels": "one.txt", "label_format": "yolo"}, "'mot', 'camel' or 'corners'"),
         ({"modality": "depth"}, "data.modality"),
     ],
 )

@@ -123,9 +123,6 @@ def test_a_list_of_held_out_videos_leaves_the_others_unused(full_set):
     [
         ({"train": [1], "validation": [1]}, "names video 1 twice"),
         ({"train": [21]}, "names video 21, which"),
-        ({"test": [2]}, "must give lists"),
-        ({"train": 2}, "must give lists"),
-        (None, "must give lists"),
     ],
 )
 def test_bad_sequences_are_refused(full_set, sequences, message):

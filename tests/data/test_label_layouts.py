@@ -108,10 +108,10 @@ def test_a_frame_0_in_one_file_leaves_the_others_in_doubt(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"first_frame": 2}, "first_frame must be 0, 1 or null"),
+        ({"first_frame": 2}, "first_frame should be less than or equal to 1"),
         ({"first_frame": 0, "label_format": "corners"}, "first_frame has no effect"),
         ({"ids": {"person": 2}, "label_format": "corners"}, "ids has no effect"),
-        ({"ignore": 3}, "ignore must be a list"),
+        ({"ignore": 3}, "ignore should be a list"),
     ],
 )
 def test_a_key_that_cannot_take_effect_is_refused(tmp_path, settings, message):

@@ -2,13 +2,12 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from omegaconf import OmegaConf
+from footage_samples import settings_of
 
 from vidoubt.arrays import XYXY
 from vidoubt.boxes import Sort, box_iou
@@ -20,7 +19,6 @@ from vidoubt.data.scenes.filmed import PairedScene, boxes
 from vidoubt.data.scenes.sensors import CONDITIONS, Conditions
 from vidoubt.data.scenes.textures import locate
 from vidoubt.data.scenes.things import Kind, Pose, Thing
-from vidoubt.errors import InputError
 from vidoubt.studies.building import build
 
 SIZE = (128, 192)
@@ -59,8 +57,8 @@ def contrasts(conditions):
 
 
 def test_the_config_opens_without_drawing_anything(monkeypatch):
-    monkeypatch.delattr(PairedScene, "_stage")
-    dataset = build(OmegaConf.load(Path(__file__).parents[2] / "conf/data/paired_scenes.yaml"))
+    monkeypatch.delattr(PairedScene, "_layout")
+    dataset = build(settings_of("paired_scenes"))
     assert (dataset.classes, dataset.modalities) == (("person", "car"), MODALITIES)
     for videos in dataset.videos.values():
         assert [video.name for video in videos[:2]] == ["street 00 clear", "street 01 night"]
@@ -205,17 +203,3 @@ def test_under_a_low_sun_some_frames_need_both_modalities():
     only_rgb = objects.frame[(objects.rgb > 15) & (objects.thermal < 10)]
     only_thermal = objects.frame[(objects.thermal > 15) & (objects.rgb < 10)]
     assert set(only_rgb) & set(only_thermal)
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"modalities": ["depth"]}, "data.modalities"),
-        ({"modalities": []}, "data.modalities"),
-        ({"conditions": ["fog"]}, "clear, night, hot, glare"),
-        ({"size": (0, 8)}, "size"),
-    ],
-)
-def test_bad_input_is_named(changes, message):
-    with pytest.raises(InputError, match=message):
-        streets(**changes)

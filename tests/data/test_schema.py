@@ -1,25 +1,23 @@
 """The readers' signatures are the schema of `data.*`."""
 
-import pkgutil
 from importlib.resources import files
-from typing import get_args, get_type_hints
+from typing import get_args
 
 import pytest
 from footage_samples import settings_of
-from pydantic import TypeAdapter, ValidationError
 
 from vidoubt.data.footage.generated import Condition, generate_footage
 from vidoubt.data.generated import generate_scenes
 from vidoubt.data.scenes.sensors import CONDITIONS
 from vidoubt.errors import InputError
+from vidoubt.studies.building import check_node
 
 PRESETS = [path.stem for path in (files("vidoubt.conf") / "data").glob("*.yaml")]
 
 
 def validate(preset, key, value):
-    reader = pkgutil.resolve_name(settings_of(preset)["_target_"])
-    annotation = get_type_hints(reader, include_extras=True)[key]
-    TypeAdapter(annotation).validate_python(value, extra="forbid")
+    node = {"_target_": settings_of(preset)["_target_"], "_partial_": True, key: value}
+    check_node(node, "data")
 
 
 @pytest.mark.parametrize("preset", [name for name in PRESETS if "_target_" in settings_of(name)])
@@ -45,11 +43,12 @@ def test_a_preset_fits_its_reader(preset):
         ("scenes", "seed", [0], [-1]),
         ("camvid", "things", [[]], [[-1]]),
         ("camvid", "margin", [0], [-1]),
+        ("npy", "check_ids", [False], ["no", 1]),
         ("npy", "class_axis", [0, -1], [3]),
-        ("kitti_mots", "sequences", [{"train": ["0001", 2]}], [[1], {"train": ["a"]}]),
+        ("kitti_mots", "sequences", [{"train": ["0001", 2]}], [None, {"train": ["a"]}]),
         ("mot", "sequences", [None, "A", ["A"], {"train": 4, "held_out": None}], [{"test": []}]),
-        ("mot", "height", [None, 4096], [0, 4097]),
-        ("mot", "first_frame", [None, 0, 1], [2]),
+        ("mot", "height", [None, 4096], [0, 4097, "360", 360.0]),
+        ("mot", "first_frame", [None, 0, 1], [2, True]),
         ("video", "modalities", [None, "rgb", ["thermal", "rgb"]], [[], ["depth"]]),
         ("video", "modality", ["thermal"], ["depth"]),
         ("video", "label_format", ["corners"], ["yolo"]),
@@ -59,14 +58,14 @@ def test_a_preset_fits_its_reader(preset):
         ("act", "validation", [0, 0.9], [1]),
         ("act", "split", [1], [0]),
         ("paired_scenes", "conditions", [["hot"]], [[], ["fog"], "hot"]),
-        ("action_scenes", "camera_motion", [0, 1], [1.1]),
+        ("action_scenes", "camera_motion", [0, 1], [1.1, float("nan"), None]),
     ],
 )
 def test_the_bounds_of_a_key(preset, key, valid, invalid):
     for value in valid:
         validate(preset, key, value)
     for value in invalid:
-        with pytest.raises(ValidationError):
+        with pytest.raises(InputError, match=rf"data\.{key}"):
             validate(preset, key, value)
 
 

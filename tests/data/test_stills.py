@@ -80,7 +80,7 @@ def test_real_stills_are_refused_as_a_video(shared):
         data.videos["train"][0].read(4)
 
 
-@pytest.mark.parametrize(("stills", "message"), [(["tarin"], "no folder tarin"), (3, "must be")])
+@pytest.mark.parametrize(("stills", "message"), [(["tarin"], "no folder tarin"), (3, "should be")])
 def test_a_bad_key_is_refused(tmp_path, stills, message):
     write_unrelated(tmp_path / "train", range(2))
     with pytest.raises(InputError, match=message):

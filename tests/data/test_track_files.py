@@ -21,7 +21,7 @@ def saved(folder, text):
 
 @given(
     rows=st.lists(st.tuples(st.integers(1, 10**6), st.integers(-1, 99), *[PIXELS] * 4), max_size=5),
-    separator=st.sampled_from(["\t", ",", ", ", ";", " ", "   "]),
+    separator=st.sampled_from(["\t", ",", ", ", ";", " ", "   ", "\xa0"]),
     ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n", " \n"]),
     bom=st.sampled_from(["", "\ufeff"]),
     title=st.sampled_from([[], ["Tracks of Seq 4"], ["# 1 2 3"]]),
@@ -46,6 +46,10 @@ def test_every_spelling_gives_the_same_rows(
         ("1,1,2,3,4,5\n2,1,2", "line 2: expected 6 numbers"),
         ("1,1,2,3,4,5\n2,1,,3,4,5", "line 2"),
         ("1\t1\t\t3\t4\t5\n2\t1\t2\t3\t4\t5", "line 1: expected 6 numbers"),
+        ("1,1,2,3,4,5\n2,1,2,3,4,5,,9\n3,1,2,3,4,5", "line 2: expected 6 numbers"),
+        ("1,1,2,3,4,5,6\n2,1,2,3,4,5\n3,1,2,3,4,5", "line 1: expected 6 numbers"),
+        ("1,1,2,3,4,True", "line 1: expected 6 numbers"),
+        ("1,1,2,3,4,5\n2,1,2,3,4,5\x009", "line 2: expected 6 numbers"),
         ("1,1,2,3", "line 1: expected frame track x y w h"),
         ("1,1,2,3,4,5\n2,1,nan,3,4,5", "line 2: a value is too large or not a number"),
         ("1.5,1,2,3,4,5", "line 1: the frame is not a whole number"),
@@ -117,6 +121,13 @@ def test_comments_and_loose_headers_move_no_column(tmp_path, text):
 def test_a_header_that_leaves_doubt_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=f"line 1: .*{message}"):
         read_mot_truth(saved(tmp_path, text))
+
+
+def test_a_stray_quote_in_a_remark_swallows_no_row(tmp_path):
+    remarks = ['"left, half', '5" tall', '"a, b,"', "", 'end"']
+    rows = [f"{frame},1,2,3,4,5,{remark}" for frame, remark in enumerate(remarks)]
+    path = saved(tmp_path, "\n".join(["frame,id,x,y,w,h,note", *rows]))
+    assert read_rows(path, COLUMNS)["frame"].to_dict() == {2: 0, 3: 1, 4: 2, 5: 3, 6: 4}
 
 
 def test_mot15s_header_names_no_class(tmp_path):

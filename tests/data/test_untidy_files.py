@@ -1,6 +1,7 @@
 """Files as cameras, zip programs and other tools leave them."""
 
 import os
+import pickle
 import struct
 import zlib
 from fractions import Fraction
@@ -28,7 +29,7 @@ from vidoubt.data.footage.frames import open_frames
 from vidoubt.data.footage.rows import read_rows
 from vidoubt.data.softmax import read_unlabelled
 from vidoubt.errors import InputError
-from vidoubt.studies.dataset import DataSource
+from vidoubt.studies.dataset import DataSource, content_digest
 
 BOX = (2, 4, 6, 8)
 NOISE = list(np.random.default_rng(0).integers(0, 255, (75, 32, 48), dtype=np.uint8))
@@ -239,13 +240,13 @@ def test_damage_that_the_codec_paints_over_is_refused(tmp_path):
     [
         ("folder", (8, 4097), {"classes": 2}, r"8x4097 .* limit of 4096.* data\.size"),
         ("folder", (8200, 8200), {"classes": 2, "size": [8, 8]}, "limit of 67,108,864 pixels"),
-        ("folder", (8, 8), {"classes": 2, "size": [8, 4097]}, r"data\.size: .* limit of 4096"),
-        ("folder", (8, 8), {"classes": 256}, "2 to 255 classes"),
-        ("folder", (8, 8), {"classes": 2, "ignore": [2**32]}, "id 4294967296 is beyond"),
+        ("folder", (8, 8), {"classes": 2, "size": [8, 4097]}, r"data\.size.* 4096"),
+        ("folder", (8, 8), {"classes": 256}, "data.classes .* 255"),
+        ("folder", (8, 8), {"classes": 2, "ignore": [2**32]}, "data.ignore.* 16777216"),
         ("video", (8, 4097), {}, r"8x4097 .* limit of 4096.* data\.height"),
         ("video", (10**5, 10**5), {"height": 8}, "limit of 67,108,864 pixels"),
-        ("video", (8, 8), {"height": 4097}, r"data\.height must be 1 to 4096"),
-        ("video", (8, 8), {"classes": list(range(256))}, "limit of 255"),
+        ("video", (8, 8), {"height": 4097}, "data.height .* 4096"),
+        ("video", (8, 8), {"classes": list(range(256))}, "at most 255"),
     ],
 )
 def test_pictures_beyond_the_limits_are_not_decoded(tmp_path, preset, size, settings, message):
@@ -274,7 +275,7 @@ def test_too_many_softmax_classes_on_small_frames(tmp_path):
 
 @pytest.mark.parametrize("preset", ["scenes", "paired_scenes", "action_scenes"])
 def test_scenes_have_the_same_limit(preset):
-    with pytest.raises(InputError, match="limit of 4096"):
+    with pytest.raises(InputError, match=r"data\.size.* 4096"):
         DataSource(settings_of(preset) | {"size": [8, 4097]}).open()
 
 
@@ -292,3 +293,27 @@ def test_opening_footage_reads_no_file_and_a_label_file_is_parsed_once(tmp_path,
     assert (names(data)["held_out"], len(data.files), parsed) == (["Seq1"], 2, [])
     (video,) = data.videos["held_out"]
     assert len(video.targets) == len(video.part(0, 3).targets) == len(parsed) == 1
+
+
+@pytest.mark.parametrize(
+    "preset", ["scenes", "folder", "kitti_mots", "npy", "metaseg", "mot", "video"]
+)
+def test_a_dataset_can_be_sent_to_a_spawned_worker(tmp_path, preset):
+    settings = {
+        "scenes": {"frames": 2},
+        "folder": {"classes": 4},
+        "kitti_mots": {"sequences": {}},
+        "video": {"labels": "gt/gt.txt"},
+    }.get(preset, {})
+    if preset in ("mot", "video"):
+        write_frames(tmp_path / "img1")
+        write_rows(tmp_path / "gt" / "gt.txt", (1, 1, *BOX))
+    elif preset == "kitti_mots":
+        write_rows(tmp_path / "0000.txt", ("0 1 1 3 4 0<",))
+    else:
+        (write_metaseg if preset == "metaseg" else write_npy)(tmp_path, frames=3)
+    root = {} if preset == "scenes" else {"root": str(tmp_path)}
+    videos = DataSource(settings_of(preset) | root | settings).open().videos
+    video = (videos if isinstance(videos, list) else videos["held_out"])[0]
+    copy = pickle.loads(pickle.dumps(video))
+    assert content_digest(copy) == content_digest(video)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ class IdTable:
     """A look-up table from id to class. Without a `mapping`, an id is its own class."""
 
     def __init__(
-        self, *, classes: int, ignore: Collection[int], mapping: Mapping[int, int] | None = None
+        self, *, classes: int, ignore: Collection[int], mapping: Mapping[Any, int] | None = None
     ) -> None:
         class_of = {
             int(id_): to for id_, to in (mapping or dict(enumerate(range(classes)))).items()

@@ -19,6 +19,7 @@ from vidoubt.data.records import SPLITS, LabelSet, Video, check_size
 from vidoubt.data.schema import (
     BySplit,
     Location,
+    Numeral,
     as_dict,
 )
 from vidoubt.errors import InputError, try_all
@@ -38,7 +39,11 @@ _MAX_DIGITS = 7
 
 
 def read_kitti_mots(
-    *, root: Location, sequences: BySplit[list[Natural] | None], size: FrameSize, smoothing: Count
+    *,
+    root: Location,
+    sequences: BySplit[list[Natural | Numeral] | None],
+    size: FrameSize,
+    smoothing: Count,
 ) -> LabelSet:
     """Read `data=kitti_mots` as label videos. `sequences` lists each split's videos by number."""
     check_smoothing(smoothing)
@@ -62,7 +67,7 @@ def _find_files(root: Path) -> dict[int, Path]:
 
 
 def _assign_splits(
-    sequences: BySplit[list[int] | None], found: Collection[int]
+    sequences: BySplit[list[int | str] | None], found: Collection[int]
 ) -> dict[str, list[int]]:
     """Without a list of its own, `held_out` takes the videos that are left."""
     splits = {

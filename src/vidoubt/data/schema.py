@@ -4,10 +4,11 @@ A reader's signature is the schema of `data.*`: a config is checked against it b
 """
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, cast
 
-from annotated_types import Interval, Len, Lt
+from annotated_types import Interval, Len, Lt, Predicate
 
 from vidoubt.arrays import MAX_CLASSES, UNLABELLED
 from vidoubt.bounds import NonNegative, Positive
@@ -34,6 +35,12 @@ def as_dict[Value](table: BySplit[Value] | ByModality[Value]) -> dict[str, Value
     return cast("dict[str, Value]", table)
 
 
+def is_numeral(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,7}", text))
+
+
+Numeral = Annotated[str, Predicate(is_numeral)]
+"""A number that Hydra leaves as text: 0008, or the 7 of `+data.mapping.7=0`."""
 Name = str | int
 """YAML and Hydra read a name such as 2024 as a number."""
 Location = Name | Path
@@ -48,7 +55,7 @@ ClassNames = Annotated[list[Any], Len(1, MAX_CLASSES)]
 ClassCount = Annotated[int, Interval(ge=2, le=MAX_CLASSES)]
 LabelId = Annotated[int, Interval(ge=-LARGEST_ID, le=LARGEST_ID)]
 IgnoredIds = list[Annotated[int, Interval(ge=-1, le=LARGEST_ID)]]
-IdMapping = dict[LabelId, Annotated[int, Interval(ge=0, le=UNLABELLED)]]
+IdMapping = dict[LabelId | Numeral, Annotated[int, Interval(ge=0, le=UNLABELLED)]]
 """From an id in the files to a class."""
 Stills = bool | list[Name] | None
 """Whether files are unrelated images, or the folders where they are. None goes by the names."""
@@ -56,5 +63,5 @@ Stills = bool | list[Name] | None
 Modalities = Annotated[list[Modality], Len(1)]
 Patterns = list[str] | str
 FrameRate = Annotated[Positive, Lt(math.inf)]
-FirstFrame = Literal[0, 1] | None
+FirstFrame = Annotated[int, Interval(ge=0, le=1)] | None
 """The label files' number for a video's first frame. None is 1, unless they have a frame 0."""

@@ -193,7 +193,7 @@ class _Frames:
         target: Callable[[Path], Target],
         classes: int | Sequence[str] | None,
         ignore: Collection[int],
-        mapping: Mapping[int, int] | None,
+        mapping: IdMapping | None,
         class_axis: int,
     ) -> None:
         first = all_files(found)[0]
