@@ -123,7 +123,7 @@ def test_stored_flow_serves_the_open_loop_alone(vidoubt, tmp_path):
     assert details(given)["flow"] == "DIS"
 
     (tmp_path / "set/FlowBrox04/clip1/00004.png").unlink()
-    assert "clip1 has no flow picture 4" in vidoubt(f"{command} stream=flow cache_dir=own").error
+    assert "clip1 has no flow image 4" in vidoubt(f"{command} stream=flow cache_dir=own").error
     assert not (tmp_path / "own/train_action_detector").exists()
     (tmp_path / "set/FlowBrox04/clip1").rename(tmp_path / "set/FlowBrox04/other")
     assert "has no flow for clip1 (1 of 2 are missing)" in vidoubt(f"{command} stream=flow").error

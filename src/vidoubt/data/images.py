@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from vidoubt.arrays import Size
-from vidoubt.bounds import MAX_SIDE as MAX_SIDE
 from vidoubt.errors import InputError
 
 MAX_STORED_PIXELS = 8192 * 8192
