@@ -13,20 +13,20 @@ from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.segments import measure
 
 
-def judged_rows(monitor, video):
+def predicted_rows(monitor, video):
     for time, number in enumerate(video.numbers):
         frame = video.read(number)
         verdict = monitor.update(frame.probs)
-        truth = measure(frame.probs, target=frame.target).columns
-        answers = ("p_false_positive", "predicted_iou", "iou_low", "iou_high")
-        yield pd.DataFrame({name: getattr(verdict, name) for name in answers}).assign(
-            iou=truth["iou"][truth["S_in"] > 0], time=time, unit=0
+        measured = measure(frame.probs, target=frame.target).columns
+        names = ("p_false_positive", "predicted_iou", "iou_low", "iou_high")
+        yield pd.DataFrame({name: getattr(verdict, name) for name in names}).assign(
+            iou=measured["iou"][measured["S_in"] > 0], time=time, unit=0
         )
 
 
 def main(model, root, skipped):
     (video,) = read_metaseg(root=root, classes=None, ignore=[255], class_axis=2).videos
-    rows = pd.concat(judged_rows(Monitor(model), video.part(int(skipped), None))).dropna()
+    rows = pd.concat(predicted_rows(Monitor(model), video.part(int(skipped), None))).dropna()
     rows = rows.assign(p_calibrated=rows["p_false_positive"], is_false=rows["iou"] == 0)
     scores = meta_scores(rows) | calibration_scores(rows)
     print(f"{len(rows)} segments in {rows['time'].nunique()} frames")

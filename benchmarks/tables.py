@@ -2,12 +2,12 @@
 
 Run as `python benchmarks/tables.py`. The default slice is table 1 at 4 cell states and table 2 at
 a history of 6, on the first two of the paper's ten splits. Its rows span 4 frames on average, and
-those of the whole grid 3.6. Longer histories favour the plain loop, since CatBoost's own work then
-takes most of the time on both sides. `--full` takes hours.
+those of the whole grid 3.6. `--cell-states` or `--histories` with no value leaves out that table.
+`--full` takes hours.
 
 vidoubt runs `evaluate` with a worker for each core, and so also measures importance and
 calibrates. The plain loop only fits and predicts, and its libraries have a thread for each core.
-Imports, compiling and starting the workers, which a sweep pays once, are timed on neither side.
+Imports and starting the workers, which a sweep pays once, are timed on neither side.
 """
 
 from argparse import ArgumentParser
@@ -39,7 +39,7 @@ MODELS = ["linear", "boosting", "mlp", "lstm"]
 
 
 def run_vidoubt(name, meta, windows, iou, splits, groups, *, cores):
-    """Each side gives the test answers by task, then split."""
+    """Each side gives the test predictions by task, then split."""
     result = evaluate(build(meta), windows, iou, splits, groups=groups, seed=0, workers=cores)
     return [own[task] for task in Task for _, own in result.predictions.groupby("split")]
 
@@ -69,9 +69,9 @@ def warm_up(sides, metas, windows, iou, splits, groups):
         run(name, meta, windows, iou, few, groups)
 
 
-def describe_scores(answers, iou, splits):
+def describe_scores(predictions, iou, splits):
     """The mean and the deviation among splits, in percent."""
-    described, remaining = {}, iter(answers)
+    described, remaining = {}, iter(predictions)
     for task, title, score in zip(Task, ("AUROC", "R²"), (roc_auc_score, r2_score), strict=True):
         each = [100 * score(task.target(iou[split.test]), next(remaining)) for split in splits.each]
         described[title] = f"{np.mean(each):.2f} ± {np.std(each, ddof=1):.2f}"
@@ -79,7 +79,7 @@ def describe_scores(answers, iou, splits):
 
 
 def main(arguments, folder):
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         metas = {name: plain(compose("config", [f"meta={name}"]).meta) for name in arguments.models}
         config = compose("config", ["split=paper", f"split.count={arguments.splits}"])
     if not (folder / "track_ids.parquet").exists():
@@ -99,11 +99,11 @@ def main(arguments, folder):
         windows, iou, splits, groups = read_point(folder, cell_states, history, split)
         for (name, meta), (side, run) in product(metas.items(), sides.items()):
             start = perf_counter()
-            answers = run(name, meta, windows, iou, splits, groups)
+            predictions = run(name, meta, windows, iou, splits, groups)
             took = perf_counter() - start
             seconds[side][name] += took
             place = {"cell states": cell_states, "history": history, "model": name, "side": side}
-            lines.append(place | {"seconds": took} | describe_scores(answers, iou, splits))
+            lines.append(place | {"seconds": took} | describe_scores(predictions, iou, splits))
 
     totals = pd.DataFrame(seconds)
     totals.loc["total"] = totals.sum()

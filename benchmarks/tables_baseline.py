@@ -21,7 +21,7 @@ from vidoubt.meta.model import Task
 
 
 def fit_and_test(name, settings, task, windows, iou, split, seed, threads):
-    """The answers for the split's test rows."""
+    """The predictions for the split's test rows."""
     parts = [windows[rows] for rows in split]
     if name != "boosting":
         mean, deviation = parts[0].mean(axis=(0, 1)), parts[0].std(axis=(0, 1))

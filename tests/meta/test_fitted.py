@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from vidoubt.errors import InputError
 from vidoubt.meta.boosting import Boosting
@@ -91,6 +92,17 @@ def test_any_view_serves_and_a_fitted_model_can_be_pickled(name):
     model = FittedModel.fit(MODELS[name], train, validation, features="abc", seed=0, about={})
     predicted = pickle.loads(pickle.dumps(model)).predict(view(TEST.windows))
     np.testing.assert_allclose(predicted, fitted(name).predict(TEST.windows), atol=1e-4)
+
+
+def test_a_fit_leaves_torch_its_threads():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        before = torch.__config__.parallel_info()
+        FittedModel.fit(MODELS["mlp"], TRAIN, VALIDATION, features="abc", seed=0, about={})
+        assert torch.__config__.parallel_info() == before
+    finally:
+        torch.set_num_threads(threads)
 
 
 def test_a_users_predictor_is_not_saved_whatever_it_calls_itself(tmp_path):

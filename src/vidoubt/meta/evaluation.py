@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
 from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
-from vidoubt.meta.model import MetaModel, Predictor, Rows, Task, Values, predict_clipped
+from vidoubt.meta.model import MetaModel, Predictor, Rows, Task, Values, one_thread, predict_clipped
 from vidoubt.meta.splits import Split, Splits
 from vidoubt.progress import progress
 
@@ -29,7 +28,7 @@ class Evaluation:
     a column for each task, and the calibrated `p_calibrated`, `iou_low` and `iou_high`."""
     validation_predictions: pd.DataFrame
     """The same for each split's validation rows, so a row may come several times, or never.
-    A split's lines depend on nothing about its test rows."""
+    A split's lines never depend on the labels of its test rows."""
     validation_losses: dict[str, list[float]]
     """By task, then split."""
     importance: dict[str, dict[str, float]]
@@ -105,7 +104,7 @@ def evaluate(
             columns[task.value] = np.concatenate([getattr(fit, part) for fit in fits[task]])
         return pd.DataFrame(columns)
 
-    with threadpool_limits(1):
+    with one_thread():
         return Evaluation(
             _calibrate_test(table("test"), splits),
             _calibrate_validation(table("validation")),
@@ -145,7 +144,7 @@ def _fit(
     seed: int,
 ) -> _Fit:
     train, validation, test = (Rows(windows[rows], task.target(iou[rows])) for rows in split)
-    with threadpool_limits(1):
+    with one_thread():
         predictor = model.fit(task, train, validation, seed)
         validated = predict_clipped(predictor, validation.windows)
         tested = predict_clipped(predictor, test.windows)

@@ -8,14 +8,22 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
 from vidoubt.meta.boosting import FittedTrees
 from vidoubt.meta.calibration import Calibration
 from vidoubt.meta.history import Windows
 from vidoubt.meta.linear import FittedLinear
-from vidoubt.meta.model import MetaModel, Predictor, Rows, Storable, Task, Values, predict_clipped
+from vidoubt.meta.model import (
+    MetaModel,
+    Predictor,
+    Rows,
+    Storable,
+    Task,
+    Values,
+    one_thread,
+    predict_clipped,
+)
 from vidoubt.meta.neural import FittedNetwork
 from vidoubt.store.formats import open_bundle, write_bundle
 
@@ -88,7 +96,7 @@ class FittedModel:
         def for_task(task: Task, rows: Rows) -> Rows:
             return Rows(rows.windows, task.target(rows.target))
 
-        with threadpool_limits(1):
+        with one_thread():
             predictors = {
                 task: model.fit(task, for_task(task, train), for_task(task, validation), seed)
                 for task in Task

@@ -9,12 +9,11 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from annotated_types import MinLen
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from vidoubt.bounds import Positive
 from vidoubt.errors import InputError
 from vidoubt.meta.history import Standardiser, Table, Windows, blocks, flat
-from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values
+from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values, one_thread
 
 _Path = Iterator[tuple[Values, float]]
 """The coefficients and the intercept, for one penalty after another."""
@@ -53,7 +52,7 @@ class Linear:
         # Lags are nearly collinear, so weak penalties may run out of iterations. Validation rows
         # judge those fits like any other.
         with (
-            threadpool_limits(1),
+            one_thread(),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             for coefficients, intercept in path(features, train.target, penalties):

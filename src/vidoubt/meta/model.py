@@ -1,12 +1,15 @@
 """The protocol that every meta model follows, and the simplest one."""
 
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from vidoubt.errors import InputError
 from vidoubt.meta.history import Windows
@@ -138,3 +141,25 @@ def predict_clipped(predictor: Predictor, windows: Windows) -> Values:
             f"got {values.shape}."
         )
     return values.clip(0, 1).astype(np.float32)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Limit the loaded libraries to one thread, so that results do not depend on the machine."""
+    # Torch comes first: under OpenMP's limit it would report one thread, and be left with that.
+    with one_torch_thread(), threadpool_limits(1):
+        yield
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Limit torch alone, if it is imported. This is cheap enough for every prediction."""
+    if (torch := sys.modules.get("torch")) is None:
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

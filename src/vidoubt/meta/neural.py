@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from vidoubt.bounds import Count, NonNegative
 from vidoubt.meta.history import Standardiser, Windows, blocks
-from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values
+from vidoubt.meta.model import Arrays, Predictor, Rows, Task, Values, one_torch_thread
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -36,7 +36,7 @@ class _Network:
         inputs = torch.from_numpy(standardise(train.windows))
         target = torch.from_numpy(np.array(train.target, np.float32))
         _, lags, features = inputs.shape
-        with _one_thread(), _no_subnormals(), torch.random.fork_rng([]), torch.enable_grad():
+        with one_torch_thread(), _no_subnormals(), torch.random.fork_rng([]), torch.enable_grad():
             torch.default_generator.manual_seed(seed)
             module = _layers(self.is_recurrent, lags, features, self.hidden)
             mean_target = np.clip(train.target.mean(), 1e-3, 1 - 1e-3)
@@ -101,7 +101,7 @@ class FittedNetwork:
 
         parts = (torch.from_numpy(self.standardise(windows[rows])) for rows in blocks(len(windows)))
         # A monitor may be called inside its segmenter's autocast.
-        with _one_thread(), torch.no_grad(), torch.autocast("cpu", enabled=False):
+        with one_torch_thread(), torch.no_grad(), torch.autocast("cpu", enabled=False):
             return torch.cat([self.logits(part) for part in parts]).sigmoid().numpy()
 
     def logits(self, inputs: Tensor) -> Tensor:
@@ -147,19 +147,6 @@ def _loss(task: Task, logits: Tensor, target: Tensor) -> Tensor:
     if task is Task.CLASSIFY:
         return functional.binary_cross_entropy_with_logits(logits, target)
     return functional.mse_loss(logits.sigmoid(), target)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """These networks are too small to gain from more, and results would depend on the number."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 @contextmanager
