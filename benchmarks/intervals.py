@@ -130,9 +130,9 @@ def segments(folder, count):
 
 
 def boxes(folder, count):
-    jobs = run(folder, "detections", DETECTIONS)
-    held_out = jobs[0]["read_held_out"]
-    frames, truth = (read_table(held_out / f"{name}.parquet") for name in ("frames", "truth"))
+    jobs = run(folder, "detections", f"{DETECTIONS} val_scores=false")
+    held_out = jobs[0]["read_targets"]
+    frames, truth = (read_table(held_out / f"{name}.parquet") for name in ("frames", "targets"))
     loops = [read_table(job["close_loop"] / "host.parquet") for job in jobs]
     loops = [f[["time", "label", "score"]].assign(hit=match_detections(f, truth)) for f in loops]
     for videos in VIDEOS:

@@ -14,7 +14,7 @@ from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.observer import Observer
 from vidoubt.segments import SegmentTracker, measure
 from vidoubt.store.formats import read_table, write_table
-from vidoubt.studies.feedback.score import score_loop
+from vidoubt.studies.feedback.evaluation import Scoring, score_loop
 
 BOX = [0.0, 0.0, 9.0, 9.0]
 
@@ -71,13 +71,12 @@ def test_no_box_track_passes_to_the_next_video(tmp_path):
     rows = [(time, 0, *BOX) for time in range(4)] + [(t, 1, 50, 0, 59, 9) for t in range(2)]
     truth = pd.DataFrame(rows, columns=["time", "track", *XYXY]).assign(label=0, ignored=False)
     truth = truth.sort_values(["time", "track"], ascending=[True, False], ignore_index=True)
-    for name in ("truth", "track_truth"):
+    for name in ("targets", "track_targets"):
         write_table(tmp_path / f"{name}.parquet", truth)
     found = truth.assign(score=0.9, **dict.fromkeys(["entropy", "information", *VARIANCES], 0.1))
     for name in ("host", "sensed"):
         write_table(tmp_path / f"{name}.parquet", found.drop(columns=["track", "ignored"]))
-    classes = {"classes": ["car"], "detector_classes": ["car"]}
-    rules = {"threshold": 0.5, "ap_rule": "voc", "min_iou": 0.5, "sort": {}}
-    score_loop(tmp_path, held_out=tmp_path, loop=tmp_path, **classes, **rules)
+    scoring = Scoring(["car"], ["car"], threshold=0.5, ap_rule="voc", min_iou=0.5)
+    score_loop(tmp_path, targets=tmp_path, loop=tmp_path, scoring=scoring, sort={})
     tracks = read_table(tmp_path / "tracks.parquet").query("x1 < 25")
     assert tracks.groupby("video")["track"].agg(list).to_dict() == {"a": [2, 2], "b": [1, 1]}

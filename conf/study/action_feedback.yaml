@@ -20,7 +20,7 @@ flow_folder: FlowBrox04 # stored flow, under data.root; without it, or with null
 aggregator: conv # or mean, or lstm
 dropout: temporal # or none, spatial, all; apart: each of the two steers its own control
 
-tubelet_iou: 0.45 # suppression within a window
+tubelet_iou: 0.45 # NMS within a window
 suppression:
   nms_iou: 0.3 # and then within a frame
 
@@ -28,4 +28,4 @@ tubes:
   link_iou: 0.2
   min_score: 0.01
   min_frames: 15
-  tube_iou: 0.3 # suppression among a video's tubes
+  tube_iou: 0.3 # NMS among a video's tubes

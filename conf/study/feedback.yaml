@@ -18,7 +18,7 @@ name: feedback
 detector: null # your own in place of the SSD, as in "detector={_target_:mine.Detector}"
 
 dropout: backbone # where it is sampled: none, backbone, spatial or all
-merge: anchor # average each anchor's trials; or cluster the boxes of all trials
+merge: anchor # average each anchor's samples; or cluster the boxes of all samples
 cluster_iou: 0.9
 
 suppression:

@@ -6,7 +6,8 @@ from detectors import action_detector, detections, detector
 from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.store.formats import read_record, read_table, write_table
-from vidoubt.studies.action_feedback.score import score_actions
+from vidoubt.studies.action_feedback.evaluation import score_actions
+from vidoubt.studies.feedback.evaluation import Scoring
 
 LEFT, RIGHT = ([x, 0.0, x + 9, 9.0] for x in (0.0, 20.0))
 
@@ -19,7 +20,7 @@ def test_two_actors_and_a_gap_make_four_tubes(tmp_path):
     write_table(tmp_path / "sent.parquet", pd.DataFrame({"bits": [8] * 6, "regions": 0}))
     rows = [(time, track, *box) for time in range(6) for track, box in enumerate([LEFT, RIGHT])]
     truth = pd.DataFrame(rows, columns=["time", "track", *XYXY])
-    write_table(tmp_path / "truth.parquet", truth.assign(label=0, ignored=False))
+    write_table(tmp_path / "targets.parquet", truth.assign(label=0, ignored=False))
     found = truth.query("time < 3 or track == 0").assign(
         label=1, score=0.9, **dict.fromkeys(["entropy", "information", *VARIANCES], 0.1)
     )
@@ -29,9 +30,8 @@ def test_two_actors_and_a_gap_make_four_tubes(tmp_path):
     write_table(tmp_path / "tubes.parquet", tubes.drop(columns="time"))
 
     (out := tmp_path / "scored").mkdir()
-    classes = {"classes": ["sit", "run"], "detector_classes": ["run", "sit"]}
-    rules = {"threshold": 0.5, "ap_rule": "voc", "min_iou": 0.5}
-    score_actions(out, held_out=tmp_path, loop=tmp_path, **classes, **rules)
+    scoring = Scoring(["sit", "run"], ["run", "sit"], threshold=0.5, ap_rule="voc", min_iou=0.5)
+    score_actions(out, targets=tmp_path, loop=tmp_path, scoring=scoring)
     metrics = read_record(out / "metrics.json")
     assert [metrics[key] for key in ("map", "video_map_50", "fn")] == pytest.approx([0.75, 0.75, 3])
     kept = read_table(out / "tubes.parquet").groupby(["tube", "class"])["frame"].agg(list)
@@ -48,16 +48,14 @@ def scores_of(folder, truth, found):
     frames = pd.DataFrame({"frame": [0, 1], "run": 0, "video": "v", "unit": "v"})
     write_table(folder / "frames.parquet", frames.assign(fps=30, is_labelled=True))
     write_table(folder / "sent.parquet", pd.DataFrame({"bits": [8, 8], "regions": 0}))
-    write_table(folder / "truth.parquet", table(truth).assign(ignored=False))
+    write_table(folder / "targets.parquet", table(truth).assign(ignored=False))
     found = table(found, "score").assign(**dict.fromkeys(["entropy", "information", *VARIANCES], 1))
     for name in ("host", "sensed"):
         write_table(folder / f"{name}.parquet", found)
     tubes = found.rename(columns={"track": "tube", "time": "frame"}).assign(video="v")
     write_table(folder / "tubes.parquet", tubes)
-    rules = {"threshold": 0.5, "ap_rule": "trapezoid", "min_iou": 0.5}
-    score_actions(
-        folder, held_out=folder, loop=folder, classes=["a"], detector_classes=["a"], **rules
-    )
+    scoring = Scoring(["a"], ["a"], threshold=0.5, ap_rule="trapezoid", min_iou=0.5)
+    score_actions(folder, targets=folder, loop=folder, scoring=scoring)
     return read_record(folder / "metrics.json")
 
 

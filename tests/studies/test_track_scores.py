@@ -10,25 +10,25 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.data.footage.tracks import read_mot_boxes
 from vidoubt.store.formats import read_record, write_table
-from vidoubt.studies.comparing import compare_footage
-from vidoubt.studies.feedback.held_out import read_held_out
-from vidoubt.studies.feedback.score import score_loop
+from vidoubt.studies.dataset import DataSource
+from vidoubt.studies.feedback.evaluation import Scoring, score_loop
+from vidoubt.studies.feedback.targets import read_targets
+from vidoubt.studies.leaks import compare_videos
 
 
 def metrics(folder, frames, found):
     """Of a loop whose detector found these boxes, in the sequence under `folder/data`."""
     write_frames(folder / "data/img1", range(1, frames + 1))
     data = {"root": str(folder / "data"), "shares": {"held_out": 1}, "height": None}
-    dataset = {"data": settings_of("mot") | data, "videos": None, "frames": None}
-    compare_footage(folder, dataset=dataset, roles=["held_out"], least_run=1, by_content=True)
-    read_held_out(folder, dataset=dataset, places=folder / "places.parquet")
+    source = DataSource(settings_of("mot") | data)
+    compare_videos(folder, data=source, splits=["held_out"], least_run=1, by_content=True)
+    read_targets(folder, data=source, split="held_out", places=folder / "places.parquet")
     write_table(folder / "sent.parquet", pd.DataFrame({"bits": [8] * frames, "regions": 0}))
     measures = dict.fromkeys(["score", "entropy", "information", *VARIANCES], 0.9)
     for name in ("host", "sensed"):
         write_table(folder / f"{name}.parquet", found.assign(label=0, **measures))
-    classes = {"classes": ["person"], "detector_classes": ["person"]}
-    rules = {"threshold": 0.5, "ap_rule": "voc", "min_iou": 0.5, "sort": {}}
-    score_loop(folder, held_out=folder, loop=folder, **classes, **rules)
+    scoring = Scoring(["person"], ["person"], threshold=0.5, ap_rule="voc", min_iou=0.5)
+    score_loop(folder, targets=folder, loop=folder, scoring=scoring, sort={})
     return read_record(folder / "metrics.json")
 
 

@@ -10,7 +10,7 @@ from vidoubt.boxes.features import FEATURES, BoxFeatures
 from vidoubt.errors import InputError
 from vidoubt.meta.fitted import FittedModel
 
-LEAST_SCORE = 0.03
+MIN_SCORE = 0.03
 """Detections with a lower score get quality 0, as they are many and hardly ever true."""
 
 
@@ -34,7 +34,7 @@ class WithQuality:
 
     def __call__(self, image: RGBImage) -> Observation:
         plain, sampled = self._observer(image)
-        is_rated = sampled.scores >= LEAST_SCORE
+        is_rated = sampled.scores >= MIN_SCORE
         quality = 0 * sampled.scores
         features = self._features.update(sampled[is_rated])
         quality[is_rated] = 1 - self._model.p_false_positive(features[:, None])

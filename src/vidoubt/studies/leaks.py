@@ -30,10 +30,15 @@ def compare_labels(
         _compare(folder, dataset.videos, splits, least_run, by_content)
 
 
+def count_seen(trained_on: Iterable[int], prints: Iterable[int]) -> int:
+    """Count a video's frames that a network was trained on, going by their fingerprints."""
+    seen = len(set(prints).intersection(trained_on))
+    return seen if seen > 1 else 0  # One frame may match by chance, or by being blank.
+
+
 def refuse_seen(network: str, trained_on: Iterable[int], video: str, prints: Iterable[int]) -> None:
-    """Refuse a held-out video that a network was trained on, going by frames' fingerprints."""
-    # One frame may match by chance, or by being blank.
-    if (seen := len(set(prints).intersection(trained_on))) > 1:
+    """Refuse a held-out video that a network was trained on."""
+    if seen := count_seen(trained_on, prints):
         raise InputError(
             f"{network} was trained on {seen} frames of the held-out video {video}, "
             "so scores there would flatter it. Hold out other videos."
@@ -47,7 +52,7 @@ def _compare(
     least_run: int,
     by_content: bool,
 ) -> None:
-    """Write the held-out frames' places, and the frames that the other `splits` must leave out."""
+    """Write the places of the frames to be scored, and the frames that splits must leave out."""
     videos = {split: videos[split] for split in splits}
     every = [video for each in videos.values() for video in each]
     frames = (video.read(number) for video in every for number in video.numbers)
@@ -57,4 +62,6 @@ def _compare(
     else:
         content = Content(videos, [BLANK] * total)
     write_table(folder / "places.parquet", content.places())
+    if videos.get("validation"):
+        write_table(folder / "validation_places.parquet", content.places("validation"))
     write_record(folder / "borders.json", {"dropped": content.bordering_frames(least_run)})

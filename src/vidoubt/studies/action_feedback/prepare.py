@@ -1,4 +1,4 @@
-"""Stages: decode the clips that training will draw its windows from, and try the stored flow."""
+"""Decode the clips that ACT trains on into an archive, and check the stored flow."""
 
 import math
 from collections import deque
@@ -20,16 +20,17 @@ _SHARES = {"train": 1, "validation": 0.1}
 def prepare_clips(
     folder: Path, *, data: DataSource, stored_frames: int, flow_folder: Path | None
 ) -> None:
-    footage = with_stored_flow(data.open(), flow_folder, list(_SHARES))
+    """Stage: store about `stored_frames` training frames, and a tenth as many to validate."""
+    dataset = with_stored_flow(data.open(), flow_folder, list(_SHARES))
     videos = {
-        role: thinned(footage.videos[role], _SHARES[role] * stored_frames) for role in _SHARES
+        split: thinned(dataset.videos[split], _SHARES[split] * stored_frames) for split in _SHARES
     }
-    write_prepared(folder, videos, footage.classes)
+    write_prepared(folder, videos, dataset.classes)
 
 
-def thinned(videos: Sequence[CameraVideo], most: float) -> list[CameraVideo]:
-    """Cuts the videos into stretches of about a second, and keeps one in every so many."""
-    step = math.ceil(sum(len(video.numbers) for video in videos) / most)
+def thinned(videos: Sequence[CameraVideo], max_frames: float) -> list[CameraVideo]:
+    """Cut the videos into stretches of about a second, and keep about `max_frames` in all."""
+    step = math.ceil(sum(len(video.numbers) for video in videos) / max_frames)
     # Each video has its own turn, or only their beginnings would be kept.
     turns = [0, *np.random.default_rng(0).integers(step, size=len(videos) - 1).tolist()]
     kept = []
@@ -40,8 +41,9 @@ def thinned(videos: Sequence[CameraVideo], most: float) -> list[CameraVideo]:
     return kept
 
 
-def try_stored_flow(folder: Path, *, data: DataSource, flow_folder: Path) -> None:
-    footage = with_stored_flow(data.open(), flow_folder, ["held_out"])
-    for video in footage.videos["held_out"]:
+def try_stored_flow(folder: Path, *, data: DataSource, split: str, flow_folder: Path) -> None:
+    """Stage: read a split's stored flow, so that a missing image shows before training."""
+    dataset = with_stored_flow(data.open(), flow_folder, [split])
+    for video in dataset.videos[split]:
         for numbers in video.runs():
             deque(video.flows(numbers), maxlen=0)

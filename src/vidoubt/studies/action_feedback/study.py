@@ -1,11 +1,12 @@
 """The feedback imager with ACT. Each stream is a network of its own, so fusing trains nothing."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from vidoubt.boxes.merging import NMS
 from vidoubt.errors import InputError
 from vidoubt.models.placement import (
     ACT_PLACEMENTS,
@@ -15,16 +16,16 @@ from vidoubt.models.placement import (
     check_uncertainty,
     sampled_placements,
 )
-from vidoubt.report.job import Job
+from vidoubt.report.job import Job, Metrics
 from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.action_feedback.config import ActionConfig
-from vidoubt.studies.action_feedback.loop import close_action_loop
+from vidoubt.studies.action_feedback.evaluation import score_actions
 from vidoubt.studies.action_feedback.network import act_source
 from vidoubt.studies.action_feedback.prepare import prepare_clips, try_stored_flow
-from vidoubt.studies.action_feedback.score import score_actions
-from vidoubt.studies.feedback.chain import LoopStudy
+from vidoubt.studies.action_feedback.rollout import close_action_loop
 from vidoubt.studies.feedback.network import DetectorSource
 from vidoubt.studies.feedback.outcome import ActionOutcome
+from vidoubt.studies.feedback.study import LoopStudy, Scored, Split
 from vidoubt.studies.logger import JobLogger
 
 if TYPE_CHECKING:
@@ -39,54 +40,63 @@ class ActionFeedback(LoopStudy[ActionConfig]):
     outcome = ActionOutcome
 
     def check_settings(self) -> None:
-        super().check_settings()
         if self.config.policy["name"] == "learned":
             raise InputError("policy=learned rates an SSD's detections. Use policy=thrifty.")
         if self.config.dropout == APART and self.config.policy["mbps"]:
             raise InputError("policy.mbps needs one set of regions, and dropout=apart has two.")
+        super().check_settings()
 
     def check_data(self) -> None:
         super().check_data()
-        if self._sensor["modalities"] != ["rgb"]:
+        if self._steering.modalities(self._dataset.modalities) != ["rgb"]:
             raise InputError(
                 "The action detector reads rgb frames alone, with no modality control."
             )
 
     def prepare(self) -> None:
         if folder := self._flow_folder:
-            self.cache.run(try_stored_flow, data=self.data, flow_folder=folder)
+            for split in self._splits:
+                self.cache.run(
+                    try_stored_flow, data=split.data, split=split.name, flow_folder=folder
+                )
         super().prepare()
 
     def run(self, logger: JobLogger) -> ActionOutcome:
         config, checkpoints, models = self.config, {}, []
-        for stream, detector in zip(STREAMS[config.stream], self._detectors, strict=True):
+        for stream, detector in zip(STREAMS[config.stream], self._sources, strict=True):
             checkpoints[stream], model = self._trained(detector, logger)
             models.append(model)
         # Stored flow shows whole, clean frames, which only an open loop's host has seen.
-        is_open = config.policy["name"] == "none" and not config.noise
+        is_open = self._steering.is_open_loop and not config.noise
         folder = self._flow_folder if is_open and models[-1]["knows_stored_flow"] else None
-        loop = self.cache.run(
-            close_action_loop,
-            **self._watching(),
-            **self._steering(),
-            rgb=checkpoints.get("rgb"),
-            flow=checkpoints.get("flow"),
-            flow_folder=folder,
-            tubelet_iou=config.tubelet_iou,
-            tubes={**config.tubes},
-        )
-        threshold = fmean(model["threshold"] for model in models)
-        scored = self._score(score_actions, loop, models[0]["classes"], threshold)
-        findings = self._findings(loop, scored)
-        findings["metrics"] |= read_record(loop / "costs.json")
+        scoring = self._scoring(models[0]["classes"], fmean(each["threshold"] for each in models))
+        results = []
+        for split in self._splits:
+            loop = self.cache.run(
+                close_action_loop,
+                data=split.data,
+                split=split.name,
+                checkpoints=list(checkpoints.values()),
+                flow_folder=folder,
+                sampling=self._sampling(),
+                nms=NMS(**config.suppression),
+                tubelet_iou=config.tubelet_iou,
+                tubes=config.tubes,
+                camera=self._camera,
+                films=split.films,
+            )
+            scores = self.cache.run(
+                score_actions, targets=split.targets, loop=loop, scoring=scoring
+            )
+            results.append(Scored(loop, scores))
         paths = {stream: str(checkpoint) for stream, checkpoint in checkpoints.items()}
         return ActionOutcome(
             checkpoint=paths.get("rgb"),
             flow_checkpoint=paths.get("flow"),
             flow=("stored images" if folder else "DIS") if "flow" in paths else None,
-            tubes=read_table(scored / "tubes.parquet"),
-            stills=read_table(loop / "stills.parquet"),
-            **findings,
+            tubes=read_table(results[0].scores / "tubes.parquet"),
+            stills=read_table(results[0].loop / "stills.parquet"),
+            **self._findings(results),
         )
 
     @classmethod
@@ -106,7 +116,11 @@ class ActionFeedback(LoopStudy[ActionConfig]):
             raise InputError(f"flow_folder: {folder} is not a folder.")
         return folder if folder.is_dir() else None
 
-    def _open_detectors(self) -> list[DetectorSource]:
+    def _metrics(self, split: Split, scored: Scored) -> Metrics:
+        return super()._metrics(split, scored) | read_record(scored.loop / "costs.json")
+
+    @cached_property
+    def _sources(self) -> list[DetectorSource]:
         config = self.config
         sources = [
             act_source(

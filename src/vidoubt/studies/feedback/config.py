@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
 from annotated_types import Ge
+from pydantic import with_config
 
 from vidoubt.bounds import Count, Fraction, Natural, NonNegative, OpenFraction, Positive
-from vidoubt.camera.policies import PER_BIT, THRESHOLDS
 from vidoubt.studies.config import Idle, Node
 from vidoubt.studies.feedback.network import AnyDetectorConfig, DetectorConfig, Placement
 
@@ -21,7 +21,11 @@ class NMSConfig(TypedDict):
     most: Count
 
 
+@with_config(extra="allow")
 class SensorConfig(TypedDict):
+    """Other keys are the arguments of a user's class."""
+
+    _target_: str
     spatial: bool
     n_spatial: Count
     temporal: bool
@@ -30,17 +34,12 @@ class SensorConfig(TypedDict):
     modality: Modality | None
 
 
+@with_config(extra="allow")
 class PolicyConfig(TypedDict):
-    name: Literal[
-        "none",
-        "floor",
-        "confidence",
-        "false_positive",
-        "false_negative",
-        "hybrid",
-        "thrifty",
-        "learned",
-    ]
+    """Other keys are the arguments of a user's class, which may also have any `name`."""
+
+    _target_: str
+    name: str | None
     modality: Modality | None
     th_conf: Fraction
     th_low: Fraction
@@ -82,6 +81,7 @@ class LoopConfig(AnyDetectorConfig):
     regions: RegionsConfig
     host: HostConfig
     film: FilmConfig
+    val_scores: bool
 
     @property
     def method(self) -> str:
@@ -98,13 +98,8 @@ class LoopConfig(AnyDetectorConfig):
         return bool(self.trials) or self.dropout not in ("backbone", "temporal")
 
     def idle_keys(self) -> list[Idle]:
-        method, sensor, policy = self.method, self.sensor, self.policy
-        reads = set(THRESHOLDS[policy["name"]])
-        sampling = "trials merge cluster_iou"
-        controls = " ".join(f"sensor.{key}" for key in sensor if key != "modality")
-        thresholds = {key: f"policy.{key}" for key in policy if key.startswith("th_")}
-        by_policy = "with this policy", "policy policy.name"
-        has_control = {"spatial": sensor["spatial"], "temporal": sensor["temporal"]}
+        """`Steering` lists those of the policy and the sensor."""
+        method, sampling = self.method, "trials merge cluster_iou"
         return [
             Idle(method in ("moments", "none"), sampling, "as one pass is made", "uncertainty"),
             Idle(
@@ -114,31 +109,6 @@ class LoopConfig(AnyDetectorConfig):
                 "dropout",
             ),
             Idle(method in ("data", "none"), "dropout", "with this uncertainty", "uncertainty"),
-            Idle(policy["name"] == "none", controls, *by_policy),
-            *(Idle(name not in reads, key, *by_policy) for name, key in thresholds.items()),
-            Idle(
-                bool(policy["mbps"]),
-                " ".join(thresholds.values()),
-                "as policy.mbps takes its place",
-            ),
-            Idle(not reads, "regions policy.mbps", *by_policy),
-            Idle(not reads & {"th_low", "th_high"}, "policy.scale", *by_policy),
-            Idle(policy["name"] not in PER_BIT, "policy.thrift", *by_policy),
-            *(
-                Idle(
-                    not is_on,
-                    f"sensor.n_{kind}",
-                    f"without {kind} control",
-                    f"sensor sensor.{kind}",
-                )
-                for kind, is_on in has_control.items()
-            ),
-            Idle(
-                bool(policy["modality"]),
-                "sensor.modality",
-                "as the policy names the modality",
-                "policy",
-            ),
             Idle(not self.film["videos"], "film.frames", "with film.videos=0", "film.videos"),
         ]
 

@@ -1,7 +1,7 @@
-"""Stage: run the closed loop over the held-out clips, and link what the host sees into tubes."""
+"""Run the closed loop with ACT, and link what the host sees into tubes."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,11 @@ from vidoubt.boxes.merging import NMS
 from vidoubt.boxes.pooling import FramePooler
 from vidoubt.camera.host import ActionHost
 from vidoubt.camera.loop import Step
-from vidoubt.data.footage.records import CameraFrame, CameraVideo
+from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.footage.stored_flow import with_stored_flow
-from vidoubt.models.action_detector import ActionDetector
-from vidoubt.models.action_observer import ActionObserver, Meter
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.studies.dataset import DataSource
-from vidoubt.studies.feedback.playing import Camera
+from vidoubt.studies.feedback.rollout import Camera, Films, record
 
 _STILLS = 5
 
@@ -31,41 +29,48 @@ def close_action_loop(
     folder: Path,
     *,
     data: DataSource,
-    rgb: Path | None = None,
-    flow: Path | None = None,
+    split: str,
+    checkpoints: Sequence[Path],
     flow_folder: Path | None,
-    observer: dict[str, Any],
-    suppression: dict[str, Any],
+    sampling: Mapping[str, Any],
+    nms: NMS,
     tubelet_iou: float,
-    tubes: dict[str, Any],
-    **settings: Any,
+    tubes: Mapping[str, Any],
+    camera: Camera,
+    films: Films,
 ) -> None:
-    """`rgb` and `flow` are the streams' checkpoints."""
-    videos = with_stored_flow(data.open(), flow_folder, ["held_out"]).videos["held_out"]
-    detectors = [ActionDetector.load(path) for path in (rgb, flow) if path]
-    limits = NMS(**suppression)
-    observe = ActionObserver(*detectors, suppression=limits, **observer)
-    meter = Meter(observe, observer.get("trials", 1))
-    camera = Camera(classes=len(detectors[0].classes), **settings)
-    film = camera.film
-    shown = {(video.name, n) for video in videos[: film["videos"]] for n in _spread(video, film)}
+    """Stage: run the closed loop over a split, with the fused streams of `checkpoints`.
+
+    `sampling` has the keywords of `ActionObserver`, and `tubes` those of `TubeLinker`.
+    """
+    from vidoubt.models.action_detector import ActionDetector
+    from vidoubt.models.action_observer import ActionObserver, Meter
+
+    videos = with_stored_flow(data.open(), flow_folder, [split]).videos[split]
+    detectors = [ActionDetector.load(path) for path in checkpoints]
+    observe = ActionObserver(*detectors, suppression=nms, **sampling)
+    meter = Meter(observe, sampling.get("trials", 1))
+    shown = {(video.name, n) for video in videos[: films.videos] for n in _stills(video, films)}
     stills: list[tuple[str, int, bytes]] = []
     linked = TableWriter(folder / "tubes.parquet")
 
-    def loop(
-        video: CameraVideo, numbers: Sequence[int], shots: Iterable[CameraFrame]
-    ) -> Iterator[Step[Observation]]:
+    def loop(video: CameraVideo, numbers: Sequence[int]) -> Iterator[Step[Observation]]:
         observe.restart()
         flows = video.flows(numbers)
         pooler = FramePooler(
             frames=observe.frames,
-            score_floor=limits.score_floor,
+            score_floor=nms.score_floor,
             tubelet_iou=tubelet_iou,
-            most=limits.most,
-            box_iou=limits.nms_iou,
+            most=nms.most,
+            box_iou=nms.nms_iou,
         )
         host = ActionHost(pooler, TubeLinker(frames=observe.frames, **tubes))
-        steps = camera.steer(shots, lambda picture: meter(picture, next(flows)), video.fps)
+        steps = camera.steer(
+            camera.frames(video, numbers),
+            lambda image: meter(image, next(flows)),
+            classes=len(detectors[0].classes),
+            fps=video.fps,
+        )
         for number, step in zip(numbers, host.receive(steps), strict=True):
             if (video.name, number) in shown:
                 stills.append((video.name, number, _jpeg(step.capture.picture)))
@@ -75,17 +80,18 @@ def close_action_loop(
         linked.append(found.assign(video=video.name, frame=frames).astype({"video": "string"}))
 
     with linked:
-        camera.play(folder, videos, loop)
+        record(folder, loop, videos, camera, films)
     write_table(folder / "stills.parquet", pd.DataFrame(stills, columns=["video", "frame", "jpeg"]))
     write_record(folder / "costs.json", meter.costs())
 
 
-def _spread(video: CameraVideo, film: dict[str, int]) -> list[int]:
-    filmed = video.numbers[: film["frames"]]
+def _stills(video: CameraVideo, films: Films) -> list[int]:
+    """Choose the frames that the report shows, evenly over the film."""
+    filmed = video.numbers[: films.frames]
     return [filmed[at] for at in np.linspace(0, len(filmed) - 1, _STILLS).astype(int).tolist()]
 
 
-def _jpeg(picture: RGBImage) -> bytes:
+def _jpeg(image: RGBImage) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(picture).save(file, "JPEG", quality=90)
+    Image.fromarray(image).save(file, "JPEG", quality=90)
     return file.getvalue()
