@@ -86,7 +86,7 @@ def forecaster(load):
     for label, ((probs, _), *_) in results.items():
         print(f"  {label}: softmax within {(probs - expected).abs().max():.1e} of plain")
 
-    clips = clip.repeat(inputs.preset("trainer/paper")["batch_size"], 1, 1, 1)
+    clips = clip.repeat(2, 1, 1, 1)  # The batch size of trainer=paper.
     batch = clips[:, :-1], clips[:, 1:]
     race_training(load, "the paper's forecaster", plain_forecaster(model), model, AdamW, batch)
 

@@ -1,15 +1,16 @@
-"""Untrained networks of the configured sizes, and generated inputs for them."""
+"""Untrained networks of the default and the papers' sizes, and generated inputs for them.
 
-from importlib.resources import files
+`releases.py` runs this file against old releases too. So it spells out its settings, and at the top
+imports only what every release has.
+"""
+
+import math
 
 import cv2
 import numpy as np
 import torch
-import yaml
 
-from vidoubt.data.generated import generate_scenes
 from vidoubt.models.action_detector import ActionDetector
-from vidoubt.models.anchors import logit, margins
 from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.multibox import PADDING
@@ -18,30 +19,69 @@ CLASSES = 11
 CANDIDATES = 300
 """Anchors that reach the score threshold in a frame. Trained detectors have dozens to thousands."""
 
-
-def preset(*names):
-    """Later ones overrule earlier ones."""
-    settings = {}
-    for name in names:
-        settings |= yaml.safe_load((files("vidoubt.conf") / f"{name}.yaml").read_text())
-    return {key: value for key, value in settings.items() if key not in ("defaults", "weights")}
+FORECASTERS = {
+    "small": {"features": [16] * 3, "reach": [2, 4], "learning_rate": 0.006},
+    "paper": {"features": [64] * 5, "reach": None, "learning_rate": 0.001},
+}
+SSD = {
+    "classes": list("abcd"),  # As many as CAMEL has.
+    "top_down": 96,
+    "anchor_sizes": [10, 45, 90, 135, 180, 225, 270],
+    "anchor_ratios": [1, 2, 0.5],
+    "match_iou": 0.5,
+    "negatives_per_positive": 3,
+    "learn_variance": True,
+    "train_dropout": "backbone",
+    "dropout_rate": 0.2,
+    "dropout_channels": False,
+    "learning_rate": 0.002,
+    "backbone_rate": 0.25,
+    "weight_decay": 0.05,
+}
+ACT = SSD | {
+    "classes": list(map(str, range(21))),  # As many as JHMDB has.
+    "anchor_sizes": [30, 60, 111, 162, 213, 264, 315],
+    "train_dropout": "all",
+    "frames": 6,
+    "spatial_share": 0.5,
+    "stream": "rgb",
+    "aggregator": "conv",
+}
+DETECTORS = {
+    "ssd": (Detector, SSD),
+    "ssd_paper": (Detector, SSD | {"top_down": None}),
+    "act": (ActionDetector, ACT),
+}
+BACKBONES = {
+    "resnet18": {
+        "architecture": "resnet18",
+        "s1l0": False,
+        "frozen": ["conv1", "bn1", "layer1"],
+        "options": {},
+    },
+    "mobilenet_v1": {
+        "architecture": "mobilenetv1_100",
+        "s1l0": True,
+        "frozen": ["conv_stem", "bn1", "blocks.0"],
+        "options": {},
+    },
+}
 
 
 def forecaster(size):
     return Forecaster(
         data_classes=list(map(str, range(CLASSES))),
-        class_map=range(CLASSES),
-        **preset("model/small", f"model/{size}"),
+        class_map=list(range(CLASSES)),
+        context=10,
+        train_dropout="none",
+        dropout_rate=0.2,
+        **FORECASTERS[size],
     ).eval()
 
 
 def detector(model, backbone):
-    settings = preset("model/ssd", f"model/{model}") | {"backbone": preset(f"backbone/{backbone}")}
-    if model == "act":  # With as many classes as JHMDB has, and below as CAMEL.
-        classes = list(map(str, range(21)))
-        made = ActionDetector(classes=classes, stream="rgb", aggregator="conv", **settings)
-    else:
-        made = Detector(classes=list("abcd"), **settings)
+    kind, settings = DETECTORS[model]
+    made = kind(backbone=BACKBONES[backbone], **settings)
     for layer in made.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             # Or a deep random network is chaotic, and magnifies any rounding.
@@ -51,7 +91,7 @@ def detector(model, backbone):
 
 @torch.no_grad()
 def awakened(model, picture):
-    """Untrained, it would find nothing, and leave the rest of the loop without work."""
+    """Make an untrained detector find things, so that the rest of the loop has work to do."""
     network = model.network
     frames = torch.tensor(np.stack([picture, picture[::-1]]))
 
@@ -65,8 +105,9 @@ def awakened(model, picture):
     network.eval()
     for head in network.heads:
         head.weight.view(-1, network.width, *head.weight.shape[1:])[:, network.offsets :] *= 10
-    reached = margins(outputs()[0, :, network.offsets :]).amax(dim=1).topk(CANDIDATES).values[-1]
-    excess = reached - logit(model.SUPPRESSION.score_floor)
+    logits = outputs()[0, :, network.offsets :]
+    reached = (logits[:, 1:].amax(dim=1) - logits[:, 0]).topk(CANDIDATES).values[-1]
+    excess = reached - math.log(0.01 / 0.99)  # The logit of the default score threshold.
     for head in network.heads:
         head.bias.view(-1, network.width)[:, network.offsets] += excess
     return model.eval()
@@ -74,8 +115,10 @@ def awakened(model, picture):
 
 def street(frames, size):
     """The label maps of a generated video."""
-    roles = {"train": 0, "validation": 0, "held_out": 1}
-    scenes = generate_scenes(seed=0, videos=roles, frames=frames, size=size, smoothing=1)
+    from vidoubt.data.generated import generate_scenes
+
+    splits = {"train": 0, "validation": 0, "held_out": 1}
+    scenes = generate_scenes(seed=0, videos=splits, frames=frames, size=size, smoothing=1)
     (video,) = scenes.videos["held_out"]
     return np.stack([video.read(number) for number in video.numbers])
 
@@ -88,11 +131,9 @@ def pictures(frames, size):
 
 
 def batch(model, boxes=6):
-    """Of the configured size, half of whose boxes are padding."""
-    is_act = isinstance(model, ActionDetector)
-    trainer = preset("trainer/act" if is_act else "trainer/ssd")
-    count, keys = trainer["batch_size"], [trainer["key_frames"]] if is_act else []
-    frames = torch.randint(256, (count, *keys, *trainer["crop"], 3), dtype=torch.uint8)
+    """A training batch of the default size, half of whose boxes are padding."""
+    count, shape = 12, (2, 208, 224) if isinstance(model, ActionDetector) else (192, 192)
+    frames = torch.randint(256, (count, *shape, 3), dtype=torch.uint8)
     near = 100 * torch.rand(count, boxes, 2)
     corners = torch.cat([near, near + 20 + 60 * torch.rand_like(near)], dim=2)
     labels = torch.randint(len(model.classes), (count, boxes))
