@@ -5,7 +5,6 @@ They share our weights, and our code for all that is not the network: loss, deco
 
 from collections import deque
 from copy import deepcopy
-from functools import partial
 
 import torch
 from torch.nn import functional
@@ -17,7 +16,7 @@ from vidoubt.boxes.tubelets import ActionObservation, Proposals
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.anchors import candidates, decode_samples, may_score
 from vidoubt.models.convlstm import motion_cues, moved_logits, neighbours
-from vidoubt.models.dropout import Dropout, dropout_at
+from vidoubt.models.dropout import dropout_at
 
 
 @torch.inference_mode()
@@ -78,28 +77,17 @@ def _logits(network, hidden, latest):
 def _lstm(gates, inputs, state):
     empty = (len(inputs), gates.out_channels // 4, *inputs.shape[2:])
     hidden, cell = state or (inputs.new_zeros(empty), inputs.new_zeros(empty))
-    write, keep, show, candidate = gates(torch.cat([inputs, hidden], dim=1)).chunk(4, dim=1)
-    cell = (keep + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
-    return show.sigmoid() * cell.tanh(), cell
+    input_gate, forget_gate, output_gate, candidate = gates(torch.cat([inputs, hidden], dim=1)).chunk(4, dim=1)
+    cell = (forget_gate + 1).sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
+    return output_gate.sigmoid() * cell.tanh(), cell
 
 
 def plain_detector(detector):
-    """A copy in NCHW, whose dropout masks a CPU draws as `torch.nn.Dropout` does."""
+    """A copy whose weights and feature maps are in NCHW order."""
     plain = deepcopy(detector).to(memory_format=torch.contiguous_format)
     cnn = plain.network.backbone.cnn
     cnn.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
-    for layer in plain.modules():
-        if isinstance(layer, Dropout) and plain.device.type == "cpu":
-            layer.mask = partial(_mask, layer)
     return plain
-
-
-def _mask(layer, shape, like):
-    """None is drawn for the samples that are spared."""
-    mask, spared = like.new_ones(shape), () if layer.spared is None else layer.spared.tolist()
-    for sample in set(range(len(mask))).difference(spared):
-        mask[sample].bernoulli_(1 - layer.rate).div_(1 - layer.rate)
-    return mask
 
 
 class PlainObserver:

@@ -36,7 +36,8 @@ class BackboneOnce(Observer):
         network = self._stream.network
         with dropout_at(network, {"backbone"}):
             trials = torch.cat([network.outputs(plain.maps) for _ in range(request.samples)])
-        return Samples(may_score(trials[..., 4:], 0.01), lambda chosen: trials[:, chosen])
+        offsets, logits = trials.tensor_split([4], dim=2)
+        return Samples(may_score(logits, 0.01), lambda at: logits[:, at], lambda at: offsets[:, at])
 
 
 def agreement(ours: list[Detections], theirs: list[Detections]) -> str:

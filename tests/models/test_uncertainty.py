@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import astuple
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ from vidoubt.boxes.merging import NMS
 from vidoubt.errors import InputError
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.anchors import margins
+from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import Dropout, dropout_at
 from vidoubt.models.observer import Observer
 from vidoubt.models.stream import Pass
@@ -28,7 +30,13 @@ def _no_gradients():
 
 def drawn(draws):
     chosen = draws.is_candidate.nonzero()[:, 0]
-    return draws.at(chosen), chosen
+    return torch.cat([draws.offsets(chosen), draws.logits(chosen)], dim=2), chosen
+
+
+def relative(outputs, network):
+    """With logits relative to the background's, which is all that a score depends on."""
+    offsets, logits = outputs.tensor_split([network.offsets], dim=-1)
+    return torch.cat([offsets, logits - logits[..., :1]], dim=-1)
 
 
 def head_samples(network, maps, request):
@@ -44,7 +52,7 @@ def both_ways(request, make=lively, **settings):
     fast, chosen = head_samples(network, maps, request)
     with dropout_at(network, {"backbone", "temporal"}):
         plain = network.outputs([each.expand(request.samples, -1, -1, -1) for each in maps])
-    return fast, chosen, plain
+    return relative(fast, network), chosen, relative(plain, network)
 
 
 @pytest.mark.parametrize(
@@ -53,10 +61,16 @@ def both_ways(request, make=lively, **settings):
 def test_sampling_the_heads_alone_has_the_plain_loops_distribution(make, dropout_channels):
     request = Request(0.01, SAMPLES, on_average=False)
     fast, chosen, plain = both_ways(request, make, dropout_channels=dropout_channels)
-    plain = plain[:, chosen]
+    varies = plain.std(0)[0] > 0
+    fast, plain = fast[..., varies], plain[:, chosen][..., varies]
     assert len(chosen) > 100
     assert ((fast.mean(0) - plain.mean(0)) / plain.std(0)).abs().max() < 0.2
     assert (fast.std(0) / plain.std(0)).log().abs().max() < 0.15
+    # An anchor's box and scores come from one mask, though they are computed apart.
+    ours, expected = (
+        torch.stack([e.T.corrcoef() for e in each.unbind(1)]) for each in (fast, plain)
+    )
+    assert torch.stack([ours[:, 0, -1], expected[:, 0, -1]]).corrcoef()[0, 1] > 0.4
 
 
 def test_neighbouring_cells_share_the_features_that_are_dropped():
@@ -128,7 +142,7 @@ def test_the_heads_covariance_is_that_of_the_plain_loop(dropout_channels):
     maps, chosen = network.features(torch.tensor(picture())[None]), torch.arange(5, 750, 37)
     with dropout_at(network, {"backbone"}):
         plain = network.outputs([each.expand(SAMPLES, -1, -1, -1) for each in maps])[:, chosen]
-    expected = torch.stack([each.T.cov() for each in plain.unbind(1)])
+    expected = torch.stack([each.T.cov() for each in relative(plain, network).unbind(1)])
     errors = (HeadDropout(network).covariance(maps, chosen) - expected).abs()
     assert (errors.amax((1, 2)) < 0.15 * expected.amax((1, 2))).all()
 
@@ -243,6 +257,28 @@ def test_an_image_of_another_type_or_shape_is_refused(observer):
     for image in (picture() / 255, picture()[..., 0], picture().transpose(2, 0, 1)):
         with pytest.raises(InputError, match=r"uint8 of shape \(rows, columns, 3\)"):
             observer(image)
+
+
+class OwnBackbone(torch.nn.Module):
+    """Its batch norms cannot be fused, and it reads an attribute of its convolution."""
+
+    def __init__(self, keeps_statistics):
+        super().__init__()
+        self.embed = torch.nn.Conv2d(3, 8, kernel_size=8, stride=8)
+        self.norm = torch.nn.BatchNorm2d(8, track_running_stats=keeps_statistics)
+        torch.nn.init.constant_(self.norm.bias, -1)
+
+    def forward(self, images):
+        return self.norm(self.embed(images).relu()) * self.embed.out_channels
+
+
+@pytest.mark.parametrize("keeps_statistics", [True, False])
+def test_an_own_backbone_gives_the_same_scores_in_an_observer(keeps_statistics):
+    backbone = partial(OwnBackbone, keeps_statistics)
+    model = Detector(classes=["car"], backbone=backbone, top_down=8).eval()
+    outputs = model.network.outputs(model.network.features(torch.tensor(picture())[None]))
+    found = Observer(model, suppression=NMS(score_floor=1e-4), precision=32)(picture()).plain
+    assert found.scores[0] == pytest.approx(outputs[..., 4:].softmax(2)[..., 1].max().item(), 1e-4)
 
 
 def test_uncertainty_that_was_not_trained_is_refused():

@@ -30,7 +30,7 @@ from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.anchors import Outputs, decode_samples, may_score
 from vidoubt.models.placement import check_fusion, check_uncertainty, sampled_placements
 from vidoubt.models.stream import Pass, Stream, copy_image
-from vidoubt.models.uncertainty import Moments, Request, Sampler, choose_sampler
+from vidoubt.models.uncertainty import Moments, Request, choose_sampler, draw
 
 
 class Look(NamedTuple):
@@ -57,6 +57,12 @@ class ActionObserver:
             and temporal dropout side by side.
         uncertainty, trials, suppression, accelerator, precision: As for `Observer`.
 
+    >>> detector = ActionDetector(classes=["wave"], backbone="resnet10t", top_down=8, frames=3)
+    >>> observe = ActionObserver(detector, trials=8, suppression=NMS(score_floor=1e-4, most=5))
+    >>> for image in np.zeros((4, 64, 96, 3), np.uint8):
+    ...     seen = observe(image)
+    >>> seen.sampled.boxes.shape, seen.window.boxes.shape[1:]
+    ((5, 4), (3, 4))
     """
 
     def __init__(
@@ -144,7 +150,11 @@ class ActionObserver:
                 lambda rows: Spread(*(each[rows] for each in spread)),
             )
             return ActionObservation(self._window(look, probs, spread), latest)
-        (samples, is_plain), *others = (self._draw(each, look) for each in self._samplers)
+        (samples, chosen), *others = (
+            draw(each, look.passes, self._request, self._request.threshold, look.is_candidate)
+            for each in self._samplers
+        )
+        is_plain = look.is_candidate[chosen].cpu().numpy()
         own = DetectionSamples(*(each[:, is_plain] for each in samples))
         window = self._window(look, own.probs.mean(axis=0), sample_spread(own))
         return ActionObservation(
@@ -157,18 +167,6 @@ class ActionObserver:
         return Proposals(
             tubelets, probs[:, 1:], entropy=entropy(mean_probs), variance=spread.variance
         )
-
-    def _draw(self, samplers: Sequence[Sampler], look: Look) -> tuple[DetectionSamples, np.ndarray]:
-        """The fused samples, and which of their anchors are the plain pass's candidates."""
-        draws = [
-            draw(each, self._request) for draw, each in zip(samplers, look.passes, strict=True)
-        ]
-        is_candidate = torch.stack([look.is_candidate, *(each.is_candidate for each in draws)]).any(
-            dim=0
-        )
-        chosen = is_candidate.nonzero()[:, 0]
-        samples = self._fused([each.at(chosen) for each in draws], look.passes[0].anchors[chosen])
-        return samples, look.is_candidate[chosen].cpu().numpy()
 
     def _fused(self, outputs: Sequence[Outputs], anchors: Tensor) -> DetectionSamples:
         """The streams' mean scores, and the first one's boxes."""

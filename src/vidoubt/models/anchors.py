@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from vidoubt.boxes.merging import DetectionSamples
@@ -107,16 +109,26 @@ def may_score(logits: Logits, threshold: float) -> Annotated[Tensor, "anchor"]:
     return margins(logits).amax(dim=(0, 2)) >= logit(threshold)
 
 
+def decode_probs(logits: Logits) -> NDArray[np.float32]:
+    """The softmax of (sample, anchor, class) logits."""
+    # Along a short last axis, softmax is ten times slower.
+    return softmax(logits.float().movedim(2, 0), dim=0).movedim(0, 2).contiguous().cpu().numpy()
+
+
+def decode_boxes(offsets: Offsets, anchors: Anchors, size: Sequence[int]) -> NDArray[np.float32]:
+    """`decode`, clipped to an image of `size` (rows, columns)."""
+    boxes = decode(offsets, anchors).float().clamp(min=0)
+    return (
+        boxes.minimum(boxes.new_tensor([size[1], size[0]] * (boxes.shape[-1] // 2))).cpu().numpy()
+    )
+
+
 def decode_samples(
     outputs: Outputs, anchors: Anchors, size: Sequence[int], frames: int
 ) -> DetectionSamples:
-    """(sample, anchor, output) as probabilities, and boxes clipped to an image of `size`."""
-    offsets, logits = outputs.float().tensor_split([4 * frames], dim=2)
-    far_corner = offsets.new_tensor([size[1], size[0]] * 2 * frames)
-    boxes = decode(offsets, anchors.float()).clamp(min=0).minimum(far_corner)
-    # Along a short last axis, softmax is ten times slower.
-    probs = softmax(logits.movedim(2, 0), dim=0).movedim(0, 2).contiguous()
-    return DetectionSamples(probs.cpu().numpy(), boxes.cpu().numpy())
+    """(sample, anchor, output) as probabilities, and as boxes in an image of `size`."""
+    offsets, logits = outputs.tensor_split([4 * frames], dim=2)
+    return DetectionSamples(decode_probs(logits), decode_boxes(offsets, anchors, size))
 
 
 def candidates(

@@ -27,7 +27,7 @@ def fuse_batch_norm[Network: nn.Module](
             latest = name, layer
         elif isinstance(layer, nn.BatchNorm2d) and latest:
             (place, convolution), latest = latest, None
-            if convolution.out_channels == layer.num_features:
+            if convolution.out_channels == layer.num_features and layer.track_running_stats:
                 fused.set_submodule(place, fuse_conv_bn_eval(convolution, layer))
                 # timm's batch norm may include its activation, and spatial dropout follows it.
                 rest = [getattr(layer, part) for part in ("act", "dropout") if hasattr(layer, part)]
@@ -54,13 +54,14 @@ def _is_ordinary(layer: nn.Conv2d) -> bool:
     return type(layer) is nn.Conv2d and has_zeros
 
 
-class _RepeatableConv2d(nn.Module):
-    """A convolution layer that gives the same bits on any number of threads."""
+class _RepeatableConv2d(nn.Conv2d):
+    """`layer`, giving the same bits on any number of threads."""
 
     def __init__(self, layer: nn.Conv2d) -> None:
-        super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias
         self._geometry: tuple = (layer.stride, layer.padding, layer.dilation, layer.groups)
+        sizes: tuple = (layer.in_channels, layer.out_channels, layer.kernel_size)
+        super().__init__(*sizes, *self._geometry, device="meta")  # type: ignore[misc]
+        self.weight, self.bias = layer.weight, layer.bias
 
     def forward(self, features: Tensor) -> Tensor:
         return conv2d(features, self.weight, self.bias, *self._geometry)

@@ -1,6 +1,6 @@
 """Run a trained SSD on an image, for detections with their uncertainty."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -16,11 +16,11 @@ from vidoubt.boxes.merging import (
     supported,
 )
 from vidoubt.errors import InputError
-from vidoubt.models.anchors import candidates, decode_samples, may_score
+from vidoubt.models.anchors import decode_samples, may_score
 from vidoubt.models.detector import Detector
 from vidoubt.models.placement import check_uncertainty
 from vidoubt.models.stream import Pass, Stream, copy_image
-from vidoubt.models.uncertainty import Moments, Request, choose_sampler
+from vidoubt.models.uncertainty import Moments, Request, choose_sampler, draw
 
 
 class Observer:
@@ -42,6 +42,12 @@ class Observer:
         accelerator: As for Lightning's Trainer.
         precision: As for Lightning's Trainer, or `auto` for bfloat16 where the hardware has it.
 
+    >>> import numpy as np
+    >>> detector = Detector(classes=["person"], backbone="resnet10t", top_down=8)  # Untrained.
+    >>> observe = Observer(detector, trials=8, suppression=NMS(score_floor=1e-4, most=5))
+    >>> plain, sampled = observe(np.zeros((64, 96, 3), np.uint8))
+    >>> sampled.boxes.shape, sampled.entropy.shape, sampled.variance.shape
+    ((5, 4), (5,), (5, 4))
     """
 
     def __init__(
@@ -92,17 +98,16 @@ class Observer:
             )
         else:
             plain = merge_by_anchor(once, self._suppression)
-            sampled = self._sample(passed, plain, size)
+            sampled = self._sample(passed, plain)
         return Observation(plain, supported(sampled, once))
 
-    def _sample(self, passed: Pass, plain: Detections, size: Sequence[int]) -> Detections:
+    def _sample(self, passed: Pass, plain: Detections) -> Detections:
         if not self._sampler:
             return plain
         threshold = self._suppression.score_floor
         # At max detections, an anchor matters only if it could beat the last one.
         is_full = len(plain) == self._suppression.most
         to_beat = min(plain.scores[-1], 0.5) if is_full and self._by_anchor else threshold
-        drawn = self._sampler(passed, Request(to_beat, self._samples, on_average=self._by_anchor))
-        chosen = drawn.is_candidate.nonzero()[:, 0]
-        samples = candidates(drawn.at(chosen), passed.anchors[chosen], size, threshold)
+        request = Request(to_beat, self._samples, on_average=self._by_anchor)
+        samples, _ = draw([self._sampler], [passed], request, threshold)
         return self._merge(samples, self._suppression)

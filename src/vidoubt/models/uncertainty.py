@@ -1,13 +1,14 @@
 """A detector's uncertainty: from MC dropout, from learned variances, or from moments.
 
 A sampler takes a plain forward pass and gives samples of its outputs. `choose_sampler` picks the
-cheapest that serves. `Moments` gives the epistemic uncertainty of the heads with no samples at all.
+cheapest that serves, and `draw` turns its samples into scores and boxes. `Moments` gives the
+epistemic uncertainty of the heads with no samples at all.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import Annotated, NamedTuple
 
@@ -17,12 +18,15 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vidoubt.boxes.merging import TO_CENTRE_AND_SIZE, Spread, entropy
+from vidoubt.boxes.merging import TO_CENTRE_AND_SIZE, DetectionSamples, Spread, entropy
 from vidoubt.models.anchors import (
     Logits,
+    Offsets,
     Outputs,
     decode,
+    decode_boxes,
     decode_gradient,
+    decode_probs,
     logit,
     margin_variances,
     margins,
@@ -38,7 +42,7 @@ IsCandidate = Annotated[Tensor, "anchor"]
 
 _KERNEL = 3
 _SAFE_DEVIATIONS = 3
-_ANCHORS_AT_ONCE = defaultdict(lambda: 64, cuda=512)
+_OUTPUTS_AT_ONCE = defaultdict(lambda: 2**11, cuda=2**14)
 _PIXELS_AT_ONCE = defaultdict(lambda: 2**19, cpu=2**17, cuda=2**22)
 _TO_CORNERS = np.linalg.inv(TO_CENTRE_AND_SIZE)
 
@@ -63,14 +67,43 @@ class Request(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """A pass's samples, drawn on demand: fused networks must first agree on the anchors."""
+    """A pass's samples, which are computed only for the anchors that are asked for.
+
+    `logits` and `offsets` take ascending indices of anchors, and give (sample, anchor, output).
+    """
 
     is_candidate: IsCandidate
-    at: Callable[[Tensor], Outputs]
-    """Gives (sample, anchor, output) for the anchors with these indices, which ascend."""
+    logits: Callable[[Tensor], Logits]
+    offsets: Callable[[Tensor], Offsets]
 
 
 Sampler = Callable[[Pass, Request], Samples]
+
+
+def draw(
+    samplers: Sequence[Sampler],
+    passes: Sequence[Pass],
+    request: Request,
+    threshold: float,
+    always: IsCandidate | None = None,
+) -> tuple[DetectionSamples, Tensor]:
+    """Samples of the anchors that score `threshold` or are in `always`, and their indices.
+
+    Each network has a sampler and a pass. Their scores are averaged, and the first gives the boxes.
+    Scores are sampled first, since most candidates then turn out to need no box.
+    """
+    drawn = [sample(each, request) for sample, each in zip(samplers, passes, strict=True)]
+    always = torch.zeros_like(drawn[0].is_candidate) if always is None else always
+    chosen = (
+        torch.stack([always, *(each.is_candidate for each in drawn)]).any(dim=0).nonzero()[:, 0]
+    )
+    probs = np.mean([decode_probs(each.logits(chosen)) for each in drawn], axis=0)
+    scores = probs.mean(axis=0, dtype=np.float64) if request.on_average else probs.max(axis=0)
+    is_kept = (scores[:, 1:] >= threshold).any(axis=1) | always[chosen].cpu().numpy()
+    chosen = chosen[torch.from_numpy(is_kept).to(chosen.device)]
+    anchors, size = passes[0].anchors[chosen], passes[0].frames.shape[1:3]
+    boxes = decode_boxes(drawn[0].offsets(chosen), anchors, size)
+    return DetectionSamples(probs.compress(is_kept, axis=1), boxes), chosen
 
 
 def choose_sampler(stream: Stream, uncertainty: str, sites: Collection[str]) -> Sampler:
@@ -93,21 +126,24 @@ def _plain_pass(network: SSD, plain: Pass, request: Request) -> Samples:
 
 
 def _already_drawn(outputs: Outputs, network: SSD, request: Request) -> Samples:
-    is_candidate = may_score(outputs[..., network.offsets :], request.threshold)
-    return Samples(is_candidate, lambda chosen: outputs[:, chosen])
+    offsets, logits = outputs.tensor_split([network.offsets], dim=2)
+    is_candidate = may_score(logits, request.threshold)
+    return Samples(is_candidate, partial(logits.index_select, 1), partial(offsets.index_select, 1))
 
 
 def sample_variances(network: SSD, plain: Pass, request: Request) -> Samples:
     """Aleatoric uncertainty: add Gaussian noise of the learned variances, as in equation 4."""
     learned = network.log_variances(plain.maps)
     assert learned is not None
-    outputs, log_variances, logits = plain.outputs, learned[0], np.s_[:, network.offsets :]
+    outputs, log_variances = plain.outputs, learned[0]
+    box, label = np.s_[: network.offsets], np.s_[network.offsets :]
 
-    def at(chosen: Tensor) -> Outputs:
-        mean = outputs[chosen].expand(request.samples, -1, -1)
-        return mean + (log_variances[chosen] / 2).exp() * torch.randn_like(mean)
+    def noisy(part: slice, chosen: Tensor) -> Tensor:
+        mean = outputs[chosen, part].expand(request.samples, -1, -1)
+        return mean + (log_variances[chosen, part] / 2).exp() * torch.randn_like(mean)
 
-    return Samples(request.candidates(outputs[logits], margin_variances(log_variances[logits])), at)
+    is_candidate = request.candidates(outputs[:, label], margin_variances(log_variances[:, label]))
+    return Samples(is_candidate, partial(noisy, label), partial(noisy, box))
 
 
 class NetworkDropout:
@@ -138,7 +174,8 @@ class HeadDropout:
     """MC dropout right before the heads, computed only for the anchors that could be detections.
 
     A head is linear in the dropout mask. So an anchor's sample is a masked sum of its terms, which
-    are weights times features, and one more convolution gives the variance of every margin.
+    are weights times features, and one more convolution gives the variance of every margin. Logits
+    are taken relative to the background's, which changes no score and leaves one less to sample.
     """
 
     def __init__(self, network: SSD) -> None:
@@ -148,36 +185,42 @@ class HeadDropout:
         self._heads = [_Head(head, network.width, network.offsets) for head in network.heads]
 
     def __call__(self, plain: Pass, request: Request) -> Samples:
-        maps, outputs = plain.maps, plain.outputs
-        pairs = zip(self._heads, maps, strict=True)
-        squares = torch.cat([head.margin_squares(each) for head, each in pairs])
-        # Whole channels drop a kernel's terms together, for which this is an upper bound.
-        variances = (
-            squares * self._mask_variance * (_KERNEL**2 if self._dropout.whole_channels else 1)
-        )
+        maps, outputs, count = plain.maps, plain.outputs, request.samples
+        box, classes = np.s_[: self._offsets], np.s_[self._offsets + 1 :]
+
+        @cache  # An anchor's scores and box have the same mask. So do levels of the same width.
+        def masks(channels: int) -> Tensor:
+            ones = maps[0].new_ones(count, channels, _KERNEL, _KERNEL)
+            return (self._dropout.drop(ones) - 1).permute(0, 2, 3, 1).flatten(1)
+
+        def noise(part: slice, chosen: Tensor) -> Tensor:
+            sums = [outputs.new_empty(0, len(range(self._width)[part]), count)]
+            for head, features, anchors in self._by_level(maps, chosen):
+                for terms in head.terms(features, anchors, part):
+                    sums.append(_masked_sums(terms, masks(features.shape[1])))
+            return torch.cat(sums).permute(2, 0, 1)
+
         return Samples(
-            request.candidates(outputs[:, self._offsets :], variances),
-            lambda chosen: outputs[chosen] + self._noise(maps, chosen, request.samples),
+            request.candidates(outputs[:, self._offsets :], self._margin_variances(maps)),
+            lambda at: outputs[at, self._offsets :] + functional.pad(noise(classes, at), (1, 0)),
+            lambda at: outputs[at, box] + noise(box, at),
         )
 
     def covariance(self, maps: Maps, chosen: Tensor) -> Annotated[Tensor, "anchor output output"]:
         """The exact covariance of the outputs of the `chosen` anchors, which ascend."""
         parts = [torch.empty(0, self._width, self._width, device=chosen.device)]
         for head, features, anchors in self._by_level(maps, chosen):
-            for terms in head.terms(features, anchors):
+            for terms in head.terms(features, anchors, np.s_[:]):
                 if self._dropout.whole_channels:
                     terms = terms.unflatten(2, (_KERNEL**2, -1)).sum(dim=2)
                 parts.append(widened(terms @ terms.mT))
         return torch.cat(parts) * self._mask_variance
 
-    def _noise(self, maps: Maps, chosen: Tensor, samples: int) -> Outputs:
-        """What each sample adds to the plain outputs of the `chosen` anchors."""
-        noise = [torch.empty(0, self._width, samples, device=chosen.device)]
-        for head, features, anchors in self._by_level(maps, chosen):
-            ones = laid_out(features.new_ones(samples, features.shape[1], _KERNEL, _KERNEL))
-            masks = (self._dropout.drop(ones) - 1).permute(0, 2, 3, 1).flatten(1)
-            noise += [_masked_sums(terms, masks) for terms in head.terms(features, anchors)]
-        return torch.cat(noise).permute(2, 0, 1)
+    def _margin_variances(self, maps: Maps) -> Annotated[Tensor, "anchor class"]:
+        pairs = zip(self._heads, maps, strict=True)
+        squares = torch.cat([head.margin_squares(each) for head, each in pairs])
+        # Whole channels drop a kernel's terms together, for which this is an upper bound.
+        return squares * (self._mask_variance * (_KERNEL**2 if self._dropout.whole_channels else 1))
 
     def _by_level(self, maps: Maps, chosen: Tensor) -> Iterator[tuple[_Head, FeatureMap, Tensor]]:
         """The levels that have `chosen` anchors, with their indices there."""
@@ -202,8 +245,9 @@ class _Head:
     def __init__(self, head: nn.Module, width: int, offsets: int) -> None:
         weights = head.get_parameter("weight").detach().unflatten(0, (-1, width))
         self._per_cell = len(weights)
-        margin_weights = (weights[:, offsets + 1 :] - weights[:, offsets, None]).flatten(0, 1)
-        self._squared = laid_out(margin_weights.square())
+        of_boxes, of_logits = weights.tensor_split([offsets], dim=1)
+        weights = torch.cat([of_boxes, of_logits - of_logits[:, :1]], dim=1)
+        self._squared = laid_out(weights[:, offsets + 1 :].flatten(0, 1).square())
         # The mask repeats every three cells: the nine places under a kernel stay independent, and
         # neighbouring cells agree on those that they share. Weights are rolled to suit each phase.
         rolled = [
@@ -213,16 +257,19 @@ class _Head:
         ]
         self._rolled = torch.cat(rolled)
         # Reused, since fresh memory of this size costs more than the arithmetic done in it.
-        at_once = _ANCHORS_AT_ONCE[weights.device.type]
-        self._scratch = self._rolled.new_zeros(at_once, *self._rolled.shape[1:])
+        rows = max(_OUTPUTS_AT_ONCE[weights.device.type], width)
+        self._scratch = self._rolled.new_zeros(rows, self._rolled.shape[2])
 
     def margin_squares(self, features: FeatureMap) -> Annotated[Tensor, "anchor class"]:
         """The sum of each margin's squared terms."""
         sums = conv2d(features.square(), self._squared, padding=_KERNEL // 2)
         return widened(sums.permute(0, 2, 3, 1).reshape(-1, len(self._squared) // self._per_cell))
 
-    def terms(self, features: FeatureMap, anchors: Tensor) -> Iterator[Tensor]:
-        """Weights times features, as (anchor, output, input). Each batch overwrites the last."""
+    def terms(self, features: FeatureMap, anchors: Tensor, part: slice) -> Iterator[Tensor]:
+        """Weights times features for `part` of the outputs, as batches of (anchor, output, input).
+
+        Each batch overwrites the last.
+        """
         cell, shape = anchors // self._per_cell, anchors % self._per_cell
         row, column = cell // features.shape[3], cell % features.shape[3]
         slots = torch.arange(_KERNEL, device=anchors.device)
@@ -230,10 +277,11 @@ class _Head:
         padded = functional.pad(features[0].permute(1, 2, 0), (0, 0, 1, 1, 1, 1))
         patches = padded[rows[:, :, None], columns[:, None]].flatten(1)[:, None]
         kernels = ((row % _KERNEL) * _KERNEL + column % _KERNEL) * self._per_cell + shape
-        at_once = len(self._scratch)
+        weights = self._rolled[:, part]
+        at_once = len(self._scratch) // weights.shape[1]
+        scratch = self._scratch[: at_once * weights.shape[1]].unflatten(0, (at_once, -1))
         for which, patch in zip(kernels.split(at_once), patches.split(at_once), strict=True):
-            terms = torch.index_select(self._rolled, 0, which, out=self._scratch[: len(which)])
-            yield terms.mul_(patch)
+            yield torch.index_select(weights, 0, which, out=scratch[: len(which)]).mul_(patch)
 
 
 class Moments:
