@@ -2,7 +2,7 @@
 
 python benchmarks/actions.py CHECKPOINT VIDEO [VIDEO ...]
 
-Every contender runs the same folded network in the same precision, and decodes the same way.
+Every contender runs the same fused network in the same precision, and decodes the same way.
 """
 
 import sys
@@ -39,7 +39,7 @@ def whole_windows(detector):
 
 
 def full_passes(detector):
-    """Each trial passes the whole network, though only with the window's newest frame."""
+    """Each sample passes the whole network, though only with the window's newest frame."""
     observer = ActionObserver(detector)
     observer._samplers = [[NetworkDropout(observer._streams["rgb"], {"temporal"})]]
     return observer
@@ -54,18 +54,18 @@ def main(checkpoint: str, *paths: str) -> None:
     observers = {
         "sliding windows": ActionObserver(detector, uncertainty="none"),
         "whole windows": whole_windows(detector),
-        "40 temporal trials": ActionObserver(detector),
+        "40 temporal samples": ActionObserver(detector),
         "40 full passes": full_passes(detector),
     }
     torch.manual_seed(0)
     watch, seen = Stopwatch(), {name: [] for name in observers}
     for path in paths:
         video = PictureReader(Path(path), "rgb")
-        first, *pictures = (video.read(n, video.size) for n in video.frames.numbers[: FRAMES + 1])
+        first, *images = (video.read(n, video.size) for n in video.frames.numbers[: FRAMES + 1])
         for name, observer in observers.items():
             observer.restart()
             observer(first)
-            seen[name] += map(watch.timed(name, observer), pictures)
+            seen[name] += map(watch.timed(name, observer), images)
     for name, seconds in watch.seconds.items():
         print(f"{name}: {1000 * seconds / len(seen[name]):.1f} ms a frame")
     names = list(observers)

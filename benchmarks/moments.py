@@ -1,4 +1,4 @@
-"""The cost of uncertainty=moments, and its rank correlation with many trials.
+"""The cost of uncertainty=moments, and its rank correlation with many MC dropout samples.
 
 python benchmarks/moments.py CHECKPOINT THERMAL_VIDEO [THERMAL_VIDEO ...]
 """
@@ -32,21 +32,21 @@ def twins(ours: list[Detections], theirs: list[Detections]) -> tuple[Detections,
 
 
 def main(checkpoint: str, *paths: str) -> None:
-    detector, pictures = Detector.load(Path(checkpoint)), []
+    detector, images = Detector.load(Path(checkpoint)), []
     for video in (PictureReader(Path(path), "thermal") for path in paths):
         numbers = video.frames.numbers
-        pictures += [video.read(n, video.size) for n in numbers[:: len(numbers) // FRAMES]]
+        images += [video.read(n, video.size) for n in numbers[:: len(numbers) // FRAMES]]
     observers = {
         "plain pass": Observer(detector, uncertainty="none"),
         "moments": Observer(detector, uncertainty="moments"),
-        "40 trials": Observer(detector, uncertainty="model"),
+        "40 samples": Observer(detector, uncertainty="model"),
     }
-    found = race(observers, pictures)
+    found = race(observers, images)
 
     reference = Observer(detector, uncertainty="model", trials=MANY)
-    many = [reference(picture).sampled for picture in pictures]
+    many = [reference(image).sampled for image in images]
     for least in (0.01, float(detector.threshold)):
-        print(f"Rank correlation with {MANY} trials, for scores from {least:.2f}:")
+        print(f"Rank correlation with {MANY} samples, for scores from {least:.2f}:")
         for name, frames in found.items():
             ours, theirs = twins([each[each.scores >= least] for each in frames], many)
             pairs = {"entropy": (ours.entropy, theirs.entropy)}

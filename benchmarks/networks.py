@@ -20,7 +20,6 @@ import torch
 from networks_baseline import PlainObserver, plain_detector, plain_forecast
 from networks_race import PLAIN, race, training_step
 from sampling import agreement
-from torch.optim import AdamW
 
 from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
@@ -77,9 +76,9 @@ def training(arguments):
     for name, presets in DETECTORS.items():
         model = inputs.detector(*presets)
         batch = inputs.batch(model)
-        steps = {PLAIN: training_step(plain_detector(model), AdamW, batch, "32-true")}
+        steps = {PLAIN: training_step(plain_detector(model), batch, "32-true", is_plain=True)}
         for label, precision in PRECISIONS.items():
-            steps[label] = training_step(deepcopy(model), torch.optim.AdamW, batch, precision)
+            steps[label] = training_step(deepcopy(model), batch, precision)
         title = f"Training step: {name}, {'x'.join(map(str, batch[0].shape[:-1]))}"
         for label, losses in race(title, steps, 4, arguments.clock).items():
             print(f"  {label}: losses", *(f"{loss:.2f}" for loss in losses))
@@ -88,14 +87,14 @@ def training(arguments):
 def loops(arguments):
     for name, (kind, backbone) in DETECTORS.items():
         checkpoint, video = (getattr(arguments, key, None) for key in (kind, f"{kind}_video"))
-        pictures = read(video) if video else inputs.pictures(FRAMES, FRAME_SIZES[kind])
+        images = read(video) if video else inputs.images(FRAMES, FRAME_SIZES[kind])
         stored, ours = (ActionDetector, ActionObserver) if kind == "act" else (Detector, Observer)
         if checkpoint:
             model = stored.load(checkpoint)
         else:
-            model = inputs.awakened(inputs.detector(kind, backbone), pictures[0])
+            model = inputs.awakened(inputs.detector(kind, backbone), images[0])
         for title, trials, modes in [
-            (f"{TRIALS} trials", TRIALS, {"": "model"}),
+            (f"{TRIALS} samples", TRIALS, {"": "model"}),
             ("one pass", 0, {"": "none", ", moments": "moments"}),
         ]:
             observers = {PLAIN: partial(PlainObserver, model, trials)} | {
@@ -105,8 +104,8 @@ def loops(arguments):
                 for suffix, mode in modes.items()
                 for label, precision in PRECISIONS.items()
             }
-            steps = {label: loop_step(make(), model, pictures) for label, make in observers.items()}
-            title = f"Closed loop, {title}: {name}, {'x'.join(map(str, pictures[0].shape[:2]))}"
+            steps = {label: loop_step(make(), model, images) for label, make in observers.items()}
+            title = f"Closed loop, {title}: {name}, {'x'.join(map(str, images[0].shape[:2]))}"
             seen = race(title, steps, FRAMES - 1, arguments.clock)
             # The loops drift apart, so detections are compared on what the plain one was sent.
             sent = [step.capture.picture for step in seen[PLAIN]]
@@ -116,9 +115,9 @@ def loops(arguments):
                 print(f"  {label} against plain: {agreement(found, theirs)}")
 
 
-def loop_step(observer, model, pictures):
+def loop_step(observer, model, images):
     steps = run_loop(
-        ({"rgb": picture} for picture in cycle(pictures)),
+        ({"rgb": image} for image in cycle(images)),
         sensor=Sensor(modalities=["rgb"], spatial=2),
         observer=observer,
         policy=Policy(name="hybrid", classes=len(model.classes) + 1),

@@ -77,7 +77,9 @@ def _logits(network, hidden, latest):
 def _lstm(gates, inputs, state):
     empty = (len(inputs), gates.out_channels // 4, *inputs.shape[2:])
     hidden, cell = state or (inputs.new_zeros(empty), inputs.new_zeros(empty))
-    input_gate, forget_gate, output_gate, candidate = gates(torch.cat([inputs, hidden], dim=1)).chunk(4, dim=1)
+    input_gate, forget_gate, output_gate, candidate = gates(
+        torch.cat([inputs, hidden], dim=1)
+    ).chunk(4, dim=1)
     cell = (forget_gate + 1).sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
     return output_gate.sigmoid() * cell.tanh(), cell
 
@@ -103,9 +105,9 @@ class PlainObserver:
         self._window, self._anchors = deque(maxlen=self._network.frames), None
 
     @torch.inference_mode()
-    def __call__(self, picture):
-        network, limits, size = self._network, self._suppression, picture.shape[:2]
-        features = network.features(torch.tensor(picture, device=network.shapes.device)[None])
+    def __call__(self, image):
+        network, limits, size = self._network, self._suppression, image.shape[:2]
+        features = network.features(torch.tensor(image, device=network.shapes.device)[None])
         self._window.extend([features] * (1 if self._window else network.frames))
         maps = network.aggregate(self._window)
         if self._anchors is None:

@@ -17,10 +17,8 @@ import networks_inputs as inputs
 import torch
 from networks_baseline import PlainObserver, plain_detector, plain_forecast, plain_forecaster
 from networks_race import PLAIN, race, training_step
-from torch.optim import AdamW
 
 from vidoubt.models.action_observer import ActionObserver
-from vidoubt.models.adamw import ChannelsLastAdamW
 from vidoubt.models.hardware import pick_device
 from vidoubt.models.observer import Observer
 
@@ -36,7 +34,7 @@ TRIALS = 40
 class Load(NamedTuple):
     rounds: int = 7
     forecast_size: tuple[int, int] = (256, 512)
-    most_samples: int | None = None
+    max_batch: int | None = None
 
 
 def clock():
@@ -53,10 +51,10 @@ def repeatable(step):
     return loss
 
 
-def race_training(load, name, plain, model, adamw, batch):
-    batch = [each[: load.most_samples].to(DEVICE) for each in batch]
-    steps = {PLAIN: training_step(plain, AdamW, batch, "32-true")} | {
-        label: partial(repeatable, training_step(deepcopy(model), adamw, batch, precision))
+def race_training(load, name, plain, model, batch):
+    batch = [each[: load.max_batch].to(DEVICE) for each in batch]
+    steps = {PLAIN: training_step(plain, batch, "32-true", is_plain=True)} | {
+        label: partial(repeatable, training_step(deepcopy(model), batch, precision))
         for label, precision in PRECISIONS.items()
     }
     losses = race(f"Training step: {name}, {tuple(batch[0].shape)}", steps, load.rounds, clock)
@@ -88,28 +86,28 @@ def forecaster(load):
 
     clips = clip.repeat(2, 1, 1, 1)  # The batch size of trainer=paper.
     batch = clips[:, :-1], clips[:, 1:]
-    race_training(load, "the paper's forecaster", plain_forecaster(model), model, AdamW, batch)
+    race_training(load, "the paper's forecaster", plain_forecaster(model), model, batch)
 
 
 def detector(load, name, presets, observer, size):
-    pictures = inputs.pictures(load.rounds, size)
-    model = inputs.awakened(inputs.detector(*presets), pictures[0]).to(DEVICE)
+    images = inputs.images(load.rounds, size)
+    model = inputs.awakened(inputs.detector(*presets), images[0]).to(DEVICE)
     for title, trials, uncertainty in [
         ("One pass", 0, "none"),
-        (f"{TRIALS} trials", TRIALS, "model"),
+        (f"{TRIALS} samples", TRIALS, "model"),
     ]:
         observers = {PLAIN: PlainObserver(model, trials, at_once=True)} | {
             label: observer(model, uncertainty=uncertainty, trials=TRIALS, precision=precision)
             for label, precision in PRECISIONS.items()
         }
         steps = {
-            label: partial(next, map(each, cycle(pictures))) for label, each in observers.items()
+            label: partial(next, map(each, cycle(images))) for label, each in observers.items()
         }
         for label, sights in race(f"{title}: {name}, {size}", steps, load.rounds, clock).items():
             print(f"  {label}: best score {sights[-1].sampled.scores.max(initial=0):.3f}")
 
     model = inputs.detector(*presets).to(DEVICE)
-    race_training(load, name, plain_detector(model), model, ChannelsLastAdamW, inputs.batch(model))
+    race_training(load, name, plain_detector(model), model, inputs.batch(model))
 
 
 def main():

@@ -90,10 +90,10 @@ def detector(model, backbone):
 
 
 @torch.no_grad()
-def awakened(model, picture):
+def awakened(model, image):
     """Make an untrained detector find things, so that the rest of the loop has work to do."""
     network = model.network
-    frames = torch.tensor(np.stack([picture, picture[::-1]]))
+    frames = torch.tensor(np.stack([image, image[::-1]]))
 
     def outputs():
         return network.outputs(network.aggregate([network.features(frames)] * network.frames))
@@ -123,7 +123,7 @@ def street(frames, size):
     return np.stack([video.read(number) for number in video.numbers])
 
 
-def pictures(frames, size):
+def images(frames, size):
     """Blurred noise that drifts."""
     noise = np.random.default_rng(0).normal(size=(*size, 3))
     still = (128 + 400 * cv2.GaussianBlur(noise, None, 3)).clip(0, 255).astype(np.uint8)

@@ -4,6 +4,9 @@ from statistics import median
 
 import torch
 
+from vidoubt.models.detector import Detector
+from vidoubt.models.hardware import pick_memory_format
+
 PLAIN = "plain"
 
 
@@ -25,11 +28,13 @@ def race(title, steps, rounds, clock):
     return results
 
 
-def training_step(model, adamw, batch, precision):
+def training_step(model, batch, precision, is_plain=False):
     """What Lightning does with a batch. AdamW is fused on every side."""
+    if not is_plain and isinstance(model, Detector):  # As its `setup` does.
+        model.network.to(memory_format=pick_memory_format(model.device))
     model.log = model.log_dict = lambda *_, **__: None
     learning = [each for each in model.parameters() if each.requires_grad]
-    optimizer = adamw(learning, lr=1e-4, fused=True)
+    optimizer = torch.optim.AdamW(learning, lr=1e-4, fused=True)
 
     def step():
         optimizer.zero_grad()

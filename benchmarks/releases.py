@@ -90,7 +90,7 @@ def observing(kind, **settings):
     from vidoubt.models.action_observer import ActionObserver
     from vidoubt.models.observer import Observer
 
-    video = inputs.pictures(8, SIZES[kind])
+    video = inputs.images(8, SIZES[kind])
     model = inputs.awakened(inputs.detector(kind, "resnet18"), video[0])
     observer = (ActionObserver if kind == "act" else Observer)(model, accelerator="cpu", **settings)
     return observer, cycle(video), len(model.classes)

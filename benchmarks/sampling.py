@@ -1,4 +1,4 @@
-"""The cost of 40 trials with dropout=backbone, and their agreement with the plain loop.
+"""The cost of 40 MC dropout samples with dropout=backbone, and their agreement with the plain loop.
 
 python benchmarks/sampling.py THERMAL_VIDEO CHECKPOINT [PRECISION]
 """
@@ -61,7 +61,7 @@ def agreement(ours: list[Detections], theirs: list[Detections]) -> str:
 def main(path: str, checkpoint: str, precision: str = "auto") -> None:
     video = PictureReader(Path(path), "thermal")
     numbers = video.frames.numbers
-    pictures = [video.read(number, SIZE) for number in numbers[:: len(numbers) // FRAMES]]
+    images = [video.read(number, SIZE) for number in numbers[:: len(numbers) // FRAMES]]
     detector = Detector.load(Path(checkpoint))
     observers = {
         "plain pass": Observer(detector, uncertainty="none", precision=precision),
@@ -69,7 +69,7 @@ def main(path: str, checkpoint: str, precision: str = "auto") -> None:
         "plain loop": BackboneOnce(detector, precision=precision),
         "plain loop again": BackboneOnce(detector, precision=precision),
     }
-    found = race(observers, pictures)
+    found = race(observers, images)
     for name in ("ours", "plain loop again"):
         print(f"{name} against the plain loop: {agreement(found[name], found['plain loop'])}")
 

@@ -15,16 +15,13 @@ from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.observer import Observer
 
-
-def detector_settings(experiment):
-    model, backbone = (settings(key, f"experiment={experiment}") for key in ("model", "backbone"))
-    del backbone["weights"]
-    return {**model, "backbone": backbone, "classes": ["a", "b"]}
+BACKBONE = settings("backbone", "experiment=feedback")
+del BACKBONE["weights"]
 
 
 def looping(observer, clip, frames):
     steps = run_loop(
-        ({"rgb": picture} for picture in to_and_fro(clip, frames)),
+        ({"rgb": image} for image in to_and_fro(clip, frames)),
         sensor=Sensor(modalities=["rgb"], spatial=2),
         observer=observer,
         policy=Policy(name="hybrid", classes=3),
@@ -36,18 +33,20 @@ def looping(observer, clip, frames):
 @case("Forecast, with stability maps", 192, "columns of 96 rows, in one frame")
 def forecaster(columns):
     classes = {"data_classes": list(map(str, range(CLASSES))), "class_map": list(range(CLASSES))}
-    model = Forecaster(**classes, **settings("model")).eval()
+    model = Forecaster(**classes).eval()
     seen = to_and_fro(softmax_clip(size=(96, columns)), model.context)
-    clip = torch.stack([torch.tensor(truth) for _, truth in seen])[None]
+    clip = torch.stack([torch.tensor(target) for _, target in seen])[None]
     return lambda: model.forecast(clip)
 
 
-@case("Closed loop, SSD", 10, "frames of 256x336, 40 trials")
+@case("Closed loop, SSD", 10, "frames of 256x336, 40 samples")
 def ssd_loop(frames):
-    return looping(Observer(Detector(**detector_settings("feedback"))), picture_clip(), frames)
+    return looping(
+        Observer(Detector(classes=["a", "b"], backbone=BACKBONE)), picture_clip(), frames
+    )
 
 
-@case("Closed loop, ACT", 12, "frames of 160x208, 40 trials")
+@case("Closed loop, ACT", 12, "frames of 160x208, 40 samples")
 def act_loop(frames):
-    model = ActionDetector(stream="rgb", aggregator="conv", **detector_settings("action_feedback"))
+    model = ActionDetector(classes=["a", "b"], backbone=BACKBONE)
     return looping(ActionObserver(model), picture_clip((160, 208)), frames)

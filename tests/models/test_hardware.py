@@ -9,6 +9,7 @@ from vidoubt.cores import TRAINING_THREADS, training_threads
 from vidoubt.errors import InputError
 from vidoubt.models import hardware
 from vidoubt.models.hardware import count_devices, pick_device, pick_memory_format, pick_precision
+from vidoubt.store.cache import StageCache
 from vidoubt.studies.device import choose_device
 
 CPU, CUDA, MPS = map(torch.device, ("cpu", "cuda", "mps"))
@@ -50,18 +51,16 @@ def test_a_machine_without_a_gpu_uses_its_cpu_quietly(machine, caplog):
 @pytest.mark.parametrize("counted", [1, 0], ids=["linux", "windows"])
 def test_a_driver_that_is_too_old_is_refused_on_every_launch(machine, tmp_path, counted):
     machine(counted=counted, driver="535.54.03\n")
-    config = {"cache_dir": tmp_path, "trainer": {"accelerator": "auto", "precision": "auto"}}
     for _ in range(2):
         with pytest.raises(InputError, match=r"535\.54\.03.* CUDA 13\.2.*trainer\.accelerator=cpu"):
-            choose_device(config)
+            choose_device(StageCache(tmp_path), "auto", "auto")
     assert pick_device("cpu") == CPU
 
 
 def test_a_torch_without_cuda_beside_a_gpu_is_announced_on_every_launch(machine, tmp_path, caplog):
-    config = {"cache_dir": tmp_path, "trainer": {"accelerator": "auto", "precision": "auto"}}
     for launch in (1, 2):
         machine(cuda=None, driver="580.65")
-        assert choose_device(config)["accelerator"] == "cpu"
+        assert choose_device(StageCache(tmp_path), "auto", "auto")["accelerator"] == "cpu"
         assert caplog.text.count("built without CUDA") == launch
 
 
