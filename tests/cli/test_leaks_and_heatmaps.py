@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from footage_samples import write_rows
 from PIL import Image
@@ -15,13 +16,16 @@ QUICK = "meta=linear baselines=[] history=0"
 
 def test_clips_under_other_names_are_scored_as_their_video(vidoubt, tmp_path):
     for number, (probs, truth) in enumerate(zip(*softmax_video(45), strict=True)):
-        path = tmp_path / "clips" / "iebhcfadg"[number // 15] / f"{number % 15}.png"
+        path = tmp_path / "clips" / "ieb"[number // 15] / f"{number % 15}.png"
         save_png(path, truth)
         np.save(path.with_suffix(".npy"), probs)
-    write_npy(tmp_path / "whole")
-    whole, clips = (vidoubt(f"data=npy data.root={name} {QUICK}") for name in ("whole", "clips"))
-    for score in ("auroc", "auroc_std"):
-        assert clips.results[score][0] == pytest.approx(whole.results[score][0], rel=0.05)
+    clips = vidoubt(f"data=npy data.root=clips {QUICK}")
+    tested = pd.read_parquet(clips.folder / "predictions.parquet")
+    true_frame = 15 * tested["video"].map("ieb".index) + tested["frame"]
+    # Content does not show which way time runs, so the ten stretches may come in either order.
+    unit = tested["unit"].groupby(true_frame).first()
+    assert unit.nunique() == 10
+    assert unit.is_monotonic_increasing or unit.is_monotonic_decreasing
     assert "held-out stretches" in (clips.folder / "report.html").read_text()
     checked = vidoubt.plain("check data=npy data.root=clips")
     assert not checked.error

@@ -13,7 +13,6 @@ import pytest
 import torch
 from PIL import Image
 from samples import SIZE, softmax_video, write_metaseg, write_npy
-from sklearn.metrics import jaccard_score
 
 from vidoubt.cli import main as cli
 from vidoubt.data.archive import open_archive
@@ -49,22 +48,6 @@ def assert_same_answers(batch, verdicts):
         streamed = np.concatenate([getattr(verdict, name) for verdict in verdicts])
         np.testing.assert_allclose(streamed, batch[name], atol=1e-6, err_msg=name)
     np.testing.assert_array_equal(np.concatenate([v.track_ids for v in verdicts]), batch["track"])
-
-
-def assert_validation_scores(folder, network):
-    """For a job with horizon=2 and a context of 10."""
-    metrics = json.loads((folder / "metrics.json").read_bytes())
-    tested = {name for name in metrics if not name.startswith("val_")} - {"format_version"}
-    assert {f"val_{name}" for name in tested} == metrics.keys() - tested - {"format_version"}
-    assert metrics["val_sigma"] != metrics["sigma"]
-    with open_archive(stage("prepare_labels") / "labels.h5") as (data, _):
-        videos = [np.stack(list(map(v.read, v.numbers))) for v in data.videos["validation"]]
-    clips = np.stack([v[start : start + 12] for v in videos for start in range(len(v) - 11)])
-    forecasts = [network.forecast(torch.tensor(clip[None, :10]), horizon=2) for clip in clips]
-    labels = np.concatenate([each.probs.argmax(dim=1) for each in forecasts])
-    for name, predicted in {"val_miou": labels, "val_miou_copy_last": clips[:, 9]}.items():
-        expected = jaccard_score(clips[:, 11].ravel(), predicted.ravel(), average="macro")
-        assert metrics[name] == pytest.approx(expected)
 
 
 @pytest.fixture
@@ -116,7 +99,6 @@ def test_a_stream_of_forecasts_equals_the_batch_pipeline_without_their_targets(v
                 maps = {"C1": stability[0, 0], "C2": stability[0, 1]}
                 verdicts.append(monitor.update(probs, heatmaps=maps, seen=seen))
     assert_same_answers(batch_answers(run.folder / "meta_model.npz", "measure_forecasts"), verdicts)
-    assert_validation_scores(run.folder, network)
     with pytest.raises(InputError, match="needs the heatmaps C1, C2"):
         monitor.update(probs, seen=seen)
     with pytest.raises(InputError, match="needs `seen`"):

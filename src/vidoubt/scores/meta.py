@@ -63,7 +63,7 @@ def auroc(
         np.cumsum(weight[of_negative], out=passed[1:])
         own = weight[of_positive]
         pairs = own.sum() * passed[-1]
-        return own @ (passed[below] + passed[not_above]) / (2 * pairs) if pairs else np.nan
+        return _dot(own, passed[below] + passed[not_above]) / (2 * pairs) if pairs else np.nan
 
     return np.array([area(weight) for weight in weights])
 
@@ -141,9 +141,14 @@ def _mean_risk(p_false: Vector, is_false: np.ndarray, samples: RowSamples) -> Ve
         own = weight[groups]
         kept = own.cumsum()
         np.cumsum(weight[of_false], out=false[1:])
-        return own @ (false[false_so_far] / kept[last_alike].clip(min=1)) / kept[-1]
+        return _dot(own, false[false_so_far] / kept[last_alike].clip(min=1)) / kept[-1]
 
     return np.array([area(weight) for weight in samples.weights])
+
+
+def _dot(one: Vector, other: Vector) -> float:
+    """Not `@`, whose BLAS threads stall on a busy machine and change the order of the sum."""
+    return np.einsum("i,i", one, other)
 
 
 def _intervals(predictions: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
