@@ -1,10 +1,10 @@
-"""Whether a ± is as large as the real spread, and a 95% interval holds the truth that often.
+"""Whether a ± is as large as the real spread, and a 95% interval holds the true score that often.
 
-One network runs once over a large pool of generated videos. Data sets are then drawn from the
-pool, with videos of uneven length, and each is scored as a job would score it. The truth is the
-mean over the data sets, and the real spread is their deviation.
+One network runs once over a large pool of generated videos. Datasets are then drawn from the
+pool, with videos of uneven length, and each is scored as a job would score it. The true score is
+the mean over the datasets, and the real spread is their deviation.
 
-Run as `python benchmarks/intervals.py FOLDER [DATA_SETS]`. The pools are cached in FOLDER.
+Run as `python benchmarks/intervals.py FOLDER [DATASETS]`. The pools are cached in FOLDER.
 """
 
 import json
@@ -53,7 +53,7 @@ def run(folder, name, command):
 
 
 def draw(frames, videos, seed):
-    """A data set's frames. Its videos keep from a quarter to all of theirs."""
+    """A dataset's frames. Its videos keep from a quarter to all of theirs."""
     rng, by_video = np.random.default_rng([videos, seed]), frames.groupby("video").indices
     drawn = [by_video[name] for name in rng.choice(list(by_video), videos, replace=False)]
     if videos > 1:
@@ -78,7 +78,7 @@ def segment_scores(rows, features, frames):
 
     try:
         tested = predictions(features)
-    except InputError:  # Too few false segments: a job would refuse this data set too.
+    except InputError:  # Too few false segments: a job would refuse this dataset too.
         return None
     scores, entropy = meta_scores(tested), meta_scores(predictions(["E"]))
     blocks = meta_scores(tested.assign(unit=time[tested["row"]] // BLOCK))
@@ -89,10 +89,10 @@ def segment_scores(rows, features, frames):
     }
 
 
-def box_scores(loops, truth, frames):
-    settings = {"classes": range(truth["label"].max() + 1), "threshold": 0.5, "rule": "trapezoid"}
+def box_scores(loops, targets, frames):
+    settings = {"classes": range(targets["label"].max() + 1), "threshold": 0.5, "rule": "trapezoid"}
     full, steered = (
-        detection_scores(within(found, frames), within(truth, frames), frames, **settings)["map"]
+        detection_scores(within(found, frames), within(targets, frames), frames, **settings)["map"]
         for found in loops
     )
     return {"map": full, "map, gain": steered.minus(full)}
@@ -113,7 +113,7 @@ def judge(score, frames, videos, count):
         yield {
             "score": name,
             "videos": videos,
-            "data sets": len(table),
+            "datasets": len(table),
             "reported / real": np.sqrt(np.mean(deviation**2)) / value.std(ddof=1),
             "coverage %": 100 * np.mean((low <= value.mean()) & (value.mean() <= high)),
         }
@@ -132,11 +132,11 @@ def segments(folder, count):
 def boxes(folder, count):
     jobs = run(folder, "detections", f"{DETECTIONS} val_scores=false")
     held_out = jobs[0]["read_targets"]
-    frames, truth = (read_table(held_out / f"{name}.parquet") for name in ("frames", "targets"))
+    frames, targets = (read_table(held_out / f"{name}.parquet") for name in ("frames", "targets"))
     loops = [read_table(job["close_loop"] / "host.parquet") for job in jobs]
-    loops = [f[["time", "label", "score"]].assign(hit=match_detections(f, truth)) for f in loops]
+    loops = [f[["time", "label", "score"]].assign(hit=match_detections(f, targets)) for f in loops]
     for videos in VIDEOS:
-        yield from judge(lambda drawn: box_scores(loops, truth, drawn), frames, videos, count)
+        yield from judge(lambda drawn: box_scores(loops, targets, drawn), frames, videos, count)
 
 
 def main(folder, count="200"):

@@ -23,13 +23,13 @@ TREES, DEPTH = 300, 5
 def make_monitor(size, history):
     """Its trees are as many and deep as a real fit's. What they learnt does not affect the time."""
     classes, tracker = list(map(str, range(CLASSES))), {"track_all": False}
-    recipe = FeatureSpec(classes, [size], [], True, None, history, tracker)
-    names = [name for _, group in recipe.feature_groups for name in group]
+    spec = FeatureSpec(classes, [size], [], True, None, history, tracker)
+    names = [name for _, group in spec.feature_groups for name in group]
     rng = np.random.default_rng(0)
     windows = rng.random((300, history + 1, len(names) + bool(history)), np.float32)
     rows = Rows(windows, (windows[:, 0, 0] - 0.3).clip(0))
     boosting = Boosting(iterations=TREES, depth=DEPTH, border_count=8, rsm=0.05)
-    model = FittedModel.fit(boosting, rows, rows, features=names, seed=0, about=recipe._asdict())
+    model = FittedModel.fit(boosting, rows, rows, features=names, seed=0, about=spec._asdict())
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.npz"))
         return Monitor(path)

@@ -1,4 +1,4 @@
-"""From softmax to judged segments."""
+"""From softmax to predicted segment quality."""
 
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from vidoubt.studies.segment_quality.track import track_segments
 
 def measuring(clip, frames):
     video = to_and_fro(clip, frames)
-    return lambda: drain(measure(probs, target=truth, extended=True) for probs, truth in video)
+    return lambda: drain(measure(probs, target=target, extended=True) for probs, target in video)
 
 
 def tracking(clip, frames):
