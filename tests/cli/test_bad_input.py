@@ -53,7 +53,7 @@ def refusal(vidoubt, tmp_path):
         ("dropout=all", "dropout=all cannot be sampled"),
         (f"{FOLDER} max_history=10", "4 frames are too few"),
         (f"{FOLDER} split=paper history=0,1 horizon=1,4", "too short"),
-        (f"{FOLDER} data.mapping=[0,1]", "data.mapping must be like"),
+        (f"{FOLDER} data.mapping=[0,1]", "data.mapping should be a table"),
         (f"{SOFTMAX} max_history=0 strength=weak,strong", "strength is swept, but"),
         ("split.gap=2 history=3 baselines=[]", "across split.gap=2"),
         ("experiment=tracker tracker.c_near=3", "sweeps tracker.c_near itself"),

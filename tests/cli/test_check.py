@@ -7,7 +7,7 @@ import pytest
 from footage_samples import write_frames, write_rows, write_video
 from samples import label_video, save_png, softmax_video, write_label_folder, write_npy
 
-from vidoubt.cli.check import run_check
+from vidoubt.cli.commands import run_check
 
 BOX = (2, 4, 6, 8)
 
@@ -133,7 +133,7 @@ def test_softmax_values_and_missing_labels(check, tmp_path):
         ("data=camel", "data.root needs a value"),
         ("data=camel data.rot=.", "data.rot"),
         ("data=camel data.root=a,b", "data.root is swept"),
-        ("data=action_scenes data.size=[8,5000]", "from 1 to 4096"),
+        ("data=action_scenes data.size=[8,5000]", "less than or equal to 4096"),
     ],
 )
 def test_a_bad_setting_is_named(check, command, message):
@@ -143,7 +143,7 @@ def test_a_bad_setting_is_named(check, command, message):
 def test_checking_imports_no_torch():
     program = """
 import sys
-from vidoubt.cli.check import run_check
+from vidoubt.cli.commands import run_check
 for data in ("scenes", "paired_scenes", "action_scenes"):
     assert not run_check([f"data={data}", "limit.videos=1", "limit.frames=1"])
 assert "torch" not in sys.modules
