@@ -49,7 +49,7 @@ def write_clips(root, count=4, folders=("Frames",)):
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     run = vidoubt(f"-m experiment={experiment} {SMOKE}")
     scores = ["map", "video_map_20", "video_map_50", "mbps", "gflops_once", "ms_trial"]
-    assert run.results[scores].notna().all(axis=None)
+    assert run.results[[*scores, *(f"val_{each}" for each in scores)]].notna().all(axis=None)
     page = (run.folder / "report.html").read_text()
     assert "generated scenes" in page
     assert "Tubes in clip 000" in page
@@ -108,6 +108,21 @@ def test_fusion_and_every_placement_reuse_the_streams_networks(vidoubt, tmp_path
     assert "not a detector's" in vidoubt(f"experiment=feedback {SMOKE} checkpoint={rgb}").error
 
 
+def test_an_own_policy_and_sensor_steer_act(vidoubt, tmp_path, monkeypatch):
+    (tmp_path / "act_parts.py").write_text(
+        "from vidoubt.camera.sensor import Capture\n"
+        "class Policy:\n"
+        "    def __call__(self, found): return found.scores > 0\n"
+        "class Sensor:\n"
+        "    def capture(self, frame, regions): return Capture(frame['rgb'], 10**5, regions)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    parts = "policy._target_=act_parts.Policy sensor._target_=act_parts.Sensor"
+    run = vidoubt(f"{ACTION} {parts} suppression.score_floor=0.001 dropout=apart")
+    assert run.results["mbps"][0] == pytest.approx(1.5)
+    assert run.results["regions"][0] > 0
+
+
 def test_a_plain_detectors_checkpoint_is_refused(vidoubt):
     ssd = details(vidoubt(f"experiment=feedback {SMOKE}"))["checkpoint"]
     assert "not an action detector's" in vidoubt(f"{ACTION} checkpoint={ssd}").error
@@ -142,10 +157,10 @@ def test_short_clips_single_frames_and_no_films_run(vidoubt, extreme):
     ("command", "message"),
     [
         ("model=ssd", "Choose a model= that suits the action_feedback study"),
-        ("aggregator=conv,gru", "aggregator must be one of conv, mean, lstm"),
-        ("dropout=backbone", "dropout must be one of none, spatial, temporal, all, apart"),
+        ("aggregator=conv,gru", "aggregator should be 'conv', 'mean' or 'lstm'"),
+        ("dropout=backbone", "dropout should be 'none', 'spatial', 'temporal', 'all' or 'apart'"),
         ("dropout=temporal,apart model.train_dropout=temporal", "spatial cannot be sampled"),
-        ("model.spatial_share=0", "model.spatial_share must be above 0"),
+        ("model.spatial_share=0", "model.spatial_share should be greater than 0"),
         ("data=paired_scenes sensor=modality", "rgb frames alone"),
         ("stream=flow flow_checkpoint=gone.ckpt", "flow_checkpoint: gone.ckpt is not a file"),
     ],

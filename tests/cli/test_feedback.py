@@ -1,5 +1,8 @@
 import json
+import re
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -25,7 +28,9 @@ def checkpoint_of(run):
 @pytest.mark.parametrize("experiment", experiments("feedback"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
     run = vidoubt(f"-m experiment={experiment} {SMOKE}")
-    assert run.results[["map", "mota", "idf1", "hota", "mbps", "fn"]].notna().all(axis=None)
+    assert (
+        run.results[["map", "mota", "idf1", "hota", "mbps", "fn", "val_map"]].notna().all(axis=None)
+    )
     page = (run.folder / "report.html").read_text()
     assert "generated scenes" in page
     assert "data:video/mp4;base64," in page
@@ -54,9 +59,39 @@ def test_a_detector_learns_from_scratch_and_feedback_lies_between_floor_and_full
 
 def test_jobs_alike_share_a_loop_and_the_host_needs_no_new_one(vidoubt, tmp_path):
     sweep = "policy=none,floor sensor.n_spatial=2,4 host.threshold=0.1,0.5"
-    assert len(vidoubt(f"-m experiment=feedback {SMOKE} {sweep} cache_dir=own").results) == 8
+    assert (
+        len(
+            vidoubt(
+                f"-m experiment=feedback {SMOKE} {sweep} cache_dir=own val_scores=false"
+            ).results
+        )
+        == 8
+    )
     stages = ("train_detector", "close_loop", "score_loop")
     assert [len(list(tmp_path.glob(f"own/{each}/*/manifest.json"))) for each in stages] == [1, 3, 6]
+
+
+def test_editing_an_own_policy_reruns_only_the_loop_and_a_cached_job_needs_no_torch(
+    cache, tmp_path
+):
+    def stages(keeps):
+        """Those that the job ran anew, and whether it imported torch."""
+        policy = f"class Policy:\n    def __call__(self, found): return found.scores {keeps} 2\n"
+        (tmp_path / "mine.py").write_text(policy)
+        before = set(cache.glob("*/*/manifest.json"))
+        job = (
+            f"experiment=feedback {SMOKE} policy._target_=mine.Policy logger=none cache_dir={cache}"
+        )
+        command = [sys.executable, "-B", "-X", "importtime", "-m", "vidoubt", *job.split()]
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        new = {path.parts[-3] for path in set(cache.glob("*/*/manifest.json")) - before}
+        return new, bool(re.search(r"\| +torch$", ran.stderr, re.MULTILINE))
+
+    stages(">")
+    assert stages(">") == (set(), False)
+    new, has_torch = stages("<")
+    assert has_torch
+    assert {"close_loop"} <= new <= {"close_loop", "score_loop", "try_camera", "list_arguments"}
 
 
 def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):
@@ -98,6 +133,11 @@ def test_a_checkpoint_is_refused_on_its_training_video_or_unknown_classes(vidoub
     shares = "data.shares={train:2,validation:1,held_out:1}"
     own = checkpoint_of(vidoubt(f"{data} {shares} backbone=tiny"))
     assert "trained on 4 frames of the held-out video" in vidoubt(f"{data} checkpoint={own}").error
+    swapped = f"{data} checkpoint={own} data.shares={{validation:3,held_out:1}}"
+    assert "map" in (given := vidoubt(swapped).results)
+    assert "val_map" not in given
+    assert "trained on the validation video" in vidoubt(f"{swapped} objective=val_map").error
+    assert "val_map" in vidoubt(f"{data} checkpoint={own} {shares}").results
     renamed = f"{data} checkpoint={own} data.classes=[van] data.ids={{van:3}}"
     assert "the labels also have ['van']" in vidoubt(renamed).error
 
@@ -116,9 +156,9 @@ def test_each_studys_checkpoint_is_refused_by_the_other(vidoubt):
         ("data=scenes backbone=tiny", "belongs to another study"),
         ("model=paper", "Choose a model= that suits the feedback study"),
         ("model=act", "This model= detects actions"),
-        ("policy.th_high=0.5,70", "policy.th_high must be a number from 0 to 1, not 70"),
-        ("sensor.n_spatial=0", "sensor.n_spatial must be a whole number from 1"),
-        ("dropout=temporal", "dropout must be one of none, backbone, spatial, all"),
+        ("policy.th_high=0.5,70", "policy.th_high should be less than or equal to 1, not 70"),
+        ("sensor.n_spatial=0", "sensor.n_spatial should be greater than or equal to 1"),
+        ("dropout=temporal", "dropout should be 'none', 'backbone', 'spatial' or 'all'"),
         ("dropout=backbone,all", "dropout=all cannot be sampled"),
         ("uncertainty=data model.learn_variance=false", "needs a network with"),
         ("sensor=spatial,modality data.modalities=[thermal]", "Modality control needs rgb frames"),
