@@ -60,6 +60,7 @@ def test_every_spelling_gives_the_same_rows(
         ("#DIV/0!,1,2,3,4,5\n2,1,2,3,4,5", "line 1: expected 6 numbers"),
         ("1,1,#REF!,#REF!,#REF!,#REF!\n2,1,2,3,4,5", "line 1: expected 6 numbers"),
         ("1\t1\t2\t3\t4\t5\n2\t1\t1,682\t3\t4\t5", "line 2: 1,682 may be 1682"),
+        pytest.param("1;1;2;3;4;5\n" * 200 + "2;1;1,682;3;4;5", "line 201: 1,682 may", id="late"),
         ("1;1;2,5;3;4;5\n2;1;1.682;3;4;5", "line 2: 1.682 may be 1682"),
         ("1.5,1,2,3,4,5\n2.5,1,2,3,4,5", r"line 1 \(and 1 more\)"),
         ("<annotations>\n</annotations>", "line 1: expected rows"),
@@ -128,6 +129,11 @@ def test_a_stray_quote_in_a_remark_swallows_no_row(tmp_path):
     rows = [f"{frame},1,2,3,4,5,{remark}" for frame, remark in enumerate(remarks)]
     path = saved(tmp_path, "\n".join(["frame,id,x,y,w,h,note", *rows]))
     assert read_rows(path, COLUMNS)["frame"].to_dict() == {2: 0, 3: 1, 4: 2, 5: 3, 6: 4}
+
+
+def test_one_late_fraction_shows_that_commas_are_decimal_marks(tmp_path):
+    path = saved(tmp_path, "1;1;1,682;3;4;5\n" * 200 + "2;1;2,5;3;4;5")
+    assert read_rows(path, COLUMNS)["x"].tolist() == [1.682] * 200 + [2.5]
 
 
 def test_mot15s_header_names_no_class(tmp_path):

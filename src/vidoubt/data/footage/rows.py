@@ -6,7 +6,7 @@ pandas parses the rows. This module says which lines are rows, and which column 
 import csv
 import re
 from collections.abc import Mapping, Sequence
-from io import StringIO
+from io import BytesIO
 from itertools import takewhile
 from pathlib import Path
 from statistics import multimode
@@ -61,7 +61,7 @@ def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
     refuse(path, ~(values.abs() < _LARGEST).all(axis=1), "a value is too large or not a number")
     whole = [name for name in ("frame", "track") if name in values]
     for name in whole:
-        refuse(path, values[name] % 1 != 0, f"the {name} is not a whole number")
+        refuse(path, values[name].round() != values[name], f"the {name} is not a whole number")
     if "frame" in values:
         refuse(path, values["frame"] < 0, "the frame is negative")
     return values.astype(dict.fromkeys(whole, "int64"))
@@ -86,7 +86,7 @@ def _read_lines(path: Path) -> tuple[dict[int, str], pd.Series]:
     headings = dict(takewhile(lambda item: _is_heading(item[1]), lines.items()))
     lines = lines.iloc[len(headings) :]
     hashed = lines[lines.str.startswith("#")]
-    return headings, lines.drop(hashed.index[hashed.str.match(_COMMENT)])
+    return headings, lines[~lines.index.isin(hashed.index[hashed.str.match(_COMMENT)])]
 
 
 def _is_heading(line: str) -> bool:
@@ -107,8 +107,8 @@ def _read_by_position(
             f"{path}, line {lines.index[0]}: expected {' '.join(columns)}, but found {width} "
             "values. With data=video, data.label_format sets the layout."
         )
-    cells = _read_cells(path, lines, sep, width).set_axis(names[:width], axis=1)
-    return _to_numbers(path, lines, cells, sep, columns)
+    table, places = _Table(path, lines, sep, width), dict(zip(names, range(width), strict=False))
+    return table.numbers(places, columns)
 
 
 def _read_by_title(path: Path, lines: pd.Series, sep: str, header: _Header) -> pd.DataFrame:
@@ -117,76 +117,86 @@ def _read_by_title(path: Path, lines: pd.Series, sep: str, header: _Header) -> p
     header.check_is_clear(path, lines.iloc[0])
     if sep == _BLANKS:
         lines, sep = lines.map(lambda line: _tabbed(line, width)), "\t"
-    # pandas would run an open quote on into the next lines.
-    is_open = (lines.str.count('"') % 2 == 1) & lines.str.contains(f'(?:^|{sep}) *"[^"]*$')
-    cells = _read_cells(path, lines.mask(is_open, lines + '"'), sep, width)
+    # pandas would run a quote that a line leaves open on into the next lines.
+    quoted = lines[lines.str.contains('"', regex=False)]
+    closed = f' *(?:"[^"]*"[^{sep}]*|[^" {sep}][^{sep}]*)?{sep}'
+    ended = quoted[quoted.str.fullmatch(f'(?:{closed})* *"[^"]*')] + '"'
+    table = _Table(path, lines.mask(lines.index.isin(ended.index), ended), sep, width)
+    is_filled = table.cells.notna()
     places = {
         name: place
         for name, place in header.places.items()
-        if name in header.columns or cells.iloc[:, place:].notna().any(axis=None)
+        if name in header.columns or is_filled.iloc[:, place:].any(axis=None)
     }
-    cells = cells.iloc[:, list(places.values())].set_axis(list(places), axis=1)
-    _refuse_text(path, lines[cells.isna().any(axis=1)], "a value under each title")
-    return _to_numbers(path, lines, cells, sep, header.columns)
+    is_whole = is_filled.iloc[:, list(places.values())].all(axis=1)
+    _refuse_text(path, lines[~is_whole], "a value under each title")
+    return table.numbers(places, header.columns)
 
 
-def _read_cells(path: Path, lines: pd.Series, sep: str, width: int) -> pd.DataFrame:
-    """A row of `width` cells for each line. Empty cells are NaN, as is all of a longer line."""
-    # pandas counts rows, not lines, so each row brings its number. Row 0 sets the width.
-    gap = " " if sep == _BLANKS else sep
-    rows = [
-        f"{number}{gap}{line}" for number, line in zip(lines.index, lines.tolist(), strict=True)
-    ]
-    text = "\n".join([gap.join("0" * (width + 1)), *rows])
-    may_hold_thousands = sep == ";" or (sep != "," and "," in text)
-    with reading(path):
-        cells = pd.read_csv(
-            StringIO(text),
-            sep=sep,
-            header=None,
-            index_col=0,
-            dtype=dict.fromkeys(range(1, width + 1), str) if may_hold_thousands else None,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=[""],
-            on_bad_lines="skip",
-            low_memory=False,
-        )
-    return cells.reindex(lines.index)
+class _Table:
+    """The `width` cells of each line. Empty cells are NaN, as are all of a line that has more."""
 
+    def __init__(self, path: Path, lines: pd.Series, sep: str, width: int) -> None:
+        self._path, self._lines, self._sep, self._width = path, lines, sep, width
+        self.cells = self._parse(lines, as_text=False)
 
-def _to_numbers(
-    path: Path, lines: pd.Series, cells: pd.DataFrame, sep: str, columns: Sequence[str]
-) -> pd.DataFrame:
-    texts = {name: cell.astype(str) for name, cell in cells.items() if cell.dtype.kind == "O"}
-    if sep != "," and (sep == ";" or any(each.str.contains(",").any() for each in texts.values())):
-        _refuse_thousands(path, texts, columns)
-        texts = {name: text.str.replace(",", ".") for name, text in texts.items()}
-    numbers = {
-        name: pd.to_numeric(text.str.replace('"', ""), errors="coerce")
-        for name, text in texts.items()
-    }
-    values = cells.assign(**numbers).astype(float)
-    bad = lines[values.isna().any(axis=1)]
-    _refuse_text(path, bad[~bad.str.contains("nan", case=False)], f"{values.shape[1]} numbers")
-    return values
+    def numbers(self, places: Mapping[str, int], required: Sequence[str]) -> pd.DataFrame:
+        """The columns at `places`, as floats."""
+        if self._sep == ";" or (self._sep != "," and self._lines.str.contains(",").any()):
+            self._refuse_thousands(list(places.values()), [places[name] for name in required])
+        values = pd.DataFrame({name: _floats(self.cells[at]) for name, at in places.items()})
+        bad = self._lines[values.isna().any(axis=1)]
+        _refuse_text(self._path, bad[~bad.str.contains("(?i)nan")], f"{len(places)} numbers")
+        return values
 
-
-def _refuse_thousands(path: Path, texts: Mapping[str, pd.Series], columns: Sequence[str]) -> None:
-    """Refuse a mark that always stands where a thousands separator could, as in 1,682.
-
-    Only the required `columns` can reach a thousand; a score of 1.000 is just that.
-    """
-    for mark in ",.":
-        marked = {name: text[text.str.contains(rf"[{mark}]\d")] for name, text in texts.items()}
-        large = [marked[name] for name in columns if len(marked[name])]
-        thousands = rf"\D*[1-9][{mark}]\d{{3}}(?:\D.*)?"
-        if large and all(each.str.fullmatch(thousands).all() for each in marked.values()):
-            number, value = next(min(large, key=lambda each: each.index[0]).items())
-            raise InputError(
-                f"{path}, line {number}: {value} may be {value.replace(mark, '')} or a fraction. "
-                "Save it without thousands separators, or with commas between the values."
+    def _parse(self, lines: pd.Series, *, as_text: bool) -> pd.DataFrame:
+        # pandas counts rows, not lines, so each row brings its number. Row 0 sets the width.
+        gap = " " if self._sep == _BLANKS else self._sep
+        rows = (lines.index.astype("int64[pyarrow]").astype(str) + gap + lines).tolist()
+        text = "\n".join([gap.join("0" * (self._width + 1)), *rows]).encode()
+        with reading(self._path):
+            cells = pd.read_csv(
+                BytesIO(text if as_text or gap == "," else text.replace(b",", b".")),
+                sep=self._sep,
+                header=None,
+                index_col=0,
+                dtype=dict.fromkeys(range(1, self._width + 1), str) if as_text else None,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+                on_bad_lines="skip",
+                low_memory=False,
             )
+        return cells.reindex(lines.index).set_axis(range(self._width), axis=1)
+
+    def _refuse_thousands(self, used: list[int], large: list[int]) -> None:
+        """Refuse a mark that always stands where a thousands separator could, as in 1,682.
+
+        Only the `large` columns can reach a thousand; a score of 1.000 is just that.
+        """
+        for mark in ",.":
+            lines = self._lines[self._lines.str.contains(mark, regex=False)]
+            for sample in (lines.head(100), lines):  # The first few nearly always settle it.
+                cells = self._parse(sample, as_text=True)[used].stack()
+                marked = cells[cells.str.contains(rf"[{mark}]\d")]
+                if not marked.str.fullmatch(rf"\D*[1-9][{mark}]\d{{3}}(?:\D.*)?").all():
+                    break
+            else:
+                if marked.empty and self._sep != ";":
+                    return  # With no decimal commas, a point is a decimal point.
+                for (number, _), value in marked[marked.index.isin(large, level=1)].items():
+                    raise InputError(
+                        f"{self._path}, line {number}: {value} may be {value.replace(mark, '')} or "
+                        "a fraction. Save it without thousands separators, or with commas between "
+                        "the values."
+                    )
+
+
+def _floats(cells: pd.Series) -> pd.Series:
+    """NaN where a cell is not a number."""
+    if cells.dtype.kind == "O":
+        cells = pd.to_numeric(cells.astype(str).str.replace('"', ""), errors="coerce")
+    return cells.astype(float)
 
 
 def _refuse_text(path: Path, bad: pd.Series, expected: str) -> None:
