@@ -36,7 +36,7 @@ def announced_run() -> None:
     from vidoubt.cli import summary
     from vidoubt.report.job import Job
     from vidoubt.store import cache
-    from vidoubt.training.callbacks import Journal
+    from vidoubt.training.callbacks import EpochCheckpoint
 
     def announce(owner: Any, name: str, label: Callable[..., str]) -> None:
         function = getattr(owner, name)
@@ -50,11 +50,11 @@ def announced_run() -> None:
         setattr(owner, name, run)
 
     # Or most kills would land in an import.
-    pkgutil.resolve_name("vidoubt.studies.feedback.train")
+    pkgutil.resolve_name("vidoubt.training.trainer")
     announce(cache, "_build_once", lambda folder, _: folder.parent.name)
     announce(Job, "save", lambda job, _: "job_folder" if job.outcome else "job_start")
     announce(summary, "write_report", lambda *_: "report")
-    announce(Journal, "on_train_epoch_end", lambda journal, *_: f"epoch_{len(journal.epochs)}")
+    announce(EpochCheckpoint, "on_train_epoch_end", lambda own, *_: f"epoch_{len(own.epochs)}")
     cli.main()
 
 

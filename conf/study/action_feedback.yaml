@@ -7,6 +7,9 @@ defaults:
   - optional /backbone: for_${data}
   - /model: act
   - /trainer: act
+  - /callbacks: none
+  - /optimizer: adamw
+  - /scheduler: linear
   - /sensor: spatiotemporal
   - /policy: hybrid
 
@@ -16,6 +19,7 @@ name: action_feedback
 
 stream: rgb # or flow, or fused: both networks' mean scores, with the rgb one's boxes
 flow_checkpoint: null # a trained flow network; `checkpoint` is the rgb one
+flow_init_from: null # where the flow network starts; null is init_from
 flow_folder: FlowBrox04 # stored flow, under data.root; without it, or with null, flow is computed
 aggregator: conv # or mean, or lstm
 dropout: temporal # or none, spatial, all; apart: each of the two steers its own control

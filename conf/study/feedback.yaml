@@ -7,6 +7,9 @@ defaults:
   - optional /backbone: for_${data}
   - /model: ssd
   - /trainer: ssd
+  - /callbacks: none
+  - /optimizer: adamw
+  - /scheduler: linear
   - /sensor: spatial
   - /policy: hybrid
   - /meta@quality.meta: linear

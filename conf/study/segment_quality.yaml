@@ -5,6 +5,9 @@ defaults:
   - /data: scenes
   - /model: small
   - /trainer: default
+  - /callbacks: none
+  - /optimizer: adamw
+  - /scheduler: linear
   - /meta: boosting
   - /meta@baseline_meta: boosting
   - /split: video

@@ -62,7 +62,7 @@ def refusal(vidoubt, tmp_path):
         ("data.size=null", "data.size should be a list"),
         ("model.features=[]", "model.features should have at least 1 item"),
         ("cache_dir=labels/clip0/frame_0.png", "Not a directory"),
-        ("trainer.epochs=2", "trainer.weak_epoch=4 lies after"),
+        ("trainer.epochs=2 strength=weak", "trainer.weak_epoch=4 lies after"),
         ("checkpoint=lost.ckpt", "checkpoint: lost.ckpt is not a file"),
         ("checkpoint=labels/clip0/frame_0.png", "frame_0.png is not a whole"),
     ],

@@ -12,9 +12,12 @@ import pytest
 import torch
 from detectors import forecaster, lively, lively_act, texture
 from pretend_gpu import CPU, GPU, PretendGPU
+from pytorch_lightning import LightningDataModule
+from pytorch_lightning.callbacks import LambdaCallback
 from samples import label_video
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from torch.utils.data import DataLoader
 
 from vidoubt.boxes.merging import NMS
 from vidoubt.models.action_observer import ActionObserver, Meter
@@ -175,25 +178,18 @@ def test_the_loss_and_its_gradients_on_a_gpu_are_the_cpus(gpu, name):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
 def test_killed_training_on_cuda_resumes_to_the_same_weights(name, precision, tmp_path):
     samples = list(zip(*batch(name), strict=True))
-    settings = {"epochs": 2, "steps_per_epoch": 12, "batch_size": 2, "devices": 1, "loaders": 0}
+    data = LightningDataModule.from_datasets(val_dataset=samples)
+    data.train_dataloader = lambda: DataLoader(samples * 12, 2, generator=torch.Generator())
 
-    def weights(folder, on_epoch=lambda _: None):
-        (tmp_path / folder).mkdir(exist_ok=True)
-        train(
-            module := deepcopy(model(name)).train(),
-            folder=tmp_path / folder,
-            training_set=lambda _: samples * 24,
-            validation_set=samples,
-            settings=settings | {"accelerator": "auto", "precision": precision},
-            keep={},
-            seed=0,
-            on_epoch=on_epoch,
-        )
+    def weights(folder, *callbacks):
+        module = deepcopy(model(name)).train()
+        settings = {"max_epochs": 2, "precision": precision, "callbacks": callbacks}
+        train(module, data, folder=tmp_path / folder, keep={}, **settings)
         return module.state_dict()
 
     whole = weights("whole")
     with pytest.raises(ZeroDivisionError):
-        weights("cut", on_epoch=lambda _: 1 / 0)
+        weights("cut", LambdaCallback(on_train_batch_end=lambda t, *_: 1 / (t.current_epoch - 1)))
     torch.testing.assert_close(weights("cut"), whole, rtol=0, atol=0)
     assert not all(torch.equal(whole[key], each) for key, each in model(name).named_parameters())
     assert read_record(tmp_path / "whole/training.json")["device"] == "cuda"

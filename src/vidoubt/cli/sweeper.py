@@ -25,7 +25,22 @@ Batch = Sequence[Sequence[str]]
 Launcher = Callable[[Batch, int], Sequence[JobReturn]]
 """Takes jobs' overrides, and the number of the first."""
 
-_TRAINING_KEYS = ("data", "limit", "backbone", "aggregator", "stream", "model", "trainer", "seed")
+_TRAINING_KEYS = (
+    "data",
+    "limit",
+    "backbone",
+    "aggregator",
+    "stream",
+    "model",
+    "trainer",
+    "seed",
+    "callbacks",
+    "optimizer",
+    "scheduler",
+    "init_from",
+    "flow_init_from",
+    "placement",
+)
 
 
 def feed_queue(launch: Launcher, batch: Batch, start: int, at_once: int) -> list[JobReturn]:

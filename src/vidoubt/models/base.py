@@ -97,7 +97,8 @@ class StoredModel(LightningModule):
         checkpoint = read_checkpoint(path)
         stored = dict(checkpoint[cls.CHECKPOINT_HYPER_PARAMS_KEY])
         for name, part in arguments.items():
-            if _is_description(stored.get(name)) and not isinstance(part, nn.Module):
+            is_factory = name in _PARTS and not isinstance(part, nn.Module)
+            if is_factory and _is_description(stored.get(name)):
                 keywords = {key: each for key, each in stored[name].items() if key != "_target_"}
                 arguments[name] = partial(part, **keywords)
         try:
@@ -205,7 +206,8 @@ class StoredModel(LightningModule):
         return {1: [each for each in self.parameters() if each.requires_grad]}
 
     def _optimizer_defaults(self) -> dict[str, Any]:
-        return {"lr": self.hparams["learning_rate"], "weight_decay": self.hparams["weight_decay"]}
+        rate, decay = self.hparams["learning_rate"], self.hparams["weight_decay"]
+        return {"lr": float(rate), "weight_decay": float(decay)}
 
     def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
         """Of a model of this kind that has those hyperparameters."""

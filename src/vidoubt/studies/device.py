@@ -1,4 +1,4 @@
-"""Settle `accelerator=auto` and `precision=auto`, so that cache keys hold what was chosen."""
+"""Settle `auto` as the accelerator, precision or devices, so that cache keys hold the choice."""
 
 import os
 import platform
@@ -23,6 +23,23 @@ def choose_device(cache: StageCache, accelerator: str, precision: str | int) -> 
     found = read_record(probed / "device.json")
     # A GPU that could not start may have recovered.
     return _ask_torch(accelerator, precision) if found["is_idle"] else found["chosen"]
+
+
+def count_ranks(cache: StageCache, accelerator: str, devices: int | str | list[int]) -> int:
+    """Return the number of processes that `trainer.devices` means on this machine."""
+    if isinstance(devices, int) and devices > 0:
+        return devices
+    probed = cache.run(probe_ranks, accelerator, devices, machine=_machine())
+    return read_record(probed / "ranks.json")["count"]
+
+
+def probe_ranks(
+    folder: Path, accelerator: str, devices: int | str | list[int], *, machine: dict[str, Any]
+) -> None:
+    """Stage: ask Lightning. `machine` is there for the key."""
+    from vidoubt.models.hardware import count_devices
+
+    write_record(folder / "ranks.json", {"count": count_devices(accelerator, devices)})
 
 
 def probe_device(

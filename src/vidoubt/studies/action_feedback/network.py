@@ -44,12 +44,20 @@ class ActionDetectorConfig(AnyDetectorConfig):
     stream: Literal["rgb", "flow", "fused"]
     aggregator: Literal["conv", "mean", "lstm"]
     flow_checkpoint: str | None
+    flow_init_from: str | None
 
     def training_idle_keys(self, *, is_trained: bool) -> list[Idle]:
         streams, sites = STREAMS[self.stream], ACT_PLACEMENTS[self.model["train_dropout"]]
+        flow_keys = "flow_checkpoint flow_init_from flow_folder"
         return [
             *super().training_idle_keys(is_trained=is_trained),
-            Idle("flow" not in streams, "flow_checkpoint flow_folder", "with stream=rgb", "stream"),
+            Idle("flow" not in streams, flow_keys, "with stream=rgb", "stream"),
+            Idle(not is_trained, "flow_init_from", "as no network is trained"),
+            Idle(
+                "rgb" not in streams and bool(self.flow_init_from),
+                "init_from",
+                "as flow_init_from is given",
+            ),
             Idle("rgb" not in streams, "checkpoint backbone.frozen", "with stream=flow", "stream"),
             Idle(
                 "spatial" not in sites,
@@ -67,9 +75,7 @@ def act_source(
     stream: str,
     frames: Callable[[], Path],
 ) -> DetectorSource:
-    from vidoubt.studies.action_feedback.given import describe_action_detector
-    from vidoubt.studies.action_feedback.train import train_action_detector
-
+    """`frames` gives the archive that this stream trains on."""
     key = _CHECKPOINT_KEYS[stream]
     given = given_file(key, getattr(config, key))
     if not given and (config.checkpoint or config.flow_checkpoint):
@@ -77,15 +83,15 @@ def act_source(
             f"stream={config.stream} needs {key}=FILE. An rgb network goes in "
             "checkpoint, and a flow one in flow_checkpoint; with neither, both train."
         )
+    init_from = given_file("flow_init_from", config.flow_init_from) if stream == "flow" else None
     source = DetectorSource(
         config=config,
         cache=cache,
         dataset=dataset,
         given=given,
-        settings={**config.model, "stream": stream, "aggregator": config.aggregator},
+        init_from=init_from or given_file("init_from", config.init_from),
+        settings=config.ours("model") | {"stream": stream, "aggregator": config.aggregator},
         frames=frames,
-        train_stage=train_action_detector,
-        describe_stage=describe_action_detector,
         prefix="detector" if stream == "rgb" else "flow_detector",
     )
     if (own := source.model["stream"]) != stream:

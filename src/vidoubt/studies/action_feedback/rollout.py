@@ -21,6 +21,7 @@ from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.rollout import Camera, Films, record
+from vidoubt.studies.training import Code, load_network
 
 _STILLS = 5
 
@@ -31,6 +32,7 @@ def close_action_loop(
     data: DataSource,
     split: str,
     checkpoints: Sequence[Path],
+    code: Code,
     flow_folder: Path | None,
     sampling: Mapping[str, Any],
     nms: NMS,
@@ -47,7 +49,7 @@ def close_action_loop(
     from vidoubt.models.action_observer import ActionObserver, Meter
 
     videos = with_stored_flow(data.open(), flow_folder, [split]).videos[split]
-    detectors = [ActionDetector.load(path) for path in checkpoints]
+    detectors = [load_network(ActionDetector, path, code) for path in checkpoints]
     observe = ActionObserver(*detectors, suppression=nms, **sampling)
     meter = Meter(observe, sampling.get("trials", 1))
     shown = {(video.name, n) for video in videos[: films.videos] for n in _stills(video, films)}

@@ -77,6 +77,7 @@ class ActionFeedback(LoopStudy[ActionConfig]):
                 data=split.data,
                 split=split.name,
                 checkpoints=list(checkpoints.values()),
+                code=config.code,
                 flow_folder=folder,
                 sampling=self._sampling(),
                 nms=NMS(**config.suppression),

@@ -15,6 +15,7 @@ from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.building import build
 from vidoubt.studies.config import Node
+from vidoubt.studies.training import Code, load_network
 
 type Observe = Callable[[RGBImage], Observation]
 
@@ -31,6 +32,7 @@ class SSD(NamedTuple):
     """A trained SSD as a stage's argument. `sampling` has the keywords of `Observer`."""
 
     checkpoint: Path
+    code: Code
     sampling: Mapping[str, Any]
     nms: NMS
 
@@ -38,7 +40,7 @@ class SSD(NamedTuple):
         from vidoubt.models.detector import Detector
         from vidoubt.models.observer import Observer
 
-        detector = Detector.load(self.checkpoint)
+        detector = load_network(Detector, self.checkpoint, self.code)
         observer = Observer(detector, suppression=self.nms, **self.sampling)
         return Loaded(detector.classes, lambda: observer)
 

@@ -1,36 +1,52 @@
 """How a job gets a detector: from the user's checkpoint, or by training."""
 
+import logging
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from annotated_types import Ge, Len, MinLen
+from pydantic import with_config
 
 from vidoubt.bounds import Count, DropoutRate, NonNegative, OpenFraction, Positive
+from vidoubt.data.archive import open_camera_archive
 from vidoubt.data.footage.records import CameraSet
 from vidoubt.errors import InputError
-from vidoubt.store.cache import StageCache
-from vidoubt.store.formats import read_record
+from vidoubt.store.cache import StageCache, unkeyed
+from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.config import Idle
-from vidoubt.studies.device import Device, choose_device
 from vidoubt.studies.logger import JobLogger
 from vidoubt.studies.training import (
+    Code,
     NetworkConfig,
     TrainerConfig,
-    check_batches,
+    Training,
+    TrainingLogs,
+    build_network,
+    check_monitors,
     given_file,
-    log_training,
-    training_idle_keys,
+    load_network,
+    own_part,
 )
+
+if TYPE_CHECKING:
+    from vidoubt.models.detector import Detector
+    from vidoubt.training.datamodules import DetectionDataModule
+
+log = logging.getLogger(__name__)
 
 Placement = Literal["none", "backbone", "spatial", "all"]
 
+_SSD_SIDE = 300
 _WEIGHTS_FILE = re.compile(r"[/\\]|\.(safetensors|pth?|bin|ckpt|tar)$", re.IGNORECASE)
 
 
+@with_config(extra="allow")
 class BackboneConfig(TypedDict):
     architecture: str
     weights: str | None
@@ -39,6 +55,7 @@ class BackboneConfig(TypedDict):
     frozen: list[str]
 
 
+@with_config(extra="allow")
 class AnyModelConfig(TypedDict):
     top_down: Annotated[int, Ge(2)] | None
     anchor_sizes: Annotated[list[Positive], MinLen(4)]
@@ -68,23 +85,28 @@ class SSDTrainerConfig(AnyTrainerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class AnyDetectorConfig(NetworkConfig):
+    LEAST_BATCH = 2  # Batch norm needs two values, and the coarsest map of a crop has one.
+
     backbone: BackboneConfig
     model: AnyModelConfig
     trainer: AnyTrainerConfig
 
     def training_idle_keys(self, *, is_trained: bool) -> list[Idle]:
         return [
-            *training_idle_keys(self.model, self.trainer, is_trained=is_trained),
+            *super().training_idle_keys(is_trained=is_trained),
+            *self.unnamed_keys("backbone", list(self.ours("backbone"))),
             Idle(
-                not self.backbone["weights"],
+                not self.backbone["weights"] and "backbone" not in self.code,
                 "backbone.frozen model.backbone_rate",
                 "without pretrained weights",
                 "backbone backbone.weights",
             ),
         ]
 
-    def check_training(self) -> None:
-        check_batches(self.trainer, least=2)
+    def check_training(self, cache: StageCache) -> None:
+        super().check_training(cache)
+        if "model" not in self.code:
+            check_monitors(self.callbacks, ["map", "box_loss", "label_loss"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,28 +115,81 @@ class DetectorConfig(AnyDetectorConfig):
     trainer: SSDTrainerConfig
 
 
+@dataclass(frozen=True, kw_only=True)
+class DetectorPlan:
+    """A detector that is yet to be built, as a stage's argument."""
+
+    classes: list[str]
+    model: dict[str, Any]
+    """vidoubt's keys under `model`. ACT's have a `stream`."""
+    backbone: dict[str, Any]
+    weights: str | Path | None
+    code: Code
+
+    def cache_key(self) -> Any:
+        return vars(self)
+
+    def build(self, scale: float = 1, **arguments: Any) -> Detector:
+        """Build it, with pretrained weights in its backbone and its anchors scaled by `scale`."""
+        model = self.model | {"anchor_sizes": [scale * each for each in self.model["anchor_sizes"]]}
+        backbone: Any = self.backbone
+        if own := self.code.get("backbone"):
+            weights = str(self.weights) if self.weights else None
+            backbone = own_part(own, backbone | {"weights": weights}, "backbone")
+        elif not self.weights:  # Random weights are not worth keeping, nor worth sparing.
+            backbone, model = backbone | {"frozen": []}, model | {"backbone_rate": 1}
+        elif model.get("stream") == "flow":  # The first layers know colour, not motion.
+            backbone = backbone | {"frozen": []}
+        kind = _detector_class(is_act="stream" in model)
+        detector = build_network(
+            kind, model, self.code, classes=self.classes, backbone=backbone, **arguments
+        )
+        if self.weights and not own:
+            detector.network.backbone.load_pretrained(self.weights)
+        return detector
+
+
 @dataclass(kw_only=True)
 class DetectorSource:
+    """Gives a job its detector's settings, and then its checkpoint."""
+
     config: AnyDetectorConfig
     cache: StageCache
     dataset: CameraSet
     given: Path | None
-    settings: Mapping[str, Any]
+    init_from: Path | None
+    settings: dict[str, Any]
     """Of the model to train."""
     frames: Callable[[], Path]
     """Gives the archive of frames to train on."""
-    train_stage: Callable[..., None]
-    describe_stage: Callable[..., None]
     prefix: str = "detector"
+
+    @property
+    def code(self) -> Code:
+        """What `load_network` needs for the checkpoint."""
+        return self.config.code
 
     @cached_property
     def model(self) -> Mapping[str, Any]:
         return self.describe(self.given) if self.given else self.settings
 
+    @cached_property
+    def trained_on(self) -> list[int]:
+        """The fingerprints of the frames that it has seen before any training by this job."""
+        if self.given:
+            return self.model["trained_on"]
+        tried = self.cache.run(try_detector, plan=self._plan, init_from=self.init_from)
+        return read_record(tried / "model.json")["trained_on"]
+
     def describe(self, checkpoint: Path) -> dict[str, Any]:
-        return read_record(
-            self.cache.run(self.describe_stage, checkpoint=checkpoint) / "model.json"
+        """Its hyperparameters and its `threshold`."""
+        described = self.cache.run(
+            describe_detector,
+            checkpoint=checkpoint,
+            is_act="stream" in self.settings,
+            code=self.code,
         )
+        return read_record(described / "model.json")
 
     def check_data(self) -> None:
         for split in () if self.given else ("train", "validation"):
@@ -130,53 +205,115 @@ class DetectorSource:
     def prepare(self) -> None:
         """Fetch all that training needs, so that what is missing shows before the first job."""
         if not self.given:
-            from vidoubt.studies.feedback.train import try_backbone
-
+            self.cache.run(try_detector, plan=self._plan, init_from=self.init_from)
             self.frames()
-            self.cache.run(try_backbone, **self._backbone)
 
     def checkpoint(self, logger: JobLogger) -> Path:
         if self.given:
             return self.given
+        training = self.config.training(self.cache, self.init_from)
+        logs = TrainingLogs(logger, self.prefix)
         trained = self.cache.run(
-            self.train_stage,
-            frames=self.frames(),
-            classes=list(self.dataset.classes),
-            model=self.settings,
-            trainer={**self.config.trainer, **detector_device(self.config, self.cache)},
-            seed=self.config.seed,
-            on_epoch=lambda epoch: None,
-            **self._backbone,
+            train_detector, frames=self.frames(), plan=self._plan, training=training, logs=logs
         )
-        log_training(trained, logger, self.prefix)
+        logs.finish(trained, training)
         return trained / "detector.ckpt"
 
     @property
-    def _backbone(self) -> dict[str, Any]:
-        backbone: dict[str, Any] = {**self.config.backbone}
+    def _plan(self) -> DetectorPlan:
+        backbone = self.config.ours("backbone")
         weights = backbone.pop("weights")
         if weights and _WEIGHTS_FILE.search(weights):
             weights = given_file("backbone.weights", weights)
-        return {"backbone": backbone, "weights": weights}
-
-
-def detector_device(config: AnyDetectorConfig, cache: StageCache) -> Device:
-    return choose_device(cache, config.trainer["accelerator"], config.trainer["precision"])
+        return DetectorPlan(
+            classes=list(self.dataset.classes),
+            model=self.settings,
+            backbone=backbone,
+            weights=weights,
+            code=self.code,
+        )
 
 
 def ssd_source(
     config: DetectorConfig, cache: StageCache, dataset: CameraSet, frames: Callable[[], Path]
 ) -> DetectorSource:
-    from vidoubt.studies.feedback.given import describe_detector
-    from vidoubt.studies.feedback.train import train_detector
-
     return DetectorSource(
         config=config,
         cache=cache,
         dataset=dataset,
         given=given_file("checkpoint", config.checkpoint),
-        settings=config.model,
+        init_from=given_file("init_from", config.init_from),
+        settings=config.ours("model"),
         frames=frames,
-        train_stage=train_detector,
-        describe_stage=describe_detector,
     )
+
+
+def try_detector(folder: Path, *, plan: DetectorPlan, init_from: Path | None) -> None:
+    """Stage: build the detector, so that bad settings and missing weights show at once."""
+    detector = plan.build()
+    if init_from:
+        detector.init_from(init_from)
+    write_record(folder / "model.json", {"trained_on": sorted(detector.trained_on)})
+
+
+@unkeyed("logs")
+def train_detector(
+    folder: Path, *, frames: Path, plan: DetectorPlan, training: Training, logs: TrainingLogs
+) -> None:
+    """Stage: train the SSD, or one stream of ACT."""
+    import torch
+
+    from vidoubt.models.base import read_checkpoint
+
+    with _open_data(frames, plan, training) as data:
+        has_flow = bool(data.data.videos["train"][0].read_flow)
+        torch.manual_seed(training.seed)
+        detector = plan.build(
+            math.sqrt(math.prod(data.frame_size)) / _SSD_SIDE,
+            trained_on=data.fingerprints(),
+            **training.factories(),
+            **({"knows_stored_flow": has_flow} if "stream" in plan.model else {}),
+        )
+        if training.init_from:
+            before = read_checkpoint(training.init_from)["hyper_parameters"]["anchor_sizes"]
+            if before != (after := detector.hparams["anchor_sizes"]):
+                sizes = [[round(size, 1) for size in each] for each in (before, after)]
+                log.warning("init_from: its anchors of %s pixels become %s.", *sizes)
+        training.fit(detector, data, folder=folder, keep={"detector": None}, logs=logs)
+
+
+def describe_detector(folder: Path, *, checkpoint: Path, is_act: bool, code: Code) -> None:
+    """Stage: read a checkpoint's settings. Cached, so that a finished job need not import torch."""
+    from vidoubt.models.base import plain
+
+    detector = load_network(_detector_class(is_act=is_act), checkpoint, code)
+    record = plain(detector.hparams) | {"threshold": float(detector.threshold)}
+    write_record(folder / "model.json", record)
+
+
+def _detector_class(*, is_act: bool) -> type[Detector]:
+    from vidoubt.models.action_detector import ActionDetector
+    from vidoubt.models.detector import Detector
+
+    return ActionDetector if is_act else Detector
+
+
+@contextmanager
+def _open_data(
+    frames: Path, plan: DetectorPlan, training: Training
+) -> Iterator[DetectionDataModule]:
+    from vidoubt.training.datamodules import ActionDataModule, DetectionDataModule
+
+    with open_camera_archive(frames) as videos:
+        first = videos["train"][0]
+        modalities = tuple(first.read(first.numbers[0]))
+        dataset = CameraSet(
+            classes=plan.classes, modalities=modalities, videos=videos | {"held_out": []}
+        )
+        if "stream" in plan.model:
+            window = {key: plan.model[key] for key in ("frames", "stream")}
+            arguments = training.data_arguments("zoom", "key_frames", "validation_frames")
+            yield ActionDataModule(dataset, **window, **arguments)
+        else:  # The archive has only as many validation frames as were asked for.
+            arguments = training.data_arguments("zoom")
+            yield DetectionDataModule(dataset, validation_frames=None, **arguments)

@@ -26,7 +26,7 @@ from vidoubt.studies.device import Device
 from vidoubt.studies.feedback.config import FeedbackConfig, LoopConfig
 from vidoubt.studies.feedback.detectors import SSD, OwnDetector, OwnSource
 from vidoubt.studies.feedback.evaluation import Scoring, score_loop
-from vidoubt.studies.feedback.network import DetectorSource, detector_device, ssd_source
+from vidoubt.studies.feedback.network import DetectorSource, ssd_source
 from vidoubt.studies.feedback.outcome import FeedbackOutcome, LoopOutcome
 from vidoubt.studies.feedback.prepare import prepare_frames
 from vidoubt.studies.feedback.quality import collect_detections, fit_quality, try_quality
@@ -85,7 +85,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
 
     @cached_property
     def device(self) -> Device | None:
-        return detector_device(self.config, self.cache)
+        return self.config.device(self.cache)
 
     def idle_keys(self) -> list[Idle]:
         return [*self.config.idle_keys(), *self._steering.idle_keys(), *self.data.idle_keys()]
@@ -99,7 +99,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
         return {"uncertainty": "model"} if len(methods) > 1 else {}
 
     def check_settings(self) -> None:
-        self.config.check_training()
+        self.config.check_training(self.cache)
         self._steering.check_settings()
         if self.config.objective and not self.config.val_scores:
             raise InputError("objective is a validation score, so it needs val_scores=true.")
@@ -123,6 +123,9 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
             source.prepare()
             if source.given:
                 self._check_suits(held_out, source.model)
+            elif isinstance(source, DetectorSource) and source.init_from:
+                for video, prints in _fingerprints(held_out):
+                    refuse_seen(f"init_from {source.init_from}", source.trained_on, video, prints)
 
     def media(self, outcome: LoopOutcome) -> dict[str, Any]:
         from vidoubt.studies.feedback.media import media
@@ -366,7 +369,7 @@ class Feedback(LoopStudy[FeedbackConfig]):
             return OwnDetector(source.node, nms), source.model
         checkpoint, model = self._trained(source, logger)
         merging = {"merge": config.merge, "cluster_iou": config.cluster_iou}
-        return SSD(checkpoint, self._sampling() | merging, nms), model
+        return SSD(checkpoint, source.code, self._sampling() | merging, nms), model
 
     def _training_frames(self) -> Path:
         trainer = self.config.trainer

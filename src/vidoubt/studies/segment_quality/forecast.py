@@ -25,6 +25,7 @@ from vidoubt.studies.segment_quality.measure import (
     place_frames,
     update_miou,
 )
+from vidoubt.studies.training import Code, load_network
 
 if TYPE_CHECKING:
     from vidoubt.models.forecaster import Forecaster
@@ -37,6 +38,7 @@ class ForecastSetup:
     """All that a forecast depends on besides its input frames."""
 
     checkpoint: Path
+    code: Code
     horizon: int
     dropout: str
     trials: int
@@ -54,7 +56,7 @@ class ForecastSetup:
 
         from vidoubt.models.forecaster import Forecaster
 
-        model = Forecaster.load(self.checkpoint)
+        model = load_network(Forecaster, self.checkpoint, self.code)
         model = model.for_inference(accelerator=self.accelerator, precision=self.precision)
         torch.manual_seed(self.seed)
         return model

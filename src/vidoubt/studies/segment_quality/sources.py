@@ -28,6 +28,7 @@ from vidoubt.studies.segment_quality.forecast import (
 from vidoubt.studies.segment_quality.measure import measure_softmax
 from vidoubt.studies.segment_quality.network import ForecasterSource
 from vidoubt.studies.segment_quality.prepare import prepare_labels
+from vidoubt.studies.training import TRAINING_KEYS
 
 
 class Measured(NamedTuple):
@@ -50,7 +51,7 @@ class Softmax:
         self._config, self._data, self._dataset, self._cache = config, data, dataset, cache
 
     def idle_keys(self) -> list[Idle]:
-        keys = "strength dropout horizon stability_reference model trainer"
+        keys = f"strength dropout horizon stability_reference model trainer {TRAINING_KEYS}"
         return [Idle(True, keys, "with softmax data")]
 
     def check(self) -> None:
@@ -104,7 +105,7 @@ class Forecasts:
             if not longest.is_stills:
                 _check_length(longest, context + 1, f"model.context={context}, as {split} video")
         _check_frames(videos["held_out"], config, context + config.horizon - 1)
-        _check_cell_states(config, context - 1, "model.context")
+        _check_cell_states(config, self._model["cell_states"], "model.context")
 
     def prepare(self) -> Path:
         return self._content
@@ -115,6 +116,7 @@ class Forecasts:
         is_sampled = config.dropout != "none"  # Without dropout, nothing is drawn at random.
         setup = ForecastSetup(
             checkpoint=self._network.checkpoint(self._labels, dropped, logger),
+            code=self._network.code,
             horizon=config.horizon,
             dropout=config.dropout,
             trials=config.trials if is_sampled else 1,
@@ -141,7 +143,7 @@ class Forecasts:
             setup=replace(setup, stability_reference="first"),  # It changes no forecast.
             labels=self._labels,
             dropped=dropped,
-            skip_seen=bool(self._network.given),
+            skip_seen=bool(self._network.given or self._config.init_from),
         )
         return read_record(validated / "metrics.json")
 

@@ -7,6 +7,7 @@ import pytest
 from detectors import picture
 from joblib import Parallel, delayed
 from samples import label_video
+from training_samples import BOX, label_set
 
 from vidoubt.data.archive import (
     open_archive,
@@ -19,10 +20,9 @@ from vidoubt.data.crops import Crops, Targets
 from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.records import SPLITS, LabelSet, Video
 from vidoubt.data.windows import WindowCrops, Windows
-from vidoubt.training.datamodules import epoch_loader
+from vidoubt.training.datamodules import ForecastDataModule
 
 COUNT = 8
-BOX = {"track": 1, "label": 1, "x1": 30.0, "y1": 20.0, "x2": 50.0, "y2": 60.0, "ignored": False}
 VIEWS = {"count": COUNT, "size": (64, 64), "zoom": (0.6, 1.8), "seed": [0]}
 
 
@@ -72,19 +72,21 @@ def test_training_sets_are_sent_without_their_frames(opened, tmp_path):
 
 
 def test_loader_processes_start_inside_a_joblib_worker():
-    def two_epochs():
-        epochs = []
-        loader = epoch_loader(
-            lambda epoch: range(10 * epoch, 10 * epoch + 8),
-            epoch=lambda: len(epochs),
-            indices=range(1, 8, 2),
-            batch_size=2,
-            processes=1,
-            pin_memory=False,
-        )
-        for _ in range(2):
-            epochs.append([batch.tolist() for batch in loader])
+    def two_epochs(loaders):
+        data = ForecastDataModule(label_set(), context=1, steps_per_epoch=2, loaders=loaders)
+        loader, epochs = data.train_dataloader(), []
+        for epoch in range(2):
+            loader.sampler.set_epoch(epoch)
+            epochs.append([inputs.tolist() for inputs, _ in loader])
         return epochs
 
-    (epochs,) = Parallel(n_jobs=2)([delayed(two_epochs)()])
-    assert epochs == [[[1, 3], [5, 7]], [[11, 13], [15, 17]]]
+    ((first, second),) = Parallel(n_jobs=2)([delayed(two_epochs)(1)])
+    assert [first, second] == two_epochs(0)
+    assert first != second
+
+
+def test_clips_never_cross_a_gap():
+    video = Video("v", [0, 1, 2, 3, 10, 11, 12], lambda number: np.full((2, 2), number, np.uint8))
+    clips = Clips([video], count=40, context=2, crop=None, things=[], seed=[0])
+    seen = {(*clips[i][0][:, 0, 0].tolist(), *clips[i][1][:, 0, 0].tolist()) for i in range(40)}
+    assert seen == {(0, 1, 1, 2), (1, 2, 2, 3), (10, 11, 11, 12)}

@@ -1,0 +1,1 @@
+# No callbacks but those that every training has.

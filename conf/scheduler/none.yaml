@@ -1,0 +1,1 @@
+# The learning rate stays as it is.
