@@ -13,8 +13,10 @@ from vidoubt.meta.model import Task
 from vidoubt.report.job import Job
 from vidoubt.report.page import write_report
 from vidoubt.studies.feedback.outcome import FeedbackOutcome
+from vidoubt.studies.feedback.study import Feedback
 from vidoubt.studies.feedback.tables import SCORES
 from vidoubt.studies.segment_quality.outcome import Case, SegmentOutcome
+from vidoubt.studies.segment_quality.study import SegmentQuality
 
 METAS = ["linear", "boosting", "mlp", "lstm"]
 POLICIES = ["none", "confidence", "false_negative", "hybrid"]
@@ -57,14 +59,17 @@ def feedback_job(index):
 
 @case("Report, segment quality", 8, "jobs of 38,000 segments, over `history`")
 def segment_choices(jobs):
-    return partial(write_report, "scale", [segment_job(n, "history") for n in range(jobs)], Path())
+    made = [segment_job(n, "history") for n in range(jobs)]
+    return partial(write_report, "scale", made, Path(), SegmentQuality.report)
 
 
 @case("Report, segment quality", 4, "jobs of 38,000 segments, over `seed`")
 def segment_rows(jobs):
-    return partial(write_report, "scale", [segment_job(n, "seed") for n in range(jobs)], Path())
+    made = [segment_job(n, "seed") for n in range(jobs)]
+    return partial(write_report, "scale", made, Path(), SegmentQuality.report)
 
 
 @case("Report, feedback imager", 8, "jobs of 3,000 frames")
 def feedback(jobs):
-    return partial(write_report, "scale", [feedback_job(n) for n in range(jobs)], Path())
+    made = [feedback_job(n) for n in range(jobs)]
+    return partial(write_report, "scale", made, Path(), Feedback.report)

@@ -17,6 +17,7 @@ from stored_answers import MODELS, waves
 
 from vidoubt.monitor.stream import Monitor
 from vidoubt.report.folders import read_jobs
+from vidoubt.studies.study import stored_study
 
 STUDIES = ["segment_quality", "feedback", "action_feedback"]
 
@@ -63,7 +64,7 @@ def test_a_report_is_rebuilt_in_place_and_the_old_one_kept(vidoubt, tmp_path, st
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_job_opens_with_all_its_scores_and_rows(tmp_path, study):
-    first, second = read_jobs(tmp_path / study)
+    first, second = read_jobs(tmp_path / study, lambda name: stored_study(name).outcome)
     for job in (first, second):
         assert job.error is None
         metrics = json.loads((job.folder / "metrics.json").read_text())
@@ -85,6 +86,15 @@ def test_a_folder_is_run_in_again_and_nothing_lost(vidoubt, tmp_path, study):
     (earlier,) = tmp_path.glob(f"{study}/earlier/*")
     assert tree(earlier) == before
     assert len(pd.read_csv(tmp_path / study / "results.csv")) == 1
+
+
+def test_a_folder_is_joined_with_a_new_one(vidoubt, tmp_path):
+    write_metaseg(tmp_path / "d")
+    job = "data=metaseg data.root=d meta=linear split.count=3 baselines=[] max_history=2"
+    assert not vidoubt(f"-m {job} hydra.sweep.dir=new").error
+    assert not vidoubt.plain("report segment_quality new --out both").error
+    results = pd.read_csv(tmp_path / "both/results.csv").dropna(subset="auroc")
+    assert results["sweep"].tolist() == ["segment_quality", "segment_quality", "new"]
 
 
 def test_a_table_that_was_copied_to_a_paper_is_the_users(vidoubt, tmp_path):

@@ -7,8 +7,9 @@ import pytest
 from samples import write_metaseg
 
 from vidoubt.cli import sweeper
-from vidoubt.report.job import job_files
+from vidoubt.report.job import reserved_files
 from vidoubt.studies.segment_quality.study import SegmentQuality
+from vidoubt.studies.study import stored_study
 
 JOB = "data=metaseg data.root=d meta=linear split.count=3 baselines=[] max_history=2"
 SWEEP = f"-m {JOB} hydra.sweep.dir=mine"
@@ -141,8 +142,10 @@ def test_a_requeued_job_stays_in_its_folder(vidoubt, mine, monkeypatch):
 def test_every_file_of_a_job_is_known_as_one(vidoubt, study):
     run = vidoubt(f"-m experiment={study} debug=smoke data.size=[64,96] trainer.epochs=1")
     assert not run.error
-    others = set((run.folder / "0").iterdir()) - set(job_files(run.folder / "0"))
+    kind = stored_study(study).outcome
+    others = set((run.folder / "0").iterdir()) - set(reserved_files(run.folder / "0", kind))
     assert {path.name for path in others} == {".hydra", "vidoubt.log"}
+    assert {path.stem for path in run.folder.glob("*.tex")} <= set(kind.REPORT_TABLES)
 
 
 def test_a_file_beside_a_cache_entrys_own_outlives_a_rebuild_and_pruning(vidoubt, tmp_path):

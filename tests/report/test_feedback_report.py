@@ -1,13 +1,18 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_jobs import provenance
 
 from vidoubt.report.job import Job
-from vidoubt.report.page import write_report
+from vidoubt.report.page import write_report as write_any_report
 from vidoubt.studies.feedback.outcome import FeedbackOutcome
+from vidoubt.studies.feedback.report import compose
 from vidoubt.studies.feedback.tables import SCORES
+
+write_report = partial(write_any_report, compose=compose)
 
 LUCK = np.random.default_rng(0).normal(0, 0.1, 4)
 
@@ -112,3 +117,16 @@ def test_the_caption_counts_the_videos_that_have_labels(tmp_path, replicates, no
     labelled = job("a", "none", 0.5)
     labelled.outcome.replicates["map"] = replicates
     assert note in write_report("x", [labelled], tmp_path).path.read_text()
+
+
+def test_after_a_search_the_others_are_compared_with_the_winner(tmp_path):
+    def trial(number):
+        drawn = {"noise": str(1 / (number + 11)), "policy.th_high": str((number + 1) / 7)}
+        made = varied("hybrid", 0.1 * number, **drawn)
+        made.outcome.metrics["val_map"] = [0.5, 0.6, 0.4][number]
+        return replace(made, provenance=provenance(val_map="maximize"))
+
+    write_report("x", [trial(number) for number in range(3)], tmp_path)
+    best = pd.read_csv(tmp_path / "best.csv").iloc[0]
+    assert best[["trial", "validation mAP %", "test mAP %"]].tolist() == [1, 60, 10]
+    assert pd.read_csv(tmp_path / "gains.csv")["mAP %"].tolist() == pytest.approx([-10, 10])

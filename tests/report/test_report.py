@@ -1,18 +1,23 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_jobs import provenance
 from scipy import stats
 
 from vidoubt.report.job import Job
-from vidoubt.report.page import write_report
+from vidoubt.report.page import write_report as write_any_report
 from vidoubt.report.sweep import Sweep
 from vidoubt.scores.meta import meta_scores
 from vidoubt.scores.resampling import flatten
 from vidoubt.store.maps import MapWriter
 from vidoubt.studies.segment_quality.outcome import Case, SegmentOutcome, pick_cases
+from vidoubt.studies.segment_quality.report import compose
+
+write_report = partial(write_any_report, compose=compose)
 
 TASKS = ("p_false_positive", "predicted_iou")
 IOU = np.tile([0, 0.4, 0.8, 0.6], 20)
@@ -142,14 +147,41 @@ def test_two_keys_make_a_grid(tmp_path):
 @pytest.mark.parametrize(
     ("name", "reader", "caption"),
     [
-        ("nuscenes", "mine.read", "Data: nuscenes."),
-        ("scenes", "mine.read", "Data: mine.read."),
+        ("nuscenes", "mine.read", "Data: nuscenes (mine.read)."),
+        ("mine.read", "mine.read", "Data: mine.read."),
         ("my_streets", "vidoubt.data.generated.generate_scenes", "Data: generated scenes."),
     ],
 )
 def test_only_generated_data_is_captioned_so(name, reader, caption):
-    made = replace(job({}), data=name, provenance={"config": {"data": {"_target_": reader}}})
-    assert Sweep("x", [made]).source == caption
+    record = {"config": {"data": {"_target_": reader}}, "data": {"of": "generator"}}
+    assert Sweep("x", [replace(job({}), data=name, provenance=record)]).data_note == caption
+
+
+def test_meta_models_that_are_swept_by_target_are_the_columns(tmp_path):
+    errors = {"mine.Forest": 0.1, "mine.Tree": 0.2}
+    jobs = [job({"meta._target_": name}, (error, error)) for name, error in errors.items()]
+    write_report("x", jobs, tmp_path)
+    assert read(tmp_path, "table").loc["σ", list(errors)].to_dict() == pytest.approx(errors)
+
+
+def test_after_a_search_the_tables_show_the_best_few_by_validation(tmp_path):
+    """The test error falls from trial to trial, and the validation error is least in trial 3."""
+
+    def trial(number):
+        error = 0.3 - number / 100
+        made = job({"near": str(number), "over": str((number + 1) / 13)}, (error, error))
+        made.outcome.metrics["val_sigma"] = abs(number - 3.1)
+        return replace(made, provenance=provenance(val_sigma="minimize"))
+
+    report = write_report("x", [trial(number) for number in range(12)], tmp_path)
+    best = pd.read_csv(tmp_path / "best.csv").iloc[0]
+    assert best[["near", "over", "test σ"]].tolist() == pytest.approx([3, 4 / 13, 0.27], abs=1e-9)
+    assert read(tmp_path, "table").loc["σ", "near"].tolist() == [3, 4, 2, 5, 1]
+    assert "Change from near=3, over=0.3077" in (tmp_path / "changes.tex").read_text()
+    assert "val" not in "".join(read(tmp_path, "table").columns)
+    assert not (tmp_path / "grid.csv").exists()
+    assert len(read(tmp_path, "results")) == 12
+    assert "the best 5 of 12 settings" in report.path.read_text("utf-8")
 
 
 def test_users_text_stays_text(tmp_path):

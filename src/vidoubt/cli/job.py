@@ -14,13 +14,14 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cli.arguments import by_key
-from vidoubt.cli.claiming import claim_job_folder
+from vidoubt.cli.claiming import claim_job_folder, input_files
 from vidoubt.cli.config import as_typed, config_folder, launch_folder, open_job, study_class
 from vidoubt.cli.loggers import open_logger
 from vidoubt.cli.objective import directions, objective_value
 from vidoubt.errors import InputError
 from vidoubt.report.job import UNFINISHED, Job
 from vidoubt.store.cache import digest, find_targets
+from vidoubt.store.entries import file_digest
 from vidoubt.store.source import find_code, is_ours, package_digest
 from vidoubt.store.upkeep import in_use
 from vidoubt.studies.study import Study
@@ -56,6 +57,8 @@ def run_job(config: DictConfig) -> float | list[float] | None:
             study, values, _ = open_job(config)
             values |= {"use": choices}
             provenance = {"config": values, "own_code": own_code(values), **surroundings()}
+            given = input_files(config).items()
+            provenance["input_files"] = {name: file_digest(path) for name, path in given}
             provenance["objective"] = directions(study, hydra.sweeper)
             replace(job, provenance=provenance).save(folder)
             with (

@@ -17,11 +17,11 @@ from vidoubt.report.job import Job
 from vidoubt.report.sweep import Sweep, group_by
 from vidoubt.store.cache import digest
 
-_OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then", "launch", "use")
+_OF_NO_EFFECT = ("logger", "cache_dir", "workers", "name", "then", "launch", "use", "objective")
 
 
 def join(sweeps: Mapping[Path, list[Job]]) -> list[Job]:
-    """Sweeps that differ in more than their overrides are told apart by a key, `sweep`."""
+    """Merge the jobs. If the sweeps differ in more than overrides, a key `sweep` parts them."""
     jobs = [job for own in sweeps.values() for job in own]
     if len(studies := {job.study for job in jobs}) > 1:
         raise InputError(f"A report holds one study, not {' and '.join(sorted(studies))}.")
@@ -36,10 +36,12 @@ def join(sweeps: Mapping[Path, list[Job]]) -> list[Job]:
 
 
 def saved_value(job: Job, key: str) -> str:
-    """What a key was in a job that did not override it, as one would type it. Empty if unknown."""
+    """Read a key's value in a job's config, as one would type it. Empty if unknown."""
     if not job.folder or not (job.folder / ".hydra").is_dir():
         return ""
     config, choices = _saved_config(job.folder / ".hydra")
+    # `use` names a user's `_target_`, where Hydra names the preset that it replaced.
+    choices = choices | (job.provenance["config"].get("use", {}) if job.provenance else {})
     value = choices.get(key) or OmegaConf.select(config, key, default="")
     if OmegaConf.is_config(value):
         value = OmegaConf.to_container(value, resolve=True)
@@ -54,21 +56,23 @@ def _filled(job: Job, keys: list[str]) -> Job:
 
 
 def _twins(jobs: Iterable[Job]) -> Iterable[list[Job]]:
-    """The jobs, grouped by their settings."""
+    """Group the jobs that have the same overrides."""
     return group_by(jobs, lambda job: tuple(job.overrides.values())).values()
 
 
 def _can_pool(sweeps: list[list[Job]], keys: list[str]) -> bool:
+    """Whether nothing but the `keys` sets the sweeps' jobs apart."""
     finished = [[job for job in jobs if job.outcome] for jobs in sweeps]
     if not all(job.provenance for job in chain(*finished)):
         return False
     records = [job.provenance or {} for job in chain(*finished)]
-    own_code = {item for record in records for item in record.get("own_code", {}).items()}
-    if len(own_code) > len(dict(own_code)):
-        return False
-    makings = {frozenset(_making(job, keys) for job in jobs) for jobs in finished if jobs}
+    for kind in ("own_code", "input_files"):  # One name must mean one content.
+        digests = {item for record in records for item in record.get(kind, {}).items()}
+        if len(digests) > len(dict(digests)):
+            return False
+    origins = {frozenset(_origin(job, keys) for job in jobs) for jobs in finished if jobs}
     twins = _twins(chain(*finished))
-    return len(makings) <= 1 and all(len(set(map(_scores, each))) == 1 for each in twins)
+    return len(origins) <= 1 and all(len(set(map(_scores, each))) == 1 for each in twins)
 
 
 def _told_apart(sweeps: dict[Path, list[Job]]) -> dict[Path, list[Job]]:
@@ -89,8 +93,8 @@ def _saved_config(folder: Path) -> tuple[Any, dict[str, str]]:
     return OmegaConf.load(folder / "config.yaml"), dict(choices)
 
 
-def _making(job: Job, keys: list[str]) -> str:
-    """A digest of all that went into it besides the `keys`."""
+def _origin(job: Job, keys: list[str]) -> str:
+    """Digest all that went into a job besides the `keys`."""
     record, skipped = job.provenance or {}, [*keys, *_OF_NO_EFFECT]
     device = record.get("device") or {}
     return digest(
@@ -100,8 +104,9 @@ def _making(job: Job, keys: list[str]) -> str:
             "packages": record["packages"],
             "device": {k: v for k, v in device.items() if not is_within(f"trainer.{k}", keys)},
             "config": {k: v for k, v in flat_items(record["config"]) if not is_within(k, skipped)},
-            # A given checkpoint's content is in the key of the stage that describes it.
-            "checkpoint": record["config"].get("checkpoint")
+            # Up to 0.4.0, only a stage's key recorded the content of a given checkpoint.
+            "checkpoint": "input_files" not in record
+            and record["config"].get("checkpoint")
             and [stage for stage in record["stages"] if stage.startswith("describe_")],
         }
     )

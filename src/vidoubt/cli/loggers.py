@@ -1,7 +1,6 @@
 """Where a job's scores go besides its folder: wandb, or any of Lightning's loggers."""
 
 import inspect
-import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -84,19 +83,9 @@ class WandbRun(RunLogger):
         self._run.config.update(dict(flat_items({"origin": made_of})))
 
     def log_report(self, report: Report) -> None:
-        import wandb
-        from PIL import Image
+        from vidoubt.report.media import report_media
 
-        from vidoubt.report.media import films, table
-        from vidoubt.report.tables import to_frame
-
-        content = report.content
-        plots = {
-            f"plots/{index}": wandb.Image(Image.open(io.BytesIO(chart.png)), caption=title)
-            for index, (title, chart) in enumerate(content.charts.items())
-        }
-        tables = {str(each.name): table(to_frame(each)) for each in content.tables}
-        self._run.log({"results": table(report.results), **tables, **plots, **films(content.films)})
+        self._run.log(report_media(report))
 
     def _plot_by_epoch(self, prefix: str) -> None:
         self._run.define_metric(f"{prefix}/*", step_metric=f"{prefix}/epoch")

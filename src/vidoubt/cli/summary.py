@@ -1,8 +1,8 @@
-"""The end of a launch: its report, its tables in the terminal, and its summary run."""
+"""The end of a launch: write its report, print the tables, and log a summary run."""
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,25 @@ from vidoubt.errors import InputError
 from vidoubt.report.folders import read_jobs
 from vidoubt.report.job import Job
 from vidoubt.report.page import Report, write_report
-from vidoubt.report.sweep import Sweep
+from vidoubt.report.sweep import group_by
 from vidoubt.report.tables import to_terminal
-from vidoubt.studies.study import Study
+from vidoubt.studies.study import Study, stored_study
 
 
 def summarise(config: DictConfig) -> str | None:
-    """Returns what went wrong in the jobs, if anything did."""
-    folder = launch_folder(config.hydra)
-    study = study_class(config.study)
-    jobs = read_jobs(folder, lambda _: study.outcome, config.launch)
+    """Report a launch that has ended. Return what went wrong in its jobs, if anything did."""
+    folder, own = launch_folder(config.hydra), study_class(config.study)
+
+    def study(name: str) -> type[Study[Any]]:
+        # With `experiment` swept, the launch's own config has only the default study.
+        return own if name == own.name else stored_study(name)
+
+    jobs = read_jobs(folder, lambda name: study(name).outcome, config.launch)
     if not any(job.outcome for job in jobs):
         return failures(jobs)
     rebuild = f"vidoubt report {shlex.quote(str(folder))}"
     try:
-        report = publish(config.name, jobs, folder, study)
+        report = publish(config.name, jobs, folder, study(jobs[0].study))
     except OSError as error:
         raise InputError(
             f"The report could not be written: {error}. The finished jobs are kept. Once there is "
@@ -42,46 +46,58 @@ def summarise(config: DictConfig) -> str | None:
         about = {"study": jobs[0].study, "name": config.name, "launch": config.launch}
         # The launch's own config lacks the swept keys, which the logger's may interpolate.
         logger = next(job.provenance["config"]["logger"] for job in jobs if job.provenance)
-        about |= {"logger": logger, "swept": Sweep(config.name, jobs).swept}
+        about |= {"logger": logger, "swept": report.sweep.swept}
         with open_logger(about, folder, "summary") as summary:
             summary.log_report(report)
     return failures(jobs)
 
 
 def publish(name: str, jobs: Sequence[Job], folder: Path, study: type[Study[Any]]) -> Report:
+    """Write the report of these jobs into `folder`, and print it."""
     report = write_report(name, jobs, folder, study.report)
     _print(report)
     return report
 
 
 def failures(jobs: Sequence[Job]) -> str | None:
+    """Give a line for each distinct error among the jobs, or None."""
     counts = Counter(job.error for job in jobs if job.error)
     lines = (f"Error in {count} of {len(jobs)} jobs: {error}" for error, count in counts.items())
     return "\n".join(lines) or None
 
 
-def _device(job: Job) -> str | None:
-    chosen = (job.provenance or {}).get("device")
-    return chosen and f"{chosen['accelerator']}, in {chosen['precision']} precision"
-
-
 def _print(report: Report) -> None:
-    content = report.content
-    console = open_console()
-    # The main table comes last, where the eye lands.
-    for table in reversed(content.tables):
+    """Print from the least to the most important, since a terminal shows the end."""
+    console, search, caption = open_console(), report.search, report.content.caption
+    for table in reversed(report.tables):
         console.print(f"\n{table.title}", style="bold")
-        if note := table.note.replace(content.provenance, "").strip():
+        if note := table.note.replace(caption, "").strip():
             console.print(note, style="dim")
         console.print(to_terminal(table))
-    console.print(content.provenance, style="dim")
-    for device in dict.fromkeys(filter(None, map(_device, content.sweep.jobs))):
-        console.print(f"Device: {device}")
-    outcomes = [job.outcome for job in content.sweep.jobs if job.outcome]
-    for checkpoint in dict.fromkeys(path for each in outcomes for path in each.checkpoints):
-        console.print(f"Checkpoint: {checkpoint}", soft_wrap=True)
-    models = [str(path) for each in outcomes if (path := getattr(each, "meta_model", None))]
-    if models:
-        others = ", and likewise for the other jobs" if len(models) > 1 else ""
-        console.print(f"Meta model: {models[0]}{others}", soft_wrap=True)
-    console.print(f"Report: {report.path}", soft_wrap=True)
+        if search and table is report.content.tables[0]:
+            console.print(search.detail_note, style="dim")
+    console.print(caption, style="dim")
+    lines, jobs = [], report.sweep.jobs
+    if search:
+        lines += [f"Overrides of the best: {search.overrides(each)}" for each in search.best]
+        jobs = [job for each in search.best for job in search.jobs_of(each)]
+    for line in (*lines, *dict.fromkeys(_devices(jobs)), *_models(jobs), f"Report: {report.path}"):
+        console.print(line, soft_wrap=True)
+
+
+def _devices(jobs: Sequence[Job]) -> Iterator[str]:
+    for job in jobs:
+        match (job.provenance or {}).get("device"):
+            case {"accelerator": accelerator, "precision": precision}:
+                yield f"Device: {accelerator}, in {precision} precision"
+
+
+def _models(jobs: Sequence[Job]) -> Iterator[str]:
+    """Name each shared model. Of those that every job keeps in its own folder, name the first."""
+    models = (
+        (label, Path(path).name if Path(path).parent == job.folder else path, path)
+        for job in jobs
+        for label, path in (job.outcome.models if job.outcome else [])
+    )
+    for (label, _, path), *others in group_by(dict.fromkeys(models), lambda m: m[:2]).values():
+        yield f"{label}: {path}{', and likewise for the other jobs' if others else ''}"

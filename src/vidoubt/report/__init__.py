@@ -1,1 +1,1 @@
-"""Tables, figures, overlays and the HTML page."""
+"""A sweep's report: its jobs' folders, tables, charts, search and HTML page."""

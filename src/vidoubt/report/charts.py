@@ -1,4 +1,4 @@
-"""Plots in one style, as PNG."""
+"""Matplotlib figures in the report's style, rendered as PNG."""
 
 import io
 from typing import Any, NamedTuple
@@ -42,6 +42,7 @@ def chart(title: str, note: str, figure: Figure) -> Chart:
 
 
 def legend(figure: Figure, panel: Axes) -> None:
+    """Put one panel's legend beside the whole figure."""
     handles, labels = panel.get_legend_handles_labels()
     if any(labels):
         figure.legend(handles, labels, loc="outside right upper")

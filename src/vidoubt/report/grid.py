@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from vidoubt.report.charts import Chart, chart, new_grid
-from vidoubt.report.sweep import Pooled, group_by
+from vidoubt.report.sweep import Pooled, Sweep, group_by
 from vidoubt.report.tables import Number, Row, Score, Table
 
 _MOST_MAPS = 6
@@ -19,7 +19,7 @@ _LONGEST_LEVEL_LABELS = 50
 
 
 class Grid:
-    """The two `axes` with the most values are its sides. Each setting of the rest is a sheet."""
+    """The two `axes` with the most values make rows and columns, for each setting of the rest."""
 
     def __init__(
         self, results: Sequence[Pooled[Any]], axes: Sequence[str], scores: Sequence[Score]
@@ -96,6 +96,13 @@ class Grid:
             words = number.text(" ± " if len(columns) <= 5 else "\n± ")
             style: dict[str, Any] = {"color": "white" if is_dark else "black", "fontsize": 7}
             panel.text(column, row, words, ha="center", va="center", in_layout=False, **style)
+
+
+def grids(sweep: Sweep, results: Sequence[Pooled[Any]], scores: Sequence[Score]) -> list[Grid]:
+    """Make a sweep's grid, if it has two keys or more and tried their values in combination."""
+    return (
+        [Grid(results, sweep.axes, scores)] if len(sweep.axes) > 1 and not sweep.is_sampled else []
+    )
 
 
 def _values(cells: list[list[Number]]) -> list[list[float]]:

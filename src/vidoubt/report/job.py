@@ -1,95 +1,174 @@
-"""What a job leaves in its folder: all that a report needs, with no tie to the cache."""
+"""A job's folder: its record, its provenance and its outcome. A report needs nothing else."""
 
-from collections.abc import Callable
+import filecmp
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar, Self
 
-from vidoubt.store.formats import read_record, write_record
+import numpy as np
+
+from vidoubt.scores.resampling import Estimate
+from vidoubt.store.formats import read_record, read_record_if_any, write_record
+from vidoubt.store.keeping import refuse_to_replace
 
 Metrics = dict[str, float | None]
 
+RECORD = "job.json"
+DETAILS = "details.json"
 UNFINISHED = "It has not finished: it was killed, ran out of disk space, or is still running."
 
-RECORD = "job.json"
-
-_FILES = (
-    *("metrics.json", "details.json", "provenance.json"),
-    *(f"{name}.npz" for name in ("cases", "meta_model", "quality")),
-    *(f"{name}.parquet" for name in ("predictions", "replicates", "timeline", "tracks")),
-    *("tubes.parquet", "stills.parquet", RECORD),
-)
+_METRICS = "metrics.json"
+_PROVENANCE = "provenance.json"
 _RECORDED = ("launch", "overrides", "data", "study", "meta", "error")
-
-
-def job_files(folder: Path) -> list[Path]:
-    """Those there that have a name which a job of any study writes. The record comes last."""
-    films = sorted(path for path in folder.glob("sent_*.mp4") if path.stem[5:].isdecimal())
-    return [
-        *films,
-        *(path for name in _FILES if (path := folder / name).exists(follow_symlinks=False)),
-    ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """What a study's `run` returns. A subclass stores more than the scores."""
+    """What a study's `run` returns. To store more, subclass it and extend `save` and `load`.
+
+    Attributes:
+        metrics: Scores by name, with None for an undefined one. `val_<score>` is on validation
+            data, and only such a score can be an `objective`.
+        checkpoint: The path of the network that was used, if any.
+
+    Example:
+        >>> Outcome(metrics={"val_loss": 0.25, "loss": 0.5}).estimate("loss").value
+        0.5
+    """
+
+    FILES: ClassVar[tuple[str, ...]] = ()
+    """Glob patterns for the files that a subclass saves. A launch then refuses a folder that has
+    such a file of the user's before it starts; otherwise the job refuses when it ends."""
+    REPORT_TABLES: ClassVar[tuple[str, ...]] = ("table",)
+    """The names of the tables that the study's report may write, for the same check."""
 
     metrics: Metrics
     checkpoint: str | None = None
 
     @property
-    def checkpoints(self) -> list[str]:
-        return [self.checkpoint] if self.checkpoint else []
+    def units(self) -> Sequence[Hashable]:
+        """The held-out units, such as videos, that an estimate's replicates leave out in turn."""
+        return []
+
+    def estimate(self, key: str) -> Estimate:
+        """Return a score with its jackknife replicates. By default there are none."""
+        value = self.metrics.get(key)
+        return Estimate(np.nan if value is None else value, np.empty(0))
+
+    @property
+    def models(self) -> list[tuple[str, str]]:
+        """A label and a path for each model that can be used again. The terminal lists them."""
+        return [("Checkpoint", self.checkpoint)] if self.checkpoint else []
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The content of `details.json`."""
+        return {"checkpoint": self.checkpoint}
 
     def save(self, folder: Path) -> None:
-        """Writes `metrics.json` last."""
-        write_record(folder / "metrics.json", self.metrics)
+        """Write into an empty folder, whose files then move to the job's."""
+        # JSON takes neither NumPy's scalars nor torch's.
+        plain = {key: getattr(v, "tolist", lambda v=v: v)() for key, v in self.metrics.items()}
+        write_record(folder / _METRICS, plain)
+        write_record(folder / DETAILS, self.details)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(metrics=read_record(folder / "metrics.json"))
+        """Read what `save` wrote."""
+        checkpoint = read_record_if_any(folder / DETAILS).get("checkpoint")
+        return cls(metrics=read_metrics(folder), checkpoint=checkpoint)
 
 
 OutcomeOf = Callable[[str], type[Outcome]]
-"""Gives the kind of outcome that a study of this name leaves."""
+"""Gives the outcome class of the study with this name."""
+
+
+def read_metrics(folder: Path) -> Metrics:
+    return read_record(folder / _METRICS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """Has an outcome, an error, or both if only the logging failed."""
+    """One job of a launch. It has an outcome, an error, or both if it failed after saving."""
 
     launch: str
     overrides: dict[str, str]
     data: str
-    study: str = "segment_quality"
+    """The name of its dataset, for captions."""
+    study: str = "segment_quality"  # The oldest records name none.
     meta: str = ""
     error: str | None = None
     outcome: Outcome | None = None
     provenance: dict[str, Any] | None = None
-    """Its config, code, packages and, once it has finished, its data and cache entries."""
+    """Its config, objective, code, packages and, once it has finished, data and cache entries."""
     folder: Path | None = None
     """Where it was loaded from."""
 
     def save(self, folder: Path) -> None:
-        (folder / "metrics.json").unlink(missing_ok=True)
+        """Write the job's folder. `metrics.json` is there only if the whole outcome is."""
+        (folder / _METRICS).unlink(missing_ok=True)
         if self.provenance:
-            write_record(folder / "provenance.json", self.provenance)
+            write_record(folder / _PROVENANCE, self.provenance)
         if self.outcome:
-            self.outcome.save(folder)
+            with TemporaryDirectory(prefix=".vidoubt-", dir=folder) as temporary:
+                self.outcome.save(Path(temporary))
+                self._move_in(Path(temporary), folder)
         self.save_record(folder)
 
-    def save_record(self, folder: Path) -> None:
-        write_record(folder / RECORD, {name: getattr(self, name) for name in _RECORDED})
+    def save_record(self, folder: Path, written: Iterable[str] = ()) -> None:
+        """Write `job.json`. It lists the files that the job wrote, to tell them from the user's."""
+        files = sorted({*read_record_if_any(folder / RECORD).get("files", []), *written})
+        record = {name: getattr(self, name) for name in _RECORDED}
+        write_record(folder / RECORD, record | {"files": files})
 
     @classmethod
-    def load(cls, folder: Path, outcome_of: OutcomeOf) -> Job:
-        job = cls(**read_record(folder / RECORD), folder=folder)
-        if not (folder / "metrics.json").exists():
-            return job
-        provenance = folder / "provenance.json"
+    def from_record(cls, record: dict[str, Any], folder: Path) -> Self:
+        return cls(**{name: record[name] for name in _RECORDED if name in record}, folder=folder)
+
+    def with_results(self, folder: Path, outcome_of: OutcomeOf) -> Self:
+        """Read the outcome and the provenance, if the job got as far as saving them."""
+        if not (folder / _METRICS).exists():
+            return self
+        provenance = folder / _PROVENANCE
         return replace(
-            job,
-            outcome=outcome_of(job.study).load(folder),
+            self,
+            outcome=outcome_of(self.study).load(folder),
             provenance=read_record(provenance) if provenance.exists() else None,
         )
+
+    def _move_in(self, source: Path, folder: Path) -> None:
+        paths = (path for path in source.rglob("*") if path.is_file())
+        names = [path.relative_to(source).as_posix() for path in paths]
+        # A file that the job was given may lie where the job keeps its copy.
+        same, *_ = filecmp.cmpfiles(source, folder, names, shallow=False)
+        changed = sorted(set(names) - set(same), key=lambda name: name == _METRICS)
+        own = read_record_if_any(folder / RECORD).get("files", [])
+        refuse_to_replace(folder / name for name in changed if name not in own)
+        replace(self, error=UNFINISHED).save_record(folder, names)
+        for name in changed:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).replace(folder / name)
+
+
+def reserved_files(folder: Path, kind: type[Outcome]) -> list[Path]:
+    """List the files in `folder` with a name that such a job may write. The record comes last."""
+    patterns = (_METRICS, *kind.FILES, DETAILS, _PROVENANCE, RECORD)
+    return [path for pattern in patterns for path in sorted(folder.glob(pattern))]
+
+
+def job_files(folder: Path, outcome_of: OutcomeOf) -> list[Path]:
+    """List the files that the job in `folder` wrote, if there is one. The record comes last."""
+    if "launch" not in (record := read_record_if_any(folder / RECORD)):
+        return []
+    if "files" not in record:  # Releases up to 0.4.0 kept no list.
+        return reserved_files(folder, outcome_of(Job.from_record(record, folder).study))
+    names = [name for name in record["files"] if name not in (_PROVENANCE, RECORD)]
+    paths = (folder / name for name in (*names, _PROVENANCE, RECORD))
+    return [
+        path
+        for path in paths
+        if path.exists(follow_symlinks=False)
+        and path.parent.resolve().is_relative_to(folder.resolve())
+    ]

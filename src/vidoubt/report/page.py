@@ -1,4 +1,4 @@
-"""Write a sweep's tables and its self-contained HTML page."""
+"""Write a sweep's report: `results.csv`, each table as CSV and LaTeX, and one HTML page."""
 
 import base64
 from collections.abc import Callable, Sequence
@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vidoubt.report.charts import STYLE, Chart
 from vidoubt.report.folders import PAGE, RESULTS, replacing_report, table_files
 from vidoubt.report.job import Job
+from vidoubt.report.search import Search, find_search
 from vidoubt.report.sweep import Sweep
 from vidoubt.report.tables import Row, Score, Table, to_frame, to_latex, write_csv
 from vidoubt.store.formats import write_whole
@@ -20,30 +21,65 @@ from vidoubt.store.formats import write_whole
 
 @dataclass(frozen=True, kw_only=True)
 class Content:
-    sweep: Sweep
-    provenance: str
-    """What every table of scores must say of its data and method."""
+    """What a study's `report` returns. The page adds the failed jobs and any search.
+
+    Attributes:
+        tables: The main one first.
+        charts: By a name that needs no context. The default template shows them all.
+        scores: The main test scores, which are shown beside the winner of a search.
+        caption: What the tables' notes say of the data and the ±. The terminal says it once.
+        films: Videos for wandb, by caption.
+        template: The name of one of vidoubt's templates, or the path of one that extends
+            `page.html.jinja`. It is given `content` and the `variables`.
+    """
+
     tables: list[Table]
-    """The main one first."""
     charts: dict[str, Chart] = field(default_factory=dict)
-    """All of them, by a name that needs no context."""
+    scores: Sequence[Score] = ()
+    caption: str = ""
     films: dict[str, Path] = field(default_factory=dict)
-    template: str = "page.html.jinja"
-    """That one, or one that extends it."""
+    template: str | Path = "page.html.jinja"
     variables: dict[str, Any] = field(default_factory=dict)
 
 
+Compose = Callable[[str, Sequence[Job]], Content]
+"""A study's `report`, which takes the sweep's name and its jobs."""
+
+
+class Report(NamedTuple):
+    """A report that has been written. Its `tables` and `charts` begin with the search's."""
+
+    path: Path
+    sweep: Sweep
+    results: pd.DataFrame
+    content: Content
+    search: Search | None
+    tables: list[Table]
+    charts: dict[str, Chart]
+
+
 def plain_content(name: str, jobs: Sequence[Job]) -> Content:
-    """Make the default report of any study: each setting's scores, pooled over seeds."""
+    """Make the default report of any study: each setting's scores, pooled over seeds.
+
+    Example:
+        >>> from vidoubt.report.job import Outcome
+        >>> outcomes = {seed: Outcome(metrics={"loss": float(seed)}) for seed in "13"}
+        >>> jobs = [
+        ...     Job(launch="now", data="", overrides={"seed": seed}, outcome=outcome)
+        ...     for seed, outcome in outcomes.items()
+        ... ]
+        >>> plain_content("mine", jobs).tables[0].rows[0].numbers[0].text()
+        '2.0 ± 1.0'
+    """
     sweep = Sweep(name, jobs)
-    results, scores = sweep.pooled(), [Score(key, key, 1, 4) for key in sweep.metric_names]
-    note = sweep.source
+    results, scores = sweep.pooled(), [sweep.plain_score(key) for key in sweep.metric_names]
+    caption = sweep.data_note
     if any(len(result.seeds) > 1 for result in results):
-        note = f"{note} Scores are means over seeds, and ± is their standard error.".strip()
+        caption = f"{caption} Scores are means over seeds, and ± is their standard error.".strip()
     table = Table(
         name="table",
         title="Scores",
-        note=note,
+        note=caption,
         label_heads=sweep.axes,
         number_heads=[score.title for score in scores],
         rows=[
@@ -51,36 +87,43 @@ def plain_content(name: str, jobs: Sequence[Job]) -> Content:
             for each in results
         ],
     )
-    return Content(sweep=sweep, provenance=note, tables=[table])
+    test = [score for score in scores if not score.key.startswith("val_")]
+    return Content(tables=[table], scores=test, caption=caption)
 
 
-class Report(NamedTuple):
-    path: Path
-    results: pd.DataFrame
-    content: Content
-
-
-def write_report(
-    name: str, jobs: Sequence[Job], folder: Path, compose: Callable[[str, Sequence[Job]], Content]
-) -> Report:
-    """The jobs are of one study, and at least one has an outcome."""
+def write_report(name: str, jobs: Sequence[Job], folder: Path, compose: Compose) -> Report:
+    """Write the report of one study's jobs, of which at least one has an outcome."""
     results = pd.DataFrame(
         {**job.overrides, **(job.outcome.metrics if job.outcome else {"error": job.error})}
         for job in jobs
     )
+    sweep = Sweep(name, jobs)
+    search = find_search(sweep)
     with matplotlib.rc_context(STYLE):
-        content = compose(name, jobs)
-    tables = table_files(table.name for table in content.tables)
-    with replacing_report(folder, [RESULTS, *tables, PAGE]) as workplace:
-        write_csv(results, workplace / RESULTS)
-        for table in content.tables:
-            write_csv(to_frame(table), workplace / f"{table.name}.csv")
-            write_whole(workplace / f"{table.name}.tex", to_latex(table).encode())
-        write_whole(workplace / PAGE, _render(content).encode())
-    return Report(folder / PAGE, results, content)
+        content = compose(name, search.detailed_jobs if search else jobs)
+        search_charts = list(search.charts(content.scores)) if search else []
+    search_tables = search.tables(content.scores, content.caption) if search else []
+    page = _render(
+        content,
+        sweep=sweep,
+        search=search,
+        search_tables=search_tables,
+        search_charts=search_charts,
+    )
+    tables = [*search_tables, *content.tables]
+    names = [RESULTS, *table_files(table.name for table in tables), PAGE]
+    earlier = {name for job in jobs if job.outcome for name in job.outcome.REPORT_TABLES}
+    with replacing_report(folder, names, earlier) as temporary:
+        write_csv(results, temporary / RESULTS)
+        for table in tables:
+            write_csv(to_frame(table), temporary / f"{table.name}.csv")
+            write_whole(temporary / f"{table.name}.tex", to_latex(table).encode())
+        write_whole(temporary / PAGE, page.encode())
+    charts = {chart.title: chart for chart in search_charts} | content.charts
+    return Report(folder / PAGE, sweep, results, content, search, tables, charts)
 
 
-def _render(content: Content) -> str:
+def _render(content: Content, **variables: Any) -> str:
     environment = Environment(
         loader=PackageLoader("vidoubt.report", "templates"),
         autoescape=True,
@@ -88,10 +131,13 @@ def _render(content: Content) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["address"] = _address
-    template = environment.get_template(content.template)
-    return template.render(sweep=content.sweep, tables=content.tables, **content.variables)
+    environment.filters["address"] = _data_url
+    if isinstance(content.template, Path):
+        template = environment.from_string(content.template.read_text("utf-8"))
+    else:
+        template = environment.get_template(content.template)
+    return template.render(content=content, **variables, **content.variables)
 
 
-def _address(content: bytes, kind: str = "image/png") -> str:
+def _data_url(content: bytes, kind: str = "image/png") -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,12 +1,14 @@
-"""A table, apart from how it is shown."""
+"""Tables of scores, and their forms as CSV, LaTeX and terminal text."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import rich.box
@@ -16,12 +18,11 @@ from rich.text import Text
 from vidoubt.scores.significance import ALPHA, ROUNDING, Summary, holm
 from vidoubt.store.formats import write_whole
 
-TableName = Literal[
-    "table", "gains", "gains_over_none", "features", "changes", "models", "grid",
-    "calibration", "baselines", "network", "uncertainty", "cost",
-]  # fmt: skip
-"""Every table that a report may write, so that a launch can check for room before it runs."""
+SEARCH_TABLES = ("best", "search")
+"""The names of the tables that any report with an objective begins with."""
 
+_LONGEST_TYPED = 6
+_SHOWN_DIGITS = 4
 _CORRECTION = (
     "Brackets hold each change's own 95% interval. Bold changes stay clear of zero after Holm's "
     "correction for the {} comparisons in this table."
@@ -29,7 +30,7 @@ _CORRECTION = (
 
 
 class Number(NamedTuple):
-    """NaN stands for what is unknown."""
+    """A table's cell. NaN stands for what is unknown."""
 
     value: float = math.nan
     deviation: float = math.nan
@@ -38,7 +39,7 @@ class Number(NamedTuple):
     chosen: str = ""
     """The setting that validation chose, shown as a superscript."""
     p_value: float = math.nan
-    """Only a change has one, and is shown with its interval in place of its deviation."""
+    """Only for a change, which shows its interval, and is bold if it is significant."""
 
     @property
     def is_bold(self) -> bool:
@@ -62,7 +63,7 @@ class Number(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
-    """How the score under `key` in a job's metrics is shown."""
+    """How to show the score under `key` in a job's metrics. The default scale gives percent."""
 
     key: str
     title: str
@@ -91,7 +92,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    name: TableName
+    """Rows of text labels followed by numbers, with a head for each column."""
+
+    name: str
+    """The stem of its files."""
     title: str
     note: str
     label_heads: Sequence[str]
@@ -103,7 +107,7 @@ class Table:
         return any(not math.isnan(each.value) for row in self.rows for each in row.numbers)
 
     def corrected(self) -> Self:
-        """With its p-values adjusted for how many it holds, and a note that says so."""
+        """Adjust the p-values for how many the table holds, and say so in the note."""
         raw = [each.p_value for row in self.rows for each in row.numbers]
         if not (count := sum(not math.isnan(each) for each in raw)):
             return self
@@ -113,6 +117,44 @@ class Table:
             for row in self.rows
         ]
         return replace(self, rows=rows, note=f"{_CORRECTION.format(count)} {self.note}")
+
+
+class Rounded(str):
+    """A long float's label. The page shows it short, and CSV files hold its `exact` text."""
+
+    exact: str
+
+
+def rounded_labels(values: Iterable[str]) -> dict[str, str]:
+    """Shorten the long floats among a key's values, to as few digits as tell all apart.
+
+    >>> list(rounded_labels(["0.123456789", "0.123459999", "0.35", "v1.123456789"]).values())
+    ['0.123457', '0.12346', '0.35', 'v1.123456789']
+    """
+    labels = {value: value for value in values}
+    drawn = list(filter(_is_long_float, labels))
+    for digits in range(_SHOWN_DIGITS, 18):
+        short = labels | {value: _rounded(value, digits) for value in drawn}
+        if len(set(short.values())) == len(labels):
+            return short
+    return labels
+
+
+def exact(label: str) -> str:
+    """Undo `rounded_labels`."""
+    return label.exact if isinstance(label, Rounded) else label
+
+
+def _is_long_float(text: str) -> bool:
+    with suppress(ArithmeticError):
+        return "." in text and len(Decimal(text).normalize().as_tuple().digits) > _LONGEST_TYPED
+    return False
+
+
+def _rounded(text: str, digits: int) -> Rounded:
+    label = Rounded(f"{float(text):.{digits}g}")
+    label.exact = text
+    return label
 
 
 _SUPERSCRIPT = str.maketrans("0123456789,", "⁰¹²³⁴⁵⁶⁷⁸⁹˒")
@@ -137,14 +179,16 @@ _FORMULA = re.compile(r"(?!-?[\d.]+(e-?\d+)?$)\s*[=+\-@]")
 
 
 def to_frame(table: Table) -> pd.DataFrame:
-    """Plain numbers, with deviations, intervals, p-values and choices in columns of their own."""
+    """Give plain numbers, with a column for each deviation, interval, p-value and choice."""
     columns: dict[str, list[Any]] = {}
     for index, head in enumerate(table.number_heads):
         cells = pd.DataFrame([_fields(row.numbers[index]) for row in table.rows])
         for part, values in cells.items():
             if not part or values.notna().any():
                 columns[f"{head} {part}".strip()] = values.tolist()
-    labels = pd.DataFrame([row.labels for row in table.rows], columns=list(table.label_heads))
+    labels = pd.DataFrame(
+        [list(map(exact, row.labels)) for row in table.rows], columns=list(table.label_heads)
+    )
     return pd.concat([labels, pd.DataFrame(columns)], axis=1)
 
 
@@ -156,6 +200,8 @@ def _fields(number: Number) -> dict[str, Any]:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write a CSV file in which no text can run as a spreadsheet's formula."""
+
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
@@ -163,6 +209,8 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def to_latex(table: Table) -> str:
+    """Typeset a booktabs table, with its title and note as the caption."""
+
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
 

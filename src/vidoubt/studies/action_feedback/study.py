@@ -21,10 +21,10 @@ from vidoubt.store.formats import read_record, read_table
 from vidoubt.studies.action_feedback.config import ActionConfig
 from vidoubt.studies.action_feedback.evaluation import score_actions
 from vidoubt.studies.action_feedback.network import act_source
+from vidoubt.studies.action_feedback.outcome import ActionOutcome
 from vidoubt.studies.action_feedback.prepare import prepare_clips, try_stored_flow
 from vidoubt.studies.action_feedback.rollout import close_action_loop
 from vidoubt.studies.feedback.network import DetectorSource
-from vidoubt.studies.feedback.outcome import ActionOutcome
 from vidoubt.studies.feedback.study import LoopStudy, Scored, Split
 from vidoubt.studies.logger import JobLogger
 
@@ -102,9 +102,9 @@ class ActionFeedback(LoopStudy[ActionConfig]):
 
     @classmethod
     def report(cls, name: str, jobs: Sequence[Job]) -> Content:
-        from vidoubt.studies.feedback.report import compose_actions
+        from vidoubt.studies.action_feedback.report import compose
 
-        return compose_actions(name, jobs)
+        return compose(name, jobs)
 
     @property
     def _flow_folder(self) -> Path | None:

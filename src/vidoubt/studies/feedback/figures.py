@@ -1,4 +1,4 @@
-"""The plots of a feedback sweep."""
+"""The figures of a closed-loop report: accuracy against bandwidth, along a key, and in time."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +21,7 @@ def charts(sweep: FeedbackSweep) -> Iterator[Chart]:
 
 
 def trade_offs(sweep: FeedbackSweep, axes: Sequence[str]) -> Iterator[Chart]:
-    """Accuracy against bandwidth, and against each of these numeric `axes`."""
+    """Plot accuracy against bandwidth, and against each of these numeric `axes`."""
     bandwidths = {each.outcome.metrics["mbps"] for each in sweep.results}
     if (accuracies := sweep.defined(*sweep.ACCURACIES[:2])) and len(bandwidths) > 1:
         yield _against_bandwidth(sweep, accuracies)
@@ -32,7 +32,7 @@ def trade_offs(sweep: FeedbackSweep, axes: Sequence[str]) -> Iterator[Chart]:
 
 
 def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
-    """A marker for each line of comparison. Within it, a policy's jobs make one curve."""
+    """Give each line of comparison a marker. Within it, a policy's jobs make one curve."""
     figure, panels = new_panels(len(keys), height=3.8)
     is_policy_swept = len({each.outcome.policy for each in sweep.results}) > 1
 
@@ -58,7 +58,7 @@ def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
 
 
 def _curves(sweep: FeedbackSweep, axis: str, title: str, groups: list[list[str]]) -> Chart:
-    """A panel for each group of scores; a pair is that of true and of false detections."""
+    """Give each group of scores a panel. A pair is one score of true and of false detections."""
     groups = [keys for group in groups if (keys := sweep.defined(*group))] or [["mbps"]]
     figure, panels = new_panels(len(groups), height=3)
     for panel, keys in zip(panels, groups, strict=True):

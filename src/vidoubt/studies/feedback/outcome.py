@@ -1,24 +1,29 @@
-"""What a feedback job leaves in its folder."""
+"""The outcome of a closed loop over the held-out videos, and the feedback study's own."""
 
 import shutil
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
-from vidoubt.report.job import Outcome
-from vidoubt.scores.resampling import Estimate
-from vidoubt.store.formats import read_record, read_table, write_record, write_table
+from vidoubt.report.job import DETAILS, Outcome, read_metrics
+from vidoubt.scores.resampling import Estimate, stored_estimate
+from vidoubt.store.formats import read_record, read_table, write_table
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoopOutcome(Outcome):
-    TABLES: ClassVar[tuple[str, ...]] = ("replicates", "timeline")
-    DETAILS: ClassVar[tuple[str, ...]] = ("checkpoint", "policy", "ap_rule")
+    """Scores with their replicates, each frame's figures, and videos of what the sensor sent."""
+
+    FILES: ClassVar[tuple[str, ...]] = (
+        *(f"sent_{'[0-9]' * digits}.mp4" for digits in range(1, 5)),
+        *("replicates.parquet", "timeline.parquet"),
+    )
+    """Each Parquet file holds the field of its name."""
+    REPORT_TABLES = ("table", "gains", "gains_over_none", "grid", "uncertainty", "cost")
 
     policy: str
     ap_rule: str
@@ -29,15 +34,14 @@ class LoopOutcome(Outcome):
     """Each score with each unit left out."""
     timeline: pd.DataFrame
 
-    def estimate(self, name: str) -> Estimate:
-        """Costs have no replicates."""
-        value = self.metrics.get(name)
-        replicates = self.replicates.get(name, []) if self.is_jackknifed else []
-        return Estimate(np.nan if value is None else value, np.asarray(replicates, np.float64))
+    def estimate(self, key: str) -> Estimate:
+        if not self.is_jackknifed:
+            return super().estimate(key)
+        return stored_estimate(key, self.metrics.get(key), self.replicates)
 
     @property
     def is_jackknifed(self) -> bool:
-        """Format 1 has a bootstrap over blocks of frames, whose spread is too small to show."""
+        """False for format 1, whose bootstrap over blocks of frames understates the spread."""
         return "unit" in self.timeline
 
     @cached_property
@@ -46,50 +50,39 @@ class LoopOutcome(Outcome):
         units = self.timeline.groupby("unit" if self.is_jackknifed else "video", sort=False)
         return [(name, *frames) for name, frames in units["frame"]]
 
+    @property
+    def details(self) -> dict[str, Any]:
+        films = {video: path.name for video, path in self.films.items()}
+        return super().details | {"policy": self.policy, "ap_rule": self.ap_rule, "films": films}
+
     def save(self, folder: Path) -> None:
+        super().save(folder)
         for path in self.films.values():
             shutil.copyfile(path, folder / path.name)
-        for name in self.TABLES:
-            write_table(folder / f"{name}.parquet", getattr(self, name))
-        details = {name: getattr(self, name) for name in self.DETAILS}
-        films = {video: path.name for video, path in self.films.items()}
-        write_record(folder / "details.json", details | {"films": films})
-        write_record(folder / "metrics.json", self.metrics)
+        for path in self._tables(folder):
+            write_table(path, getattr(self, path.stem))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        details = read_record(folder / "details.json")
-        details["films"] = {video: folder / name for video, name in details["films"].items()}
-        tables = {name: read_table(folder / f"{name}.parquet") for name in cls.TABLES}
-        return cls(metrics=read_record(folder / "metrics.json"), **details, **tables)
+        fields = read_record(folder / DETAILS)
+        fields["films"] = {video: folder / name for video, name in fields["films"].items()}
+        fields |= {path.stem: read_table(path) for path in cls._tables(folder)}
+        return cls(metrics=read_metrics(folder), **fields)
+
+    @classmethod
+    def _tables(cls, folder: Path) -> list[Path]:
+        return [folder / name for name in cls.FILES if name.endswith(".parquet")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeedbackOutcome(LoopOutcome):
-    TABLES: ClassVar = (*LoopOutcome.TABLES, "tracks")
+    FILES = (*LoopOutcome.FILES, "tracks.parquet", "quality.npz")
 
     tracks: pd.DataFrame
     quality: Path | None = None
     """The meta model of its detections, which a report does not need."""
 
     def save(self, folder: Path) -> None:
-        if self.quality and self.quality.resolve() != (copy := folder / "quality.npz").resolve():
-            shutil.copyfile(self.quality, copy)
         super().save(folder)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ActionOutcome(LoopOutcome):
-    TABLES: ClassVar = (*LoopOutcome.TABLES, "tubes", "stills")
-    DETAILS: ClassVar = (*LoopOutcome.DETAILS, "flow_checkpoint", "flow")
-
-    flow_checkpoint: str | None
-    flow: str | None
-    """Where the flow came from, in words."""
-    tubes: pd.DataFrame
-    stills: pd.DataFrame
-    """A few frames of each filmed video, as the sensor sent them."""
-
-    @property
-    def checkpoints(self) -> list[str]:
-        return [*super().checkpoints, *filter(None, [self.flow_checkpoint])]
+        if self.quality:
+            shutil.copyfile(self.quality, folder / "quality.npz")

@@ -128,7 +128,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
                     refuse_seen(f"init_from {source.init_from}", source.trained_on, video, prints)
 
     def media(self, outcome: LoopOutcome) -> dict[str, Any]:
-        from vidoubt.studies.feedback.media import media
+        from vidoubt.studies.feedback.report import media
 
         return media(outcome)
 

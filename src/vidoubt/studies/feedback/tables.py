@@ -1,4 +1,4 @@
-"""The tables of a feedback sweep."""
+"""A closed-loop sweep: which jobs are compared with which, and the tables of its report."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,9 +7,8 @@ import pandas as pd
 
 from vidoubt.report.job import Job
 from vidoubt.report.sweep import Pooled, Sweep, error_note, group_by
-from vidoubt.report.tables import Number, Row, Score, Table, TableName
-from vidoubt.scores.uncertainty import UNCERTAINTIES
-from vidoubt.studies.feedback.outcome import ActionOutcome, LoopOutcome
+from vidoubt.report.tables import Number, Row, Score, Table
+from vidoubt.studies.feedback.outcome import LoopOutcome
 
 _SAMPLING_KEYS = {"uncertainty", "dropout", "trials", "merge", "cluster_iou"}
 
@@ -70,6 +69,8 @@ def _labels_note(results: Sequence[Result]) -> Iterator[str]:
 
 
 class FeedbackSweep(Sweep):
+    """A line is a set of results that differ only in the `compared` keys."""
+
     ACCURACIES: tuple[str, ...] = ("map", "mota", "idf1", "hota")
     """The first two are plotted."""
     ACCURACY_NOTE = "Only mAP also counts the detections below the host's threshold."
@@ -85,13 +86,15 @@ class FeedbackSweep(Sweep):
         self._varied = [axis for axis in self.axes if not axis.endswith("seed")] or self.axes
         self.compared = policy_axes or self._varied[-1:]
         """The keys along which differences are taken."""
+        if self.is_sampled:  # Drawn settings seldom differ in one key alone.
+            self.compared = self.axes
 
     @property
-    def provenance(self) -> str:
+    def caption(self) -> str:
         rules = " or ".join(dict.fromkeys(each.outcome.ap_rule for each in self.results))
         current = [r for r in self.results if all(o.is_jackknifed for o in r.seeds.values())]
         notes = [
-            self.source,
+            self.data_note,
             f"Held-out videos; {rules}.",
             *([error_note(current), *_labels_note(current)] if current else []),
         ]
@@ -124,23 +127,26 @@ class FeedbackSweep(Sweep):
         return all(each.outcome.policy == "none" for each in self.results)
 
     def defined(self, *keys: str) -> list[str]:
-        """Those scores that some job has. Without labels, most are undefined."""
+        """Keep the scores that some job has. Without labels, most are undefined."""
         metrics = [each.metrics for result in self.results for each in result.seeds.values()]
         return [key for key in keys if any(each.get(key) is not None for each in metrics)]
 
     def lines(self, along: Sequence[str]) -> dict[str, list[Result]]:
-        """The results that differ only `along` these keys, by what they share."""
+        """Group the results that differ only `along` these keys, by a label of the others."""
         others = [axis for axis in self.axes if axis not in along]
         return group_by(self.results, lambda each: each.label(others))
 
     def numeric_axes(self) -> list[str]:
+        """List the keys to plot test scores along. A search plots its own objective instead."""
+        if self.is_sampled:
+            return []
         values = pd.DataFrame([each.settings for each in self.results])
         return [a for a in self._varied if pd.to_numeric(values[a], errors="coerce").notna().all()]
 
     def comparisons(self, policy: str) -> list[Comparison]:
-        """Each result against the most similar one of its line that has this policy.
+        """Pair each result with the most similar one of its line that has this policy.
 
-        The first of a line without any confidence policy stands in for that one.
+        For `confidence`, a line in which all or none have it is paired with its first result.
         """
         pairs = []
         for line in self.lines(self.compared).values():
@@ -151,25 +157,6 @@ class FeedbackSweep(Sweep):
                 if bases and result not in bases:
                     pairs.append((result, max(bases, key=partial(_likeness, result))))
         return [(result, base) for result, base in pairs if result.pairs(base)]
-
-
-class ActionSweep(FeedbackSweep):
-    ACCURACIES = ("map", "video_map_50", "video_map_20")
-    ACCURACY_NOTE = "mAP is frame mAP. TP, FP and FN count boxes from the host's threshold up."
-    HOST_GAINS = ("map", "video_map_50", "mbps")
-    SENSOR_GAINS = ("sampled_map", *UNCERTAINTIES)
-
-    @property
-    def provenance(self) -> str:
-        outcomes = (each.outcome for each in self.results)
-        flows = [each.flow for each in outcomes if isinstance(each, ActionOutcome) and each.flow]
-        if len(set(flows)) > 1:
-            flows = ["stored images without feedback or noise, and otherwise from DIS"]
-        return super().provenance + (f" Flow from {flows[0]}." if flows else "")
-
-    @property
-    def uncertainties(self) -> list[str]:
-        return [*UNCERTAINTIES, *(f"{name}_auroc" for name in (*UNCERTAINTIES, "score"))]
 
 
 def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
@@ -194,8 +181,8 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
         sweep,
         "cost",
         "Cost of a frame at the sensor",
-        "FLOPs are counted in convolutions and matrix products. A trial's cost is all that "
-        "sampling adds, over the number of trials.",
+        "FLOPs are counted in convolutions and matrix products. A trial is one MC dropout "
+        "sample, and its cost is all that sampling adds, over the number of samples.",
         ["gflops_once", "gflops_trial", "ms_once", "ms_trial"],
     )
     from_confidence = sweep.comparisons("confidence")
@@ -209,9 +196,7 @@ def sweep_tables(sweep: FeedbackSweep) -> list[Table]:
     return [each for each in (main, *gains, uncertainty, cost) if each.has_values]
 
 
-def _scores(
-    sweep: FeedbackSweep, name: TableName, title: str, note: str, keys: Sequence[str]
-) -> Table:
+def _scores(sweep: FeedbackSweep, name: str, title: str, note: str, keys: Sequence[str]) -> Table:
     keys = sweep.defined(*keys)
     rows = [
         Row(list(result.settings.values()), [_cell(result, key) for key in keys])
@@ -220,7 +205,7 @@ def _scores(
     return Table(
         name=name,
         title=title,
-        note=f"{note} {sweep.provenance}",
+        note=f"{note} {sweep.caption}",
         label_heads=sweep.axes,
         number_heads=[SCORES[key].title for key in keys],
         rows=rows,
@@ -228,12 +213,12 @@ def _scores(
 
 
 def _cell(result: Result, key: str) -> Number:
-    """A count is a fact about these videos, and no estimate for others."""
+    """Show a score. A count gets no ±, as it estimates nothing about other videos."""
     cell = number(result, key)
     return Number(cell.value, decimals=0) if key in COUNTS else cell
 
 
-def _gains(sweep: FeedbackSweep, name: TableName, pairs: Sequence[Comparison]) -> Table:
+def _gains(sweep: FeedbackSweep, name: str, pairs: Sequence[Comparison]) -> Table:
     def gain(key: str, result: Result, base: Result) -> Number:
         change = SCORES[key].change(result.change(key, base))
         return change._replace(decimals=max(change.decimals, 2))
@@ -243,7 +228,7 @@ def _gains(sweep: FeedbackSweep, name: TableName, pairs: Sequence[Comparison]) -
     return Table(
         name=name,
         title=f"Change from {bases}",
-        note=f"Changes are paired by seed and by video. {sweep.provenance}",
+        note=f"Changes are paired by seed and by video. {sweep.caption}",
         label_heads=sweep.axes,
         number_heads=[SCORES[key].title for key in keys],
         rows=[

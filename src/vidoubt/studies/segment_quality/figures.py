@@ -1,4 +1,4 @@
-"""The plots of a sweep."""
+"""The figures of a segment-quality report: curves along a key, and details of one setting."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -24,8 +24,13 @@ from vidoubt.scores.meta import (
 from vidoubt.studies.segment_quality.outcome import Case
 from vidoubt.studies.segment_quality.sweep import SCORES, Result, SegmentSweep, SweepRow, meta_of
 
+_FEWEST_IN_A_POINT = 10
+_MOST_CURVES = 3
+_MOST_LEVEL_LABELS = 9
+
 
 def case_images(case: Case, classes: Sequence[str]) -> dict[str, RGBImage]:
+    """Colour a frame's four maps, by title."""
     colours = palette(classes)
     return {
         "prediction": colours[case.prediction],
@@ -35,10 +40,91 @@ def case_images(case: Case, classes: Sequence[str]) -> dict[str, RGBImage]:
     }
 
 
-_FEWEST_IN_A_POINT = 10
+def curves(sweep: SegmentSweep) -> Iterator[Chart]:
+    """Plot every score against one swept key, for each setting of the others.
+
+    Where those would be many, the heat map says more. A search plots its own objective instead.
+    """
+    along = next(iter(sweep.choice_axes or [a for a in sweep.row_axes if a != "strength"]), None)
+    others = [axis for axis in sweep.axes if axis not in (along, sweep.meta_axis)]
+    groups = group_by(sweep.results, lambda each: each.label(others))
+    if along is None or sweep.is_sampled or len(groups) > _MOST_CURVES:
+        return
+    values = list(dict.fromkeys(result.settings[along] for result in sweep.results))
+    numbers = pd.to_numeric(pd.Series(values, index=values), errors="coerce")
+    is_numeric = bool(numbers.notna().all())
+    place = numbers if is_numeric else pd.Series(range(len(values)), index=values)
+    for label, results in groups.items():
+        figure, panels = new_panels(len(SCORES), height=2.8 if is_numeric else 3.4)
+        for panel, score in zip(panels, SCORES, strict=True):
+            for meta, line in group_by(results, meta_of).items():
+                line.sort(key=lambda each: place[each.settings[along]])
+                x = np.array([place[each.settings[along]] for each in line], dtype=float)
+                _series(panel, score, x, line, sweep.metas.index(meta), is_numeric)
+            panel.set(title=score.title, xlabel=along)
+            slant: dict[str, Any] = {} if is_numeric else {"rotation": 45, "ha": "right"}
+            panel.set_xticks(place.to_numpy(), values, **slant)
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+        title = f"Scores against {along}" + (f" ({label})" if label else "")
+        yield chart(title, "Test scores, one standard error to each side.", figure)
 
 
-def trust_chart(results: dict[Task, dict[str, Result]]) -> Chart:
+def _series(
+    panel: Axes, score: Score, x: np.ndarray, line: Sequence[Result], colour: int, is_numeric: bool
+) -> None:
+    y, spread = np.array([score.number(each.summary(score.key))[:2] for each in line]).T
+    style: dict[str, Any] = {"color": f"C{colour}", "label": meta_of(line[0]), "marker": "."}
+    if is_numeric:
+        panel.plot(x, y, **style)
+        panel.fill_between(x, y - spread, y + spread, color=f"C{colour}", alpha=0.12, linewidth=0)
+    else:
+        panel.errorbar(x + 0.12 * colour - 0.18, y, spread, linestyle="", linewidth=1, **style)
+
+
+def details(row: SweepRow, sweep: SegmentSweep) -> Iterator[Chart]:
+    """Plot each meta model's test predictions for one seed, in its most chosen setting."""
+
+    def favourites(task: Task) -> dict[str, Result]:
+        chosen = [candidates.favourite(task) for candidates in row.values()]
+        return {
+            ", ".join(filter(None, [meta_of(r), r.label(sweep.choice_axes)])): r for r in chosen
+        }
+
+    yield _roc(favourites(Task.CLASSIFY))
+    yield _scatter(favourites(Task.REGRESS))
+    both = {task: favourites(task) for task in Task}
+    if sweep.is_calibrated:
+        yield _calibration(both)
+    yield _importance(both)
+
+
+def _roc(results: dict[str, Result]) -> Chart:
+    figure, (whole, corner) = new_panels(2, height=3.6)
+    for label, result in results.items():
+        points = roc_points(result.outcome.predictions).to_numpy().T
+        for panel in (whole, corner):
+            panel.plot(*points, label=label, linewidth=1.2)
+            panel.set(xlabel="share of good segments flagged", ylabel="share of IoU = 0 found")
+    whole.plot([0, 1], [0, 1], color="grey", linestyle=":", linewidth=1)
+    whole.legend(loc="lower right")
+    corner.set(xlim=(0, 0.1), title="at few false alarms")
+    return chart("ROC", "Finding segments with IoU = 0, over all test rows.", figure)
+
+
+def _scatter(results: dict[str, Result]) -> Chart:
+    figure, panels = new_panels(len(results), height=3)
+    for panel, (label, result) in zip(panels, results.items(), strict=True):
+        rows = result.outcome.predictions
+        panel.hist2d(
+            rows["iou"], rows[Task.REGRESS.value], bins=40, range=[(0, 1), (0, 1)], norm=LogNorm()
+        )
+        panel.plot([0, 1], [0, 1], color="crimson", linewidth=0.8)
+        panel.set(title=label, xlabel="true IoU", ylabel="predicted IoU", aspect="equal")
+    note = "Test segments; brighter cells hold more of them, on a log scale."
+    return chart("Predicted against true IoU", note, figure)
+
+
+def _calibration(results: dict[Task, dict[str, Result]]) -> Chart:
     figure, (reliability, risk, intervals) = new_panels(3, height=3.6)
     for label, result in results[Task.CLASSIFY].items():
         points = reliability_points(result.outcome.predictions)
@@ -74,94 +160,6 @@ def trust_chart(results: dict[Task, dict[str, Result]]) -> Chart:
 
 def _aim(panel: Axes, left: float, right: float) -> None:
     panel.plot([0, 1], [left, right], color="grey", linestyle=":", linewidth=1)
-
-
-_MOST_CURVES = 3
-_MOST_LEVEL_LABELS = 9
-
-
-def curves(sweep: SegmentSweep) -> Iterator[Chart]:
-    """Every score against one swept key, in a row of panels for each setting of the others.
-
-    Where those would be many, the heat map says more.
-    """
-    along = next(iter(sweep.choice_axes or [a for a in sweep.row_axes if a != "strength"]), None)
-    others = [axis for axis in sweep.axes if axis not in (along, "meta")]
-    groups = group_by(sweep.results, lambda each: each.label(others))
-    if along is None or len(groups) > _MOST_CURVES:
-        return
-    values = list(dict.fromkeys(result.settings[along] for result in sweep.results))
-    numbers = pd.to_numeric(pd.Series(values, index=values), errors="coerce")
-    is_numeric = bool(numbers.notna().all())
-    place = numbers if is_numeric else pd.Series(range(len(values)), index=values)
-    for label, results in groups.items():
-        figure, panels = new_panels(len(SCORES), height=2.8 if is_numeric else 3.4)
-        for panel, score in zip(panels, SCORES, strict=True):
-            for meta, line in group_by(results, meta_of).items():
-                line.sort(key=lambda each: place[each.settings[along]])
-                x = np.array([place[each.settings[along]] for each in line], dtype=float)
-                _series(panel, score, x, line, sweep.metas.index(meta), is_numeric)
-            panel.set(title=score.title, xlabel=along)
-            slant: dict[str, Any] = {} if is_numeric else {"rotation": 45, "ha": "right"}
-            panel.set_xticks(place.to_numpy(), values, **slant)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
-        title = f"Scores against {along}" + (f" ({label})" if label else "")
-        yield chart(title, "Test scores, one standard error to each side.", figure)
-
-
-def _series(
-    panel: Axes, score: Score, x: np.ndarray, line: Sequence[Result], colour: int, is_numeric: bool
-) -> None:
-    y, spread = np.array([score.number(each.summary(score.key))[:2] for each in line]).T
-    style: dict[str, Any] = {"color": f"C{colour}", "label": meta_of(line[0]), "marker": "."}
-    if is_numeric:
-        panel.plot(x, y, **style)
-        panel.fill_between(x, y - spread, y + spread, color=f"C{colour}", alpha=0.12, linewidth=0)
-    else:
-        panel.errorbar(x + 0.12 * colour - 0.18, y, spread, linestyle="", linewidth=1, **style)
-
-
-def details(row: SweepRow, sweep: SegmentSweep) -> Iterator[Chart]:
-    """A closer look at each meta model, in the setting that most splits chose, for one seed."""
-
-    def favourites(task: Task) -> dict[str, Result]:
-        chosen = [candidates.favourite(task) for candidates in row.values()]
-        return {
-            ", ".join(filter(None, [meta_of(r), r.label(sweep.choice_axes)])): r for r in chosen
-        }
-
-    yield _roc(favourites(Task.CLASSIFY))
-    yield _scatter(favourites(Task.REGRESS))
-    both = {task: favourites(task) for task in Task}
-    if sweep.is_calibrated:
-        yield trust_chart(both)
-    yield _importance(both)
-
-
-def _roc(results: dict[str, Result]) -> Chart:
-    figure, (whole, corner) = new_panels(2, height=3.6)
-    for label, result in results.items():
-        points = roc_points(result.outcome.predictions).to_numpy().T
-        for panel in (whole, corner):
-            panel.plot(*points, label=label, linewidth=1.2)
-            panel.set(xlabel="share of good segments flagged", ylabel="share of IoU = 0 found")
-    whole.plot([0, 1], [0, 1], color="grey", linestyle=":", linewidth=1)
-    whole.legend(loc="lower right")
-    corner.set(xlim=(0, 0.1), title="at few false alarms")
-    return chart("ROC", "Finding segments with IoU = 0, over all test rows.", figure)
-
-
-def _scatter(results: dict[str, Result]) -> Chart:
-    figure, panels = new_panels(len(results), height=3)
-    for panel, (label, result) in zip(panels, results.items(), strict=True):
-        rows = result.outcome.predictions
-        panel.hist2d(
-            rows["iou"], rows[Task.REGRESS.value], bins=40, range=[(0, 1), (0, 1)], norm=LogNorm()
-        )
-        panel.plot([0, 1], [0, 1], color="crimson", linewidth=0.8)
-        panel.set(title=label, xlabel="true IoU", ylabel="predicted IoU", aspect="equal")
-    note = "Test segments; brighter cells hold more of them, on a log scale."
-    return chart("Predicted against true IoU", note, figure)
 
 
 def _importance(results: dict[Task, dict[str, Result]]) -> Chart:

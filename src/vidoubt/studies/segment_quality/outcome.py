@@ -1,4 +1,4 @@
-"""What a segment-quality job leaves in its folder."""
+"""The outcome of a segment-quality job: test predictions, baselines and example frames."""
 
 import re
 import shutil
@@ -6,23 +6,23 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import Heatmap, Labels
-from vidoubt.report.job import Metrics, Outcome
+from vidoubt.report.job import DETAILS, Metrics, Outcome, read_metrics
 from vidoubt.scores.meta import calibration_scores, meta_scores
 from vidoubt.scores.resampling import AmongSplits, CrossValidated, Estimate
-from vidoubt.store.formats import read_record, read_table, write_record, write_table
+from vidoubt.store.formats import read_record, read_table, write_table
 from vidoubt.store.maps import MapReader
 
 _WORST = 4
 
 
 class Case(NamedTuple):
-    """The two IoU maps are NaN where a segment was not scored."""
+    """An example frame for the report. Its IoU maps are NaN where a segment was not scored."""
 
     caption: str
     prediction: Labels
@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 
 def pick_cases(predictions: pd.DataFrame, maps_path: Path) -> list[Case]:
-    """The frames where the predicted IoU is furthest off, then the median one and the best."""
+    """Pick the frames whose predicted IoU is furthest off, then the median and the best one."""
     segments = predictions.groupby(["time", "segment"])[["iou", "predicted_iou"]].mean()
     errors = (segments["iou"] - segments["predicted_iou"]).abs().groupby("time").mean()
     errors = errors.sort_values(ascending=False, kind="stable")
@@ -66,7 +66,7 @@ _MAPS = Case._fields[1:]
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions:
-    """A meta model's answers for its test rows, and their scores."""
+    """A meta model's predictions for its test rows, and their scores."""
 
     predictions: pd.DataFrame
 
@@ -90,7 +90,13 @@ class Predictions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentOutcome(Outcome, Predictions):
+class SegmentOutcome(Predictions, Outcome):
+    FILES = ("predictions.parquet", "cases.npz", MODEL_FILE)
+    REPORT_TABLES = (
+        *("table", "features", "gains", "changes", "models"),
+        *("grid", "calibration", "baselines", "network"),
+    )
+
     baselines: dict[str, Metrics]
     baseline_replicates: dict[str, dict[str, list[float | None]]] = field(default_factory=dict)
     """Each baseline's scores with each unit left out. Format 1 has none."""
@@ -102,15 +108,29 @@ class SegmentOutcome(Outcome, Predictions):
     cases: list[Case]
     meta_model: Path | None = None
 
+    def estimate(self, key: str) -> Estimate:
+        try:
+            return super().estimate(key)
+        except KeyError:  # Such as the network's mIoU, which has no replicates.
+            return Outcome.estimate(self, key)
+
     def baseline(self, name: str, key: str) -> Estimate:
         value = self.baselines.get(name, {}).get(key)
         replicates = self.baseline_replicates.get(name, {}).get(key, [])
         kind = CrossValidated if "unit" in self.predictions else AmongSplits
         return kind(np.nan if value is None else value, np.array(replicates, np.float64))
 
+    @property
+    def models(self) -> list[tuple[str, str]]:
+        return super().models + ([("Meta model", str(self.meta_model))] if self.meta_model else [])
+
+    @property
+    def details(self) -> dict[str, Any]:
+        captions = [case.caption for case in self.cases]
+        return {name: getattr(self, name) for name in _DETAILS} | {"cases": captions}
+
     def save(self, folder: Path) -> None:
-        details = {name: getattr(self, name) for name in _DETAILS}
-        write_record(folder / "details.json", details | {"cases": [c.caption for c in self.cases]})
+        super().save(folder)
         write_table(folder / "predictions.parquet", self.predictions)
         maps = {
             f"{index}_{name}": getattr(case, name)
@@ -118,15 +138,12 @@ class SegmentOutcome(Outcome, Predictions):
             for name in _MAPS
         }
         np.savez_compressed(folder / "cases.npz", **maps)
-        if self.meta_model != (copy := folder / MODEL_FILE):
-            copy.unlink(missing_ok=True)
-            if self.meta_model:
-                shutil.copyfile(self.meta_model, copy)
-        write_record(folder / "metrics.json", self.metrics)
+        if self.meta_model:
+            shutil.copyfile(self.meta_model, folder / MODEL_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        details = read_record(folder / "details.json")
+        details = read_record(folder / DETAILS)
         predictions = read_table(folder / "predictions.parquet")
         if "block" in predictions:
             predictions = _with_units(predictions)
@@ -138,7 +155,7 @@ class SegmentOutcome(Outcome, Predictions):
                 for index, caption in enumerate(details.pop("cases"))
             ]
         return cls(
-            metrics=read_record(folder / "metrics.json"),
+            metrics=read_metrics(folder),
             predictions=predictions,
             cases=cases,
             meta_model=folder / MODEL_FILE if (folder / MODEL_FILE).exists() else None,
@@ -147,6 +164,6 @@ class SegmentOutcome(Outcome, Predictions):
 
 
 def _with_units(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Format 1 has blocks of frames in place of the videos or stretches that were held out."""
+    """Add the held-out units to predictions of format 1, which has blocks of frames instead."""
     are_whole = predictions.groupby("video")["split"].nunique().max() == 1
     return predictions.assign(unit=pd.factorize(predictions["video" if are_whole else "split"])[0])

@@ -114,7 +114,7 @@ class SegmentQuality(Study[SegmentConfig]):
         return compose(name, jobs)
 
     def media(self, outcome: SegmentOutcome) -> dict[str, Any]:
-        from vidoubt.studies.segment_quality.media import media
+        from vidoubt.studies.segment_quality.report import media
 
         return media(outcome)
 

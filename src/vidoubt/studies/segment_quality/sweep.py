@@ -1,4 +1,4 @@
-"""A sweep's jobs, arranged as the paper's tables are."""
+"""A segment-quality sweep, arranged as in the paper: a column for each meta model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ CALIBRATION_SCORES = (
     MetaScore("interval_coverage", "interval coverage %", 100, 1, is_rate=True, task=Task.REGRESS),
     MetaScore("interval_width", "interval width", 1, 3, task=Task.REGRESS),
 )
-_ANSWERS = {
+_PREDICTED = {
     Task.CLASSIFY: ["p_false_positive", "p_calibrated"],
     Task.REGRESS: ["predicted_iou", "iou_low", "iou_high"],
 }
@@ -54,12 +54,12 @@ class Candidates:
 
     @cached_property
     def chosen(self) -> Pooled[Predictions]:
-        """Each split of each seed is tested with the candidate that its validation rows prefer."""
+        """The test predictions of each split, from the candidate with the least validation loss."""
         seeds = {seed: _choose(results, seed) for seed, results in self._by_seed.items()}
         return Pooled(self.results[0].settings, seeds)
 
     def favourite(self, task: Task) -> Result:
-        """The candidate that most splits chose."""
+        """Return the candidate that most splits chose."""
         votes = [
             results[choice]
             for seed, results in self._by_seed.items()
@@ -69,13 +69,13 @@ class Candidates:
 
     @property
     def _by_seed(self) -> dict[str, list[Result]]:
-        """A failed job leaves its seed fewer candidates."""
+        """The candidates that each seed has, which are fewer where a job failed."""
         seeds = dict.fromkeys(seed for each in self.results for seed in each.seeds)
         return {seed: [each for each in self.results if seed in each.seeds] for seed in seeds}
 
 
 def _choices(results: Sequence[Result], seed: str, task: Task) -> np.ndarray:
-    """For each split, the place of the result with the least validation loss."""
+    """Find, for each split, the index of the result with the least validation loss."""
     return np.argmin([each.seeds[seed].validation_losses[task] for each in results], axis=0)
 
 
@@ -85,7 +85,7 @@ def _choose(results: Sequence[Result], seed: str) -> Predictions:
     rows = results[0].seeds[seed].predictions.copy()
     for task in Task:
         choices = _choices(results, seed, task)[rows["split"]]
-        for name in rows.columns.intersection(_ANSWERS[task]):
+        for name in rows.columns.intersection(_PREDICTED[task]):
             offered = np.stack([each.seeds[seed].predictions[name] for each in results])
             rows[name] = offered[choices, np.arange(len(rows))]
     return Predictions(predictions=rows)
@@ -99,7 +99,11 @@ class SegmentSweep(Sweep):
     def __init__(self, name: str, jobs: Sequence[Job]) -> None:
         super().__init__(name, jobs)
         self.choice_axes = [axis for axis in _CHOOSABLE if axis in self.axes]
-        self.row_axes = [axis for axis in self.axes if axis not in (*_CHOOSABLE, "meta")]
+        self.meta_axis = next(
+            (key for key in ("meta", "meta._target_") if key in self.axes), "meta"
+        )
+        """The key whose values are the columns."""
+        self.row_axes = [axis for axis in self.axes if axis not in (*_CHOOSABLE, self.meta_axis)]
         self.results: list[Result] = self.pooled()
         self.metas = list(dict.fromkeys(map(meta_of, self.results)))
         rows = group_by(self.results, lambda each: each.label(self.row_axes)).values()
@@ -127,9 +131,9 @@ class SegmentSweep(Sweep):
         }
 
     @property
-    def provenance(self) -> str:
+    def caption(self) -> str:
         """The data, the split and the meaning of ±, which every table of scores names."""
-        sentences = [self.source]
+        sentences = [self.data_note]
         for split, results in group_by(self.results, lambda each: each.outcome.split).items():
             sentences += [split, _error_note(results)]
         return " ".join(dict.fromkeys(sentences))
@@ -137,8 +141,9 @@ class SegmentSweep(Sweep):
     def labels(self, row: SweepRow) -> list[str]:
         return [any_result(row).settings[axis] for axis in self.row_axes]
 
-    def _settings(self, job: Job) -> dict[str, str]:
-        return {"meta": job.meta} | super()._settings(job)
+    def settings(self, job: Job) -> dict[str, str]:
+        settings = super().settings(job)
+        return settings | {"meta": settings.get(self.meta_axis, job.meta)}
 
 
 def meta_of(result: Result) -> str:
@@ -146,7 +151,7 @@ def meta_of(result: Result) -> str:
 
 
 def any_result(row: SweepRow) -> Result:
-    """Stands for its row in all that the meta model does not change."""
+    """Return a result of the row, for whatever does not depend on the meta model."""
     return max((each for cell in row.values() for each in cell.results), key=lambda r: len(r.seeds))
 
 

@@ -1,14 +1,10 @@
-"""The tables of paired changes in a segment-quality sweep."""
+"""The tables of a segment-quality report: test scores first, then paired changes."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import fmean
-
-import numpy as np
 
 from vidoubt.report.sweep import group_by
-from vidoubt.report.tables import Number, Row, Score, Table, TableName
+from vidoubt.report.tables import Number, Row, Score, Table
 from vidoubt.scores.meta import COVERAGE
 from vidoubt.scores.resampling import Estimate, ratio
 from vidoubt.scores.significance import Summary, pool
@@ -38,7 +34,7 @@ def main_table(sweep: SegmentSweep) -> Table:
         chosen = ",".join(candidates.favourite(score.task).settings[a] for a in sweep.choice_axes)
         return _chosen_number(score, candidates)._replace(chosen=chosen)
 
-    note = sweep.provenance
+    note = sweep.caption
     if sweep.choice_axes:
         note += (
             f" Each split chooses {' and '.join(sweep.choice_axes)} on its validation rows; the "
@@ -48,8 +44,8 @@ def main_table(sweep: SegmentSweep) -> Table:
 
 
 def side_tables(sweep: SegmentSweep) -> list[Table]:
-    trust = [_calibration(sweep)] if sweep.is_calibrated else []
-    return [*trust, _baselines(sweep), _network(sweep)]
+    calibration = [_calibration(sweep)] if sweep.is_calibrated else []
+    return [*calibration, _baselines(sweep), _network(sweep)]
 
 
 def _chosen_number(score: Score, candidates: Candidates) -> Number:
@@ -60,7 +56,7 @@ def _calibration(sweep: SegmentSweep) -> Table:
     note = (
         "ECE is the mean gap between the probability of IoU = 0 and its frequency. AURC is the "
         "share with IoU = 0 among the safest segments, averaged over how many are kept. The "
-        f"intervals aim to hold {COVERAGE:.0%} of true IoUs. {sweep.provenance}"
+        f"intervals aim to hold {COVERAGE:.0%} of true IoUs. {sweep.caption}"
     )
     return _by_meta(
         sweep,
@@ -80,8 +76,9 @@ def _baselines(sweep: SegmentSweep) -> Table:
         return [score.number(pool([o.baseline(name, score.key) for o in seeds])) for name in names]
 
     note = (
-        "Naive answers with the majority class or the mean IoU. The others are boosting on mean "
-        f"entropy alone, and on U, the paper's metrics without cell states. {sweep.provenance}"
+        "Naive answers with the majority class or the mean IoU. The others are baseline_meta "
+        "(by default, boosting) on mean entropy alone, and on U, the paper's metrics without cell "
+        f"states. {sweep.caption}"
     )
     if not all(each.baseline_replicates for each in sweep.outcomes):
         note += " Baselines stored by vidoubt 0.3 or earlier get no ±: run their sweep again."
@@ -90,8 +87,7 @@ def _baselines(sweep: SegmentSweep) -> Table:
 
 def _network(sweep: SegmentSweep) -> Table:
     def mean(score: Score, result: Result) -> Number:
-        values = [each.metrics.get(score.key) for each in result.seeds.values()]
-        return score.number(Summary(fmean(math.nan if each is None else each for each in values)))
+        return score.number(Summary(result.over_seeds(score.key).value))
 
     shown = [s for s in _OF_THE_NETWORK if any(s.key in each.metrics for each in sweep.outcomes)]
     rows = [
@@ -101,7 +97,7 @@ def _network(sweep: SegmentSweep) -> Table:
     return Table(
         name="network",
         title="The network under test",
-        note=f"Over all frames and seeds. Segments count if they have an interior. {sweep.source}",
+        note=f"Over all frames and seeds. Only segments with an interior count. {sweep.data_note}",
         label_heads=sweep.row_axes,
         number_heads=[score.title for score in shown],
         rows=rows,
@@ -110,7 +106,7 @@ def _network(sweep: SegmentSweep) -> Table:
 
 def _by_meta(
     sweep: SegmentSweep,
-    name: TableName,
+    name: str,
     title: str,
     note: str,
     cell: Callable[[MetaScore, Candidates], Number],
@@ -124,7 +120,7 @@ def _by_meta(
 
 def _by_score(
     sweep: SegmentSweep,
-    name: TableName,
+    name: str,
     title: str,
     note: str,
     heads: Sequence[str],
@@ -146,8 +142,7 @@ Compare = Callable[[Estimate, Estimate], Estimate]
 
 
 def _error_cut(new: Estimate, old: Estimate) -> Estimate:
-    after, before = (np.append(*each) for each in (new, old))
-    return new.of(ratio(after - before, 1 - before))
+    return new.combine(old, lambda after, before: ratio(after - before, 1 - before))
 
 
 _DIFFERENCES: dict[Score, Compare] = dict.fromkeys(SCORES, Estimate.minus)
@@ -159,12 +154,12 @@ _OF_FEATURES: dict[Score, Compare] = {
 
 
 def change_tables(sweep: SegmentSweep) -> list[Table]:
-    """Some may be empty."""
-    return [feature_table(sweep), _gains(sweep), _changes(sweep), _models(sweep)]
+    """Tabulate the paired comparisons. A table has no rows if the sweep lacks its key."""
+    return [_features(sweep), _gains(sweep), _changes(sweep), _models(sweep)]
 
 
-def feature_table(sweep: SegmentSweep) -> Table:
-    """The extended features against the paper's, in each setting that has both."""
+def _features(sweep: SegmentSweep) -> Table:
+    """Compare the extended features with the paper's, in each setting that has both."""
     others = [axis for axis in sweep.row_axes if axis != "features"]
     pairs = []
     for line in group_by(sweep.rows, lambda row: any_result(row).label(others)).values():
@@ -177,7 +172,7 @@ def feature_table(sweep: SegmentSweep) -> Table:
 
 
 def _gains(sweep: SegmentSweep) -> Table:
-    """What the chosen cell states and history add."""
+    """Compare the chosen cell states and history with the fewest that were tried."""
     smallest = sweep.smallest
 
     def cell(score: Score, row: SweepRow, meta: str) -> Number:
@@ -196,9 +191,11 @@ def _gains(sweep: SegmentSweep) -> Table:
 
 
 def _changes(sweep: SegmentSweep) -> Table:
-    """Each row against the first. If other keys vary too, each checkpoint has its own first."""
+    """Compare each row with the first. In a grid, each checkpoint has its own first row."""
     axes = [axis for axis in sweep.row_axes if axis != "features"]
     along = [axis for axis in axes if axis != "strength"] or axes
+    if sweep.is_sampled:
+        along = sweep.row_axes
     others = [axis for axis in sweep.row_axes if axis not in along]
     lines = group_by(sweep.rows, lambda row: any_result(row).label(others)).values()
     pairs = [(row, first) for first, *rest in lines for row in rest]
@@ -208,7 +205,7 @@ def _changes(sweep: SegmentSweep) -> Table:
 
 
 def _models(sweep: SegmentSweep) -> Table:
-    """Each meta model against the first."""
+    """Compare each meta model with the first."""
     first, *rest = sweep.metas
     rows = [
         Row([score.title, *sweep.labels(row)], [_cell(score, row, m, row, first) for m in rest])
@@ -247,11 +244,11 @@ def _cell(
     return score.change(row[meta].chosen.change(score.key, base[base_meta].chosen, compare))
 
 
-def _table(sweep: SegmentSweep, name: TableName, title: str, rows: Sequence[Row]) -> Table:
+def _table(sweep: SegmentSweep, name: str, title: str, rows: Sequence[Row]) -> Table:
     return Table(
         name=name,
         title=title,
-        note=f"Changes are paired by seed and by what was held out. {sweep.provenance}",
+        note=f"Changes are paired by seed and by what was held out. {sweep.caption}",
         label_heads=["score", *sweep.row_axes],
         number_heads=sweep.metas,
         rows=rows,

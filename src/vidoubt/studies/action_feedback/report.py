@@ -1,4 +1,4 @@
-"""Tubes with their uncertainty, on frames that the sensor sent: the paper's figure 16."""
+"""The report of an action-feedback sweep. It adds bars of uncertainty, and tubes on frames."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -16,15 +16,52 @@ from vidoubt.arrays import XYXY
 from vidoubt.boxes.detections import VARIANCES
 from vidoubt.boxes.geometry import edge_bands
 from vidoubt.report.charts import WIDTH, Chart, chart, legend, new_grid, new_panels
+from vidoubt.report.job import Job
+from vidoubt.report.page import Content
 from vidoubt.report.sweep import group_by
 from vidoubt.scores.uncertainty import UNCERTAINTIES
-from vidoubt.studies.feedback.outcome import ActionOutcome
+from vidoubt.studies.action_feedback.outcome import ActionOutcome
+from vidoubt.studies.feedback.figures import trade_offs
+from vidoubt.studies.feedback.report import loop_content
 from vidoubt.studies.feedback.tables import SCORES, FeedbackSweep, number
 
 _GROUP_WIDTH = 0.8
+_MOST_JOBS = 6
+_MOST_TUBES = 3
+_TUBES_NOTE = (
+    "The best tube, and up to two more from the host's threshold up. A band reaches two deviations "
+    "to each side of a box's edges, and its colour is the label's entropy."
+)
 
 
-def uncertainty_bars(sweep: FeedbackSweep) -> Iterator[Chart]:
+class ActionSweep(FeedbackSweep):
+    ACCURACIES = ("map", "video_map_50", "video_map_20")
+    ACCURACY_NOTE = "mAP is frame mAP. TP, FP and FN count boxes from the host's threshold up."
+    HOST_GAINS = ("map", "video_map_50", "mbps")
+    SENSOR_GAINS = ("sampled_map", *UNCERTAINTIES)
+
+    @property
+    def caption(self) -> str:
+        outcomes = (each.outcome for each in self.results)
+        flows = [each.flow for each in outcomes if isinstance(each, ActionOutcome) and each.flow]
+        if len(set(flows)) > 1:
+            flows = ["stored images without feedback or noise, and otherwise from DIS"]
+        return super().caption + (f" Flow from {flows[0]}." if flows else "")
+
+    @property
+    def uncertainties(self) -> list[str]:
+        return [*UNCERTAINTIES, *(f"{name}_auroc" for name in (*UNCERTAINTIES, "score"))]
+
+
+def compose(name: str, jobs: Sequence[Job]) -> Content:
+    sweep = ActionSweep(name, jobs)
+    # Two values make no curve, and the bars show them better.
+    axes = [a for a in sweep.numeric_axes() if len({r.settings[a] for r in sweep.results}) > 2]
+    charts = [*trade_offs(sweep, axes), *_uncertainty_bars(sweep), *_tube_charts(sweep)]
+    return loop_content(sweep, charts)
+
+
+def _uncertainty_bars(sweep: FeedbackSweep) -> Iterator[Chart]:
     keys, sampling = sweep.defined(*UNCERTAINTIES), sweep.sampling_axes
     if not (keys and sampling):
         return
@@ -51,21 +88,13 @@ def uncertainty_bars(sweep: FeedbackSweep) -> Iterator[Chart]:
     legend(figure, panels[0])
     note = (
         "Means over the detections from the host's threshold up, with 95% intervals. Information "
-        "is the part of the entropy that comes from the trials' disagreement."
+        "is the part of the entropy that comes from the samples' disagreement."
     )
     yield chart("Label and box uncertainty", note, figure)
 
 
-_MOST_JOBS = 6
-_MOST_TUBES = 3
-_NOTE = (
-    "The best tube, and up to two more from the host's threshold up. A band reaches two deviations "
-    "to each side of a box's edges, and its colour is the label's entropy."
-)
-
-
-def tube_charts(sweep: FeedbackSweep) -> Iterator[Chart]:
-    """One for each filmed video, with a row for each job; of many, for the first few."""
+def _tube_charts(sweep: FeedbackSweep) -> Iterator[Chart]:
+    """Draw the paper's figure 16 for each filmed video, with a row for each of the first jobs."""
     line = sweep.results[:_MOST_JOBS]
     jobs = {r.label(sweep.axes): r.outcome for r in line if isinstance(r.outcome, ActionOutcome)}
     for video in dict.fromkeys(name for each in jobs.values() for name in each.films):
@@ -77,22 +106,22 @@ def _tubes(video: str, jobs: dict[str, ActionOutcome]) -> Chart:
     shown = [_best(each, video) for each in jobs.values()]
     most = max((rows["entropy"].max() for rows in shown if len(rows)), default=1)
     shade = ScalarMappable(Normalize(0, most), "plasma")
-    columns, (width, height) = max(map(len, stills)), _picture(stills[0]["jpeg"].iloc[0]).size
+    columns, (width, height) = max(map(len, stills)), _image(stills[0]["jpeg"].iloc[0]).size
     row_height = min(0.9 * WIDTH / columns * height / width, 3) + 0.3
     figure, grid = new_grid(len(jobs), columns, height=len(jobs) * row_height)
     for panels, label, frames, tubes in zip(grid, jobs, stills, shown, strict=True):
         for panel in panels:
             panel.set_axis_off()
         for panel, frame, jpeg in zip(panels, frames["frame"], frames["jpeg"], strict=False):
-            panel.imshow(_picture(jpeg))
+            panel.imshow(_image(jpeg))
             panel.set_autoscale_on(False)
             _caption(panel, f"frame {frame}", 0.9)
             _draw(panel, tubes[tubes["frame"] == frame], shade)
-        # Out of the layout, which would otherwise shrink the pictures to fit a long label.
+        # Out of the layout, which would otherwise shrink the images to fit a long label.
         panels[0].text(0, 1.04, label, transform=panels[0].transAxes, in_layout=False)
         panels[-1].set_title(" ")
     figure.colorbar(shade, ax=figure.axes, label="entropy", aspect=10 * len(jobs), pad=0.01)
-    return chart(f"Tubes in {video}", _NOTE, figure)
+    return chart(f"Tubes in {video}", _TUBES_NOTE, figure)
 
 
 def _best(outcome: ActionOutcome, video: str) -> pd.DataFrame:
@@ -124,5 +153,5 @@ def _caption(panel: Axes, words: str, height: float) -> None:
     text.set(color="white", fontsize=7, bbox=backing, in_layout=False)
 
 
-def _picture(jpeg: bytes) -> Image.Image:
+def _image(jpeg: bytes) -> Image.Image:
     return Image.open(io.BytesIO(jpeg))
