@@ -1,4 +1,4 @@
-"""Opening a data set and reading all of it."""
+"""Opening a dataset and reading all of it."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -8,6 +8,7 @@ import h5py
 from harness import case
 from inputs import CLASSES, drain, settings, softmax_clip
 
+from vidoubt.data import CameraVideo
 from vidoubt.studies.building import build
 
 ONE_VIDEO = "data.videos={train:0,validation:0,held_out:1}"
@@ -20,7 +21,8 @@ def reading(overrides):
         videos = build(data).videos
         for video in chain(*videos.values()) if isinstance(videos, Mapping) else videos:
             drain(map(video.read, video.numbers))
-            getattr(video, "truth", None)
+            if isinstance(video, CameraVideo):
+                _ = video.targets
 
     return read_all
 
