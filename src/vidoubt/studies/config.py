@@ -87,7 +87,7 @@ def parse[Parsed](schema: type[Parsed], value: Any, key: str = "", reader: str =
     first = faults[0]
     wants = dict.fromkeys(fault.wants for fault in faults if fault.key == first.key)
     found = "" if first.is_missing else f", not {first.value!r}"
-    raise InputError(f"{first.key} {' or '.join(wants)}{found}.".replace("or should ", "or "))
+    raise InputError(f"{first.key} {' or '.join(wants)}{found}.".replace(" or should ", " or "))
 
 
 def unknown_keys(schema: type, config: Mapping[str, Any]) -> list[str]:
