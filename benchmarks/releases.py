@@ -18,8 +18,10 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.stats import bootstrap
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 WARM_UP = 2
@@ -177,14 +179,24 @@ def compare(commit, names):
                 encoding="utf-8",
             )
             workers.append(stack.enter_context(worker))
-        print(f"| Case | {commit}, ms | Checkout, ms | Ratio | Target |\n|---|--:|--:|--:|---|")
+        print(f"| Case | {commit}, ms | Checkout, ms | Ratio | 95% interval | Target |")
+        print("|---|--:|--:|--:|--:|---|")
         for name in names:
             _, steps, target = CASES[name]
-            pairs = [[take_turn(each, log) for each in workers] for _ in range(WARM_UP + steps)]
-            old, new = (1000 * median(each) for each in zip(*pairs[WARM_UP:], strict=True))
-            ratio = round(median(after / before for before, after in pairs[WARM_UP:]), 2)
-            verdict = f"{target:.2f}, {'met' if ratio <= target else 'missed'}"
-            print(f"| {name} | {old:.1f} | {new:.1f} | {ratio:.2f} | {verdict} |", flush=True)
+            seconds = {worker: [] for worker in workers}
+            for step in range(WARM_UP + steps):
+                for worker in workers[:: (-1) ** step]:  # Neither is always first.
+                    seconds[worker].append(take_turn(worker, log))
+            print_row(name, *(np.array(each[WARM_UP:]) for each in seconds.values()), target)
+
+
+def print_row(name, old, new, target):
+    ratio = np.median(new / old)
+    low, high = bootstrap([new / old], np.median, method="percentile", rng=0).confidence_interval
+    verdict = "met" if ratio <= target else "within noise" if low <= target else "missed"
+    times = (f"{1000 * np.median(each):.1f}" for each in (old, new))
+    cells = [name, *times, f"{ratio:.2f}", f"{low:.2f} to {high:.2f}", f"{target:.2f}, {verdict}"]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main():
