@@ -129,10 +129,6 @@ def count_devices(accelerator: str, devices: int | str | Sequence[int]) -> int:
     return parsed if isinstance(parsed, int) else len(parsed)
 
 
-def check_devices(accelerator: str, count: int) -> None:
-    count_devices(accelerator, count)
-
-
 def pick_precision(asked: str | int | None, device: torch.device) -> Any:
     """Lightning's full name for a precision, which is a key of `DTYPES`.
 
