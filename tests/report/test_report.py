@@ -169,15 +169,17 @@ def test_after_a_search_the_tables_show_the_best_few_by_validation(tmp_path):
 
     def trial(number):
         error = 0.3 - number / 100
-        made = job({"near": str(number), "over": str((number + 1) / 13)}, (error, error))
+        made = job({"history": str(number), "over": str((number + 1) / 13)}, (error, error))
         made.outcome.metrics["val_sigma"] = abs(number - 3.1)
         return replace(made, provenance=provenance(val_sigma="minimize"))
 
     report = write_report("x", [trial(number) for number in range(12)], tmp_path)
     best = pd.read_csv(tmp_path / "best.csv").iloc[0]
-    assert best[["near", "over", "test σ"]].tolist() == pytest.approx([3, 4 / 13, 0.27], abs=1e-9)
-    assert read(tmp_path, "table").loc["σ", "near"].tolist() == [3, 4, 2, 5, 1]
-    assert "Change from near=3, over=0.3077" in (tmp_path / "changes.tex").read_text()
+    assert best[["history", "over", "test σ"]].tolist() == pytest.approx(
+        [3, 4 / 13, 0.27], abs=1e-9
+    )
+    assert read(tmp_path, "table").loc["σ", "history"].tolist() == [3, 4, 2, 5, 1]
+    assert "Change from history=3, over=0.3077" in (tmp_path / "changes.tex").read_text()
     assert "val" not in "".join(read(tmp_path, "table").columns)
     assert not (tmp_path / "grid.csv").exists()
     assert len(read(tmp_path, "results")) == 12

@@ -70,7 +70,10 @@ class Outcome:
     def save(self, folder: Path) -> None:
         """Write into an empty folder, whose files then move to the job's."""
         # JSON takes neither NumPy's scalars nor torch's.
-        plain = {key: getattr(v, "tolist", lambda v=v: v)() for key, v in self.metrics.items()}
+        plain = {
+            key: v.tolist() if v is not None and hasattr(v, "tolist") else v
+            for key, v in self.metrics.items()
+        }
         write_record(folder / _METRICS, plain)
         write_record(folder / DETAILS, self.details)
 

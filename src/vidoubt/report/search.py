@@ -24,7 +24,6 @@ _MOST_DETAILED = 5
 _KEYS_IN_A_ROW = 3
 _LOG_RATIO = 100
 _LONGEST_LEVEL_LABELS = 30
-_BEST_STYLE: dict[str, Any] = {"marker": "*", "s": 140, "color": "C1", "zorder": 3}
 
 
 class Trial(NamedTuple):
@@ -68,12 +67,15 @@ class Search:
 
     @property
     def detail_note(self) -> str:
-        """Says which settings the study's own tables show, unless they show all in order."""
+        """Which settings the study's own tables show. Empty if they show all, in order."""
         if not self._sweep.is_sampled:
             return ""
+        varied = Sweep("", self.detailed_jobs).axes
+        shared = self.best[0].label(axis for axis in self._sweep.axes if axis not in varied)
         return (
             f"The study's tables and figures show the best {len(self._detailed)} of "
-            f"{len(self.ranked)} settings by validation, best first. results.csv has every job."
+            f"{len(self.ranked)} settings by validation, best first"
+            f"{f', all with {shared}' if shared else ''}. results.csv has every job."
         )
 
     @property
@@ -89,7 +91,9 @@ class Search:
         if len(self.best) > 1:
             said = [f"{len(self.best)} of {count} settings are on the Pareto front for the {goal}."]
         else:
-            said = [f"Of {count} settings, {winner.label(self._sweep.axes)} has the {goal}."]
+            said = [
+                f"Of {count} finished settings, {winner.label(self._sweep.axes)} has the {goal}."
+            ]
             ties = sum(np.array_equal(each, self._losses[winner]) for each in self._losses.values())
             said += [f"It is the first of {ties} that tie."] if ties > 1 else []
         if len({len(result.seeds) for result in self.ranked}) > 1:
@@ -218,52 +222,48 @@ class Search:
                 score,
                 key=_VALIDATION + score.key,
                 title=f"validation {score.title}",
-                decimals=max(score.decimals, 2),
+                decimals=score.decimals + 1,
             )
             for score in scores
         }
         return [known.get(key) or self._sweep.plain_score(key) for key in self._objectives]
 
-    def _values(self, score: Score, results: Sequence[Pooled[Any] | None]) -> np.ndarray:
-        values = [each.over_seeds(score.key).value if each else np.nan for each in results]
-        return score.scale * np.array(values)
+    def _values(self, score: Score) -> np.ndarray:
+        """Return each trial's score as shown, or NaN."""
+        results = (trial.result for trial in self.trials)
+        return score.scale * np.array(
+            [r.over_seeds(score.key).value if r else np.nan for r in results]
+        )
 
     def _scatter(self, panel: Axes, x: np.ndarray, score: Score) -> None:
-        """Draw a point for each ranked setting, at its place in `x`, and a star for the best."""
-        y, is_best = self._values(score, self.ranked), [each in self.best for each in self.ranked]
-        panel.scatter(x, y, s=18, label="setting")
-        panel.scatter(x[is_best], y[is_best], label=self._best_label, **_BEST_STYLE)
+        """Draw each trial at its `x`: a point, a star for the best, a cross for no score."""
+        y, best = self._values(score), [self._first_trial(result) for result in self.best]
+        panel.scatter(x, y, s=18, label="trial")
+        name = "best" if len(best) == 1 else "Pareto front"
+        panel.scatter(x[best], y[best], s=140, c="C1", marker="*", label=name, zorder=3)
+        if len(failed := x[np.isnan(y) & ~np.isnan(x)]):
+            on_axis = panel.get_xaxis_transform()
+            panel.plot(
+                failed, 0 * failed, "C3x", label="no score", transform=on_axis, clip_on=False
+            )
         panel.set_ylabel(score.title)
         panel.ticklabel_format(axis="y", useOffset=False)
 
-    @property
-    def _best_label(self) -> str:
-        return "best" if len(self.best) == 1 else "Pareto front"
-
     def _by_trial(self, scores: Sequence[Score]) -> Chart:
         figure, panels = new_panels(len(scores), height=3)
-        best = [self._first_trial(result) for result in self.best]
         for panel, score in zip(panels, scores, strict=True):
-            values = self._values(score, [trial.result for trial in self.trials])
+            self._scatter(panel, np.arange(len(self.trials)), score)
             better = np.fmax if self._objectives[score.key] == "maximize" else np.fmin
-            panel.scatter(range(len(values)), values, s=18, label="trial")
-            panel.plot(better.accumulate(values), "C1", drawstyle="steps-post", label="best so far")
-            panel.scatter(best, values[best], label=self._best_label, **_BEST_STYLE)
-            if len(failed := np.flatnonzero(np.isnan(values))):
-                on_axis: dict[str, Any] = {
-                    "transform": panel.get_xaxis_transform(),
-                    "clip_on": False,
-                }
-                panel.plot(failed, 0 * failed, "C3x", label="no score", **on_axis)
-            panel.set(xlabel="trial", ylabel=score.title)
+            so_far = better.accumulate(self._values(score))
+            panel.plot(so_far, "C1", drawstyle="steps-post", label="best so far")
+            panel.set_xlabel("trial")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-            panel.ticklabel_format(axis="y", useOffset=False)
         legend(figure, panels[0])
         return chart("Objective by trial", "Validation scores, averaged over any seeds.", figure)
 
     def _front(self, across: Score, up: Score) -> Chart:
         figure, (panel,) = new_panels(1, height=3.4)
-        self._scatter(panel, self._values(across, self.ranked), up)
+        self._scatter(panel, self._values(across), up)
         panel.set_xlabel(across.title)
         legend(figure, panel)
         note = "A setting is on the front unless another is as good by every objective."
@@ -283,17 +283,18 @@ class Search:
         return chart("Objective against each key", note, figure)
 
     def _places(self, panel: Axes, key: str) -> np.ndarray:
-        """Set up the x axis for a key's values, and return each ranked setting's place on it."""
+        """Set up the x axis for a key's values, and return each trial's place on it."""
         panel.set_xlabel(key)
-        values = [result.settings[key] for result in self.ranked]
+        values = [trial.settings[key] for trial in self.trials]
         numbers = pd.to_numeric(pd.Series(map(exact, values)), errors="coerce").to_numpy(float)
         if np.isfinite(numbers).all():
             if 0 < _LOG_RATIO * numbers.min() <= numbers.max():
                 panel.set_xscale("log")
+                panel.xaxis.set_major_formatter("{x:g}")  # The style turns math text off.
             elif (numbers % 1 == 0).all():
                 panel.xaxis.set_major_locator(MaxNLocator(integer=True))
             return numbers
-        names = list(dict.fromkeys(trial.settings[key] for trial in self.trials))
+        names = list(dict.fromkeys(values))
         is_crowded = sum(map(len, names)) > _LONGEST_LEVEL_LABELS
         slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if is_crowded else {}
         panel.set_xticks(range(len(names)), names, **slant)

@@ -111,7 +111,7 @@ class Sweep:
         """Whether a search drew the settings. They then have long floats, or fill no grid."""
         labels = self._labels.values()
         has_drawn = any(text != label for each in labels for text, label in each.items())
-        count = len({tuple(self.settings(job).values()) for job in self.jobs})
+        count = len({tuple(map(job.overrides.get, self.axes)) for job in self.jobs})
         return bool(self.objectives) and (has_drawn or 2 * count <= math.prod(map(len, labels)))
 
     @property

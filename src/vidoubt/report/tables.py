@@ -89,6 +89,10 @@ class Row(NamedTuple):
     labels: Sequence[str]
     numbers: Sequence[Number]
 
+    @property
+    def has_values(self) -> bool:
+        return any(not math.isnan(each.value) for each in self.numbers)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
@@ -104,7 +108,7 @@ class Table:
 
     @property
     def has_values(self) -> bool:
-        return any(not math.isnan(each.value) for row in self.rows for each in row.numbers)
+        return any(row.has_values for row in self.rows)
 
     def corrected(self) -> Self:
         """Adjust the p-values for how many the table holds, and say so in the note."""

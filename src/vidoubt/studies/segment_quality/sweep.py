@@ -98,12 +98,15 @@ SweepRow = dict[str, Candidates]
 class SegmentSweep(Sweep):
     def __init__(self, name: str, jobs: Sequence[Job]) -> None:
         super().__init__(name, jobs)
-        self.choice_axes = [axis for axis in _CHOOSABLE if axis in self.axes]
+        # Drawn settings share no other values, so each keeps a row of its own.
+        self.choice_axes = [a for a in _CHOOSABLE if a in self.axes and not self.is_sampled]
         self.meta_axis = next(
             (key for key in ("meta", "meta._target_") if key in self.axes), "meta"
         )
         """The key whose values are the columns."""
-        self.row_axes = [axis for axis in self.axes if axis not in (*_CHOOSABLE, self.meta_axis)]
+        self.row_axes = [
+            axis for axis in self.axes if axis not in (*self.choice_axes, self.meta_axis)
+        ]
         self.results: list[Result] = self.pooled()
         self.metas = list(dict.fromkeys(map(meta_of, self.results)))
         rows = group_by(self.results, lambda each: each.label(self.row_axes)).values()

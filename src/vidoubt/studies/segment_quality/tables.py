@@ -245,6 +245,8 @@ def _cell(
 
 
 def _table(sweep: SegmentSweep, name: str, title: str, rows: Sequence[Row]) -> Table:
+    if sweep.is_sampled:  # Two drawn settings need not have a meta model in common.
+        rows = [row for row in rows if row.has_values]
     return Table(
         name=name,
         title=title,
