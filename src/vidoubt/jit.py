@@ -11,8 +11,6 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from vidoubt.arrays import read_only
-
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 """Every float16, by its bits. Looking one up is several times faster than NumPy's cast."""
 
@@ -37,7 +35,9 @@ def as_float32(array: NDArray) -> NDArray[np.float32]:
     if array.dtype == np.float16:
         array = _widen(array.flatten().view(np.uint16), _HALVES).reshape(array.shape)
     with np.errstate(over="ignore"):  # An overflow is reported later, with its place.
-        return read_only(np.require(array, np.float32, ["C", "ALIGNED"]))
+        view = np.require(array, np.float32, ["C", "ALIGNED"]).view()
+    view.flags.writeable = False
+    return view
 
 
 @kernel

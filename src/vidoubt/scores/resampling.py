@@ -6,9 +6,9 @@ and the jackknife's are not. It also draws nothing at random, so results on the 
 paired.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -47,9 +47,6 @@ class Estimate:
     @classmethod
     def of(cls, sampled: Sampled, covered: NDArray[np.bool_] | None = None) -> Self:
         return cls(float(sampled[0]), sampled[1:], covered)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.value, self.replicates))
 
     @property
     def sampled(self) -> Sampled:

@@ -30,6 +30,8 @@ from vidoubt.studies.segment_quality.network import ForecasterSource
 from vidoubt.studies.segment_quality.prepare import prepare_labels
 from vidoubt.studies.training import TRAINING_KEYS
 
+_STABILITY_MAPS = "a forecaster gives model.context - 1, or none if it returns no states"
+
 
 class Measured(NamedTuple):
     folder: Path
@@ -105,7 +107,7 @@ class Forecasts:
             if not longest.is_stills:
                 _check_length(longest, context + 1, f"model.context={context}, as {split} video")
         _check_frames(videos["held_out"], config, context + config.horizon - 1)
-        _check_cell_states(config, self._model["cell_states"], "model.context")
+        _check_cell_states(config, self._model["cell_states"], _STABILITY_MAPS)
 
     def prepare(self) -> Path:
         return self._content
@@ -133,7 +135,7 @@ class Forecasts:
             keep_all=config.tracker["track_all"],
         )
         heatmaps = read_record(folder / "network.json")["heatmaps"]
-        _check_cell_states(config, len(heatmaps), "the forecaster's stability maps")
+        _check_cell_states(config, len(heatmaps), _STABILITY_MAPS)
         scores = self._validate(setup, dropped) if self._dataset.videos["validation"] else {}
         return Measured(folder, heatmaps[: config.cell_states], scores, setup.checkpoint)
 
@@ -171,8 +173,7 @@ def _longest_run(video: Video[Any]) -> int:
 def _check_cell_states(config: SegmentConfig, available: int, reason: str) -> None:
     if (config.cell_states or 0) > available:
         raise InputError(
-            f"cell_states={config.cell_states} is above the {available} that this data has "
-            f"({reason})."
+            f"cell_states={config.cell_states} is above the {available} that there are ({reason})."
         )
 
 
