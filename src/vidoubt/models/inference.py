@@ -60,7 +60,7 @@ class _RepeatableConv2d(nn.Conv2d):
     def __init__(self, layer: nn.Conv2d) -> None:
         self._geometry: tuple = (layer.stride, layer.padding, layer.dilation, layer.groups)
         sizes: tuple = (layer.in_channels, layer.out_channels, layer.kernel_size, *self._geometry)
-        super().__init__(*sizes, device="meta")
+        super().__init__(*sizes, device="meta")  # type: ignore[misc]
         self.weight, self.bias = layer.weight, layer.bias
 
     def forward(self, features: Tensor) -> Tensor:
