@@ -137,6 +137,9 @@ def test_a_checkpoint_is_refused_on_its_training_video_or_unknown_classes(vidoub
     assert "map" in (given := vidoubt(swapped).results)
     assert "val_map" not in given
     assert "trained on the validation video" in vidoubt(f"{swapped} objective=val_map").error
+    tuned = f"{data} backbone=tiny init_from={own} objective=val_map"
+    tuned += " data.shares={train:1,validation:8,held_out:1}"
+    assert "trained on the validation video" in vidoubt(tuned).error
     assert "val_map" in vidoubt(f"{data} checkpoint={own} {shares}").results
     renamed = f"{data} checkpoint={own} data.classes=[van] data.ids={{van:3}}"
     assert "the labels also have ['van']" in vidoubt(renamed).error

@@ -80,6 +80,8 @@ class OwnSource:
     node: Node
     cache: StageCache
     given = True
+    init_from = None
+    trained_on = ()
 
     @cached_property
     def model(self) -> Mapping[str, Any]:

@@ -92,9 +92,10 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
 
     @classmethod
     def sweep_settings(cls, jobs: Sequence[Self]) -> dict[str, str]:
-        """One pass beside MC dropout samples would pass for an effect of the swept key."""
+        """Check the keys that only the whole sweep can judge, and give all jobs one uncertainty."""
         check_own_keys([job._steering.policy for job in jobs])
         check_own_keys([job._steering.sensor for job in jobs])
+        # One pass beside MC dropout samples would pass for an effect of the swept key.
         methods = {job.config.method for job in jobs if job.config.uncertainty == "auto"}
         return {"uncertainty": "model"} if len(methods) > 1 else {}
 
@@ -123,7 +124,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
             source.prepare()
             if source.given:
                 self._check_suits(held_out, source.model)
-            elif isinstance(source, DetectorSource) and source.init_from:
+            elif source.init_from:
                 for video, prints in _fingerprints(held_out):
                     refuse_seen(f"init_from {source.init_from}", source.trained_on, video, prints)
 
@@ -193,20 +194,21 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
             return [held_out]
         validation = read("validation", self._data_apart, "validation_places.parquet", Films())
         for source in self._sources:
-            if source.given and (fault := self._unsuited(validation, source.model)):
+            if fault := self._unsuited(validation, source):
                 if self.config.objective:
                     raise InputError(f"objective cannot be scored: {fault}.")
                 log.warning("This job has no val_ scores: %s.", fault)
                 return [held_out]
         return [held_out, validation]
 
-    def _unsuited(self, validation: Split, model: Mapping[str, Any]) -> str | None:
-        """Say why a given detector cannot be scored on the validation videos, if it cannot."""
-        if unknown := self._unknown_classes(validation, model):
+    def _unsuited(self, validation: Split, source: DetectorSource | OwnSource) -> str | None:
+        """Say why a detector from elsewhere cannot be scored on the validation videos, if so."""
+        if source.given and (unknown := self._unknown_classes(validation, source.model)):
             return f"the detector lacks the classes {unknown} of the validation videos"
-        for video, prints in _fingerprints(validation):
-            if count_seen(model["trained_on"], prints):
-                return f"the detector was trained on the validation video {video}"
+        if source.given or source.init_from:
+            for video, prints in _fingerprints(validation):
+                if count_seen(source.trained_on, prints):
+                    return f"the detector was trained on the validation video {video}"
         return None
 
     def _check_suits(self, held_out: Split, model: Mapping[str, Any]) -> None:
