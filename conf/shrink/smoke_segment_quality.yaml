@@ -8,7 +8,7 @@ trainer:
   epochs: 2
   steps_per_epoch: 2
   weak_epoch: 1
-  batch_size: ${trainer.devices}
+  batch_size: null # one clip for each device
   crop: [16, 16]
   validation_clips: 1
 workers: 1

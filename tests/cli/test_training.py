@@ -6,10 +6,12 @@ import sys
 import pandas as pd
 import pytest
 import torch
+from samples import label_video, save_png, write_label_folder
 
 from vidoubt.models.base import read_checkpoint
 
-SEGMENTS = "experiment=segment_quality debug=smoke data.size=[32,48] meta=linear model.context=3"
+SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper"
+SEGMENTS += " data=folder data.root=labels data.classes=4 model.context=3"
 FEEDBACK = "experiment=feedback debug=smoke data.size=[64,96] limit.frames=3 policy=none"
 ACTIONS = "experiment=action_feedback debug=smoke data.size=[64,96] limit.frames=7 policy=none"
 
@@ -38,6 +40,11 @@ class Heavy(Detector):
     def losses(self, batch):
         return {name: self.hparams.weight * each for name, each in super().losses(batch).items()}
 """
+
+
+@pytest.fixture(autouse=True)
+def labels(tmp_path):
+    write_label_folder(tmp_path / "labels")
 
 
 @pytest.fixture
@@ -72,6 +79,7 @@ def epochs(folder):
         ("callbacks=early_stopping +callbacks.early_stopping.patiense=2", "Did you mean"),
         ("callbacks=early_stopping callbacks.early_stopping.mode=up", "callbacks.early_stopping:"),
         ("callbacks=early_stopping callbacks.early_stopping.monitor=val_loss", "auto is miou"),
+        ("+callbacks.early_stopping.patience=2", "callbacks.early_stopping needs a _target_"),
         ("optimizer=sgd optimizer.momentum=-1", "optimizer: Invalid momentum"),
         ("+optimizer.lr=0.1 model.learning_rate=0.2", "as optimizer.lr is given"),
         ("scheduler._target_=torch.optim.lr_scheduler.StepLR", "add +scheduler.step_size="),
@@ -89,7 +97,7 @@ def test_a_launch_needs_none_of_the_gpus_that_its_jobs_ask_for(vidoubt):
     gpus = (
         "trainer.accelerator=gpu trainer.devices=[0,1] trainer.precision=16 +trainer.strategy=ddp"
     )
-    assert not vidoubt.plain(f"check {SEGMENTS} {gpus} trainer.batch_size=2").error
+    assert not vidoubt.plain(f"check {SEGMENTS} {gpus}").error
 
 
 @pytest.mark.parametrize("study", [SEGMENTS, FEEDBACK, ACTIONS])
@@ -97,7 +105,7 @@ def test_the_groups_work_together_in_every_study(vidoubt, tmp_path, study):
     groups = "callbacks=[early_stopping,lr_monitor] optimizer=sgd scheduler=cosine"
     stop = "callbacks.early_stopping.patience=1 callbacks.early_stopping.min_delta=1"
     trainer = "+trainer.max_epochs=4 +trainer.accumulate_grad_batches=2 trainer.devices=auto"
-    more = "model.learning_rate=0.08 trainer.batch_size=2 cache_dir=own"
+    more = "model.learning_rate=0.08 cache_dir=own"
     assert len(vidoubt(f"{study} {groups} {stop} {trainer} {more}").results) == 1
     table = pd.DataFrame(epochs(tmp_path))
     assert table["step"].tolist() == [1, 2]
@@ -107,7 +115,7 @@ def test_the_groups_work_together_in_every_study(vidoubt, tmp_path, study):
 
 def test_what_only_watches_is_no_part_of_the_key(vidoubt, tmp_path):
     def logged(run):
-        (file,) = run.folder.rglob("metrics.csv")
+        (file,) = run.folder.rglob("forecaster/metrics.csv")
         return pd.read_csv(file).filter(like="loss").dropna().to_numpy().ravel().tolist()
 
     command = f"{SEGMENTS} cache_dir=own logger=csv +trainer.profiler=simple"
@@ -123,7 +131,14 @@ def test_what_only_watches_is_no_part_of_the_key(vidoubt, tmp_path):
 def test_fine_tuning_starts_from_the_file_and_remembers_its_frames(vidoubt, tmp_path):
     assert not vidoubt(f"{SEGMENTS} cache_dir=own").error
     (trained(tmp_path) / "strong.ckpt").copy(tmp_path / "old.ckpt")
-    tuning = "init_from=old.ckpt data.seed=1 model.learning_rate=1e-9 cache_dir=tuned"
+    for video, seed in zip(sorted((tmp_path / "labels").iterdir()), [7, 8, 0], strict=True):
+        for file, frame in zip(sorted(video.iterdir()), label_video(14, seed), strict=True):
+            save_png(file, frame)
+    assert "init_from old.ckpt was trained on" in vidoubt(f"{SEGMENTS} init_from=old.ckpt").error
+
+    for file, frame in zip(sorted(video.iterdir()), label_video(14, 9), strict=True):
+        save_png(file, frame)
+    tuning = "init_from=old.ckpt model.learning_rate=1e-9 cache_dir=tuned"
     assert not vidoubt(f"{SEGMENTS} {tuning}").error
     old, new = map(read_checkpoint, ["old.ckpt", *tmp_path.glob("tuned/train_*/*/strong.ckpt")])
     torch.testing.assert_close(new["state_dict"], old["state_dict"])

@@ -195,7 +195,7 @@ def test_a_detector_keeps_the_threshold_of_its_averaged_weights(tmp_path, monkey
         assert Detector.load(tmp_path / f"{name}.ckpt").threshold == 0.125
 
 
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "bf16-true", "64-true"])
 def test_lightning_clips_the_detectors_gradients(tmp_path, precision):
     largest = []
     note = LambdaCallback(
@@ -209,7 +209,7 @@ def test_lightning_clips_the_detectors_gradients(tmp_path, precision):
         folder=tmp_path,
         keep={},
         max_epochs=1,
-        limit_val_batches=0,
+        limit_val_batches=1,
         accelerator="cpu",
         precision=precision,
         gradient_clip_val=2**-10,
@@ -268,3 +268,25 @@ def test_two_ddp_processes_go_on_from_one_and_learn_the_same(train, weights):
     assert together.losses == pytest.approx(alone.losses, rel=1e-3)
     expected, weak = weights("one/strong.ckpt"), weights("one/weak.ckpt")
     assert (weights("two/strong.ckpt") - expected).norm() < 0.01 * (expected - weak).norm()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "steps"),
+    [
+        ({"fast_dev_run": True}, [1]),
+        ({"max_time": "00:00:00:00"}, []),
+        ({"max_epochs": -1, "max_steps": 4}, [3, 4]),
+        ({"limit_train_batches": 1, "limit_val_batches": 0, "max_epochs": 2}, [1, 2]),
+    ],
+)
+def test_a_short_run_still_leaves_every_checkpoint(train, weights, arguments, steps):
+    assert [each["step"] for each in train("run", **arguments)] == steps
+    assert weights("run/weak.ckpt").shape == weights("run/strong.ckpt").shape
+
+
+def test_overfitting_repeats_one_batch(train):
+    batches = []
+    note = LambdaCallback(on_train_batch_start=lambda _, __, batch, ___: batches.append(batch[0]))
+    with pytest.warns(UserWarning, match="overfit"):
+        train("run", overfit_batches=1, max_epochs=2, callbacks=[note])
+    assert torch.equal(*batches)

@@ -74,7 +74,7 @@ class TrainerConfig(TypedDict):
     loaders: Natural | None
     epochs: Count
     steps_per_epoch: Count
-    batch_size: Count
+    batch_size: Count | None
     crop: FrameSize | None
 
 
@@ -116,7 +116,6 @@ class NetworkConfig(StudyConfig):
         """The settings on this machine."""
         accelerator, devices = self.trainer["accelerator"], self.trainer["devices"]
         ranks = count_ranks(cache, accelerator, devices)
-        self._check_batches(ranks)
         return self._training({**self.device(cache), "devices": devices}, ranks, init_from)
 
     def check_training(self, cache: StageCache) -> None:
@@ -131,8 +130,13 @@ class NetworkConfig(StudyConfig):
                 raise InputError(f"trainer.{key}={arguments[key]} cannot be used: {reason}.")
         devices, precision = self.trainer["devices"], self.trainer["precision"]
         count = len(devices) if isinstance(devices, list) else devices
-        self._check_batches(max(count, 1) if isinstance(count, int) else 1)
+        self._batch_size(max(count, 1) if isinstance(count, int) else 1)
         given_file("init_from", self.init_from)
+        for name, node in self.callbacks.items():
+            if node and "_target_" not in node:
+                raise InputError(
+                    f"callbacks.{name} needs a _target_, or a callbacks= choice that has it."
+                )
         is_stock = [self.optimizer, self.scheduler] == _STOCK_FACTORIES and precision == "auto"
         if arguments or self.callbacks or not is_stock:  # Or Lightning need not be imported.
             training = self._training({"precision": precision}, 1, None)
@@ -179,7 +183,7 @@ class NetworkConfig(StudyConfig):
         return {key: value for key, value in getattr(self, group).items() if key not in ours}
 
     def _training(self, device: dict[str, Any], ranks: int, init_from: Path | None) -> Training:
-        sampling = self.ours("trainer")
+        sampling = self.ours("trainer") | {"batch_size": self._batch_size(ranks)}
         return Training(
             arguments={"max_epochs": sampling.pop("epochs"), **self._others("trainer"), **device},
             sampling={key: value for key, value in sampling.items() if key not in _DEVICE_KEYS},
@@ -191,8 +195,10 @@ class NetworkConfig(StudyConfig):
             init_from=init_from,
         )
 
-    def _check_batches(self, ranks: int) -> None:
-        size, least = self.trainer["batch_size"], self.LEAST_BATCH
+    def _batch_size(self, ranks: int) -> int:
+        """Refuse one that the devices cannot split. Null is the smallest that they can."""
+        least = self.LEAST_BATCH
+        size = self.trainer["batch_size"] or least * ranks
         if size < least:
             raise InputError(f"trainer.batch_size should be {least} or more, for batch norm.")
         if size % ranks or size < least * ranks:
@@ -200,6 +206,7 @@ class NetworkConfig(StudyConfig):
                 f"The devices split each batch, so trainer.batch_size={size} must be a multiple of "
                 f"trainer.devices={ranks}, and at least {least * ranks}."
             )
+        return size
 
 
 @dataclass(frozen=True, kw_only=True)

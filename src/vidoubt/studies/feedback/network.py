@@ -114,6 +114,11 @@ class DetectorConfig(AnyDetectorConfig):
     model: SSDConfig
     trainer: SSDTrainerConfig
 
+    def check_training(self, cache: StageCache) -> None:
+        if "spatial_share" in self.model:
+            raise InputError("This model= detects actions. Use experiment=action_feedback.")
+        super().check_training(cache)
+
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorPlan:
