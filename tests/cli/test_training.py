@@ -10,7 +10,7 @@ from samples import label_video, save_png, write_label_folder
 
 from vidoubt.models.base import read_checkpoint
 
-SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper"
+SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper horizon=6"
 SEGMENTS += " data=folder data.root=labels data.classes=4 model.context=3"
 FEEDBACK = "experiment=feedback debug=smoke data.size=[64,96] limit.frames=3 policy=none"
 ACTIONS = "experiment=action_feedback debug=smoke data.size=[64,96] limit.frames=7 policy=none"
@@ -44,7 +44,7 @@ class Heavy(Detector):
 
 @pytest.fixture(autouse=True)
 def labels(tmp_path):
-    write_label_folder(tmp_path / "labels")
+    write_label_folder(tmp_path / "labels", frames=28)
 
 
 @pytest.fixture
@@ -53,6 +53,10 @@ def mine(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     yield
     sys.modules.pop("my_networks", None)
+
+
+def frame_files(video):
+    return [video / f"frame_{number}.png" for number in range(28)]
 
 
 def trained(folder):
@@ -132,11 +136,11 @@ def test_fine_tuning_starts_from_the_file_and_remembers_its_frames(vidoubt, tmp_
     assert not vidoubt(f"{SEGMENTS} cache_dir=own").error
     (trained(tmp_path) / "strong.ckpt").copy(tmp_path / "old.ckpt")
     for video, seed in zip(sorted((tmp_path / "labels").iterdir()), [7, 8, 0], strict=True):
-        for file, frame in zip(sorted(video.iterdir()), label_video(14, seed), strict=True):
+        for file, frame in zip(frame_files(video), label_video(28, seed), strict=True):
             save_png(file, frame)
     assert "init_from old.ckpt was trained on" in vidoubt(f"{SEGMENTS} init_from=old.ckpt").error
 
-    for file, frame in zip(sorted(video.iterdir()), label_video(14, 9), strict=True):
+    for file, frame in zip(frame_files(video), label_video(28, 9), strict=True):
         save_png(file, frame)
     tuning = "init_from=old.ckpt model.learning_rate=1e-9 cache_dir=tuned"
     assert not vidoubt(f"{SEGMENTS} {tuning}").error

@@ -141,7 +141,8 @@ class ForecastDataModule(RandomEpochs[LabelSet]):
 
     >>> from vidoubt.data.records import Video
     >>> video = Video("drive", range(20), lambda _: np.zeros((40, 60), np.uint8))
-    >>> data = ForecastDataModule(LabelSet(classes=["road", "car"], videos={"train": [video]}))
+    >>> videos = {"train": [video], "validation": [], "held_out": []}
+    >>> data = ForecastDataModule(LabelSet(classes=["road", "car"], videos=videos))
     >>> inputs, targets = next(iter(data.train_dataloader()))
     >>> inputs.shape
     torch.Size([4, 10, 32, 48])
