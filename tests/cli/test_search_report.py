@@ -1,6 +1,8 @@
 """The report of a user's own study, which has no data and no device."""
 
+import json
 import shlex
+import subprocess
 import sys
 
 import pandas as pd
@@ -56,3 +58,11 @@ def test_sweeps_are_pooled_unless_a_file_that_they_read_has_changed(vidoubt, tmp
     assert not vidoubt.plain("report a b --out both").error
     best = pd.read_csv(tmp_path / "both/best.csv")
     assert (best["x"][0], "sweep" in best) == ((0.25, False) if offset == "0" else (0, True))
+
+
+def test_wandbs_summary_run_holds_the_winner(vidoubt):
+    run = vidoubt(f"-m {BOWL} +x=0.25,1 objective=val_loss logger=wandb")
+    (table,) = run.folder.glob("wandb/offline-*/files/media/table/best_*")
+    command = [sys.executable, "-m", "wandb", "leet", "summary", str(table.parents[3])]
+    summary = json.loads(subprocess.check_output(command))["summary"]
+    assert (summary["best/config/x"], summary["best/loss"]) == ("0.25", -0.25)

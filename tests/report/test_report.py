@@ -164,6 +164,14 @@ def test_meta_models_that_are_swept_by_target_are_the_columns(tmp_path):
     assert read(tmp_path, "table").loc["σ", list(errors)].to_dict() == pytest.approx(errors)
 
 
+def test_a_users_meta_model_never_goes_by_the_name_of_the_option_it_replaced(tmp_path):
+    jobs = [job({"meta": option, "meta._target_": "mine.Net"}) for option in ("mlp", "lstm")]
+    write_report("x", jobs[:1], tmp_path)
+    assert read(tmp_path, "table").columns[0] == "mine.Net"
+    write_report("x", jobs, tmp_path)
+    assert {"mine.Net (mlp)", "mine.Net (lstm)"} <= set(read(tmp_path, "table"))
+
+
 def test_after_a_search_the_tables_show_the_best_few_by_validation(tmp_path):
     """The test error falls from trial to trial, and the validation error is least in trial 3."""
 

@@ -72,9 +72,10 @@ class Search:
             return ""
         varied = Sweep("", self.detailed_jobs).axes
         shared = self.best[0].label(axis for axis in self._sweep.axes if axis not in varied)
+        count, total = len(self._detailed), len(self.ranked)
+        which = f"the best {count} of {total}" if count < total else "the"
         return (
-            f"The study's tables and figures show the best {len(self._detailed)} of "
-            f"{len(self.ranked)} settings by validation, best first"
+            f"The study's tables and figures show {which} settings by validation, best first"
             f"{f', all with {shared}' if shared else ''}. results.csv has every job."
         )
 

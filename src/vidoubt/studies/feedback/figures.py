@@ -53,7 +53,10 @@ def _against_bandwidth(sweep: FeedbackSweep, keys: Sequence[str]) -> Chart:
                 )
                 panel.set(xlabel="Mbps", ylabel=SCORES[key].title)
     legend(figure, panels[0])
-    note = "Up and to the left is better. The table of changes says which differences are clear."
+    note = (
+        "Test scores: up and to the left is better. The table of changes says which differences "
+        "are clear."
+    )
     return chart("Accuracy against bandwidth", note, figure)
 
 

@@ -22,9 +22,9 @@ def compose(name: str, jobs: Sequence[Job]) -> Content:
 
 def loop_content(sweep: FeedbackSweep, charts: Sequence[Chart]) -> Content:
     """Add the tables, any heat map and the videos to a study's own charts."""
-    # The last job of each line shows the most; one for every job would bury the tables.
-    filmed = [line[-1] for line in sweep.lines(sweep.compared).values() if line[-1].outcome.films]
-    filmed = filmed[:_MOST_FILMED]
+    # Of each line, the last job shows the most feedback; after a search, the first is the winner.
+    shown = (line[0 if sweep.is_sampled else -1] for line in sweep.lines(sweep.compared).values())
+    filmed = [result for result in shown if result.outcome.films][:_MOST_FILMED]
     key = KEY | (APART_KEY if sweep.has_apart else {})
     main, *tables = sweep_tables(sweep)
     for grid in grids(sweep, sweep.results, [SCORES[key] for key in sweep.headlines]):

@@ -146,7 +146,10 @@ class SegmentSweep(Sweep):
 
     def settings(self, job: Job) -> dict[str, str]:
         settings = super().settings(job)
-        return settings | {"meta": settings.get(self.meta_axis, job.meta)}
+        name = job.overrides.get("meta._target_") or job.meta
+        if (option := settings.get("meta", name)) != name:  # The options only lend it their keys.
+            name = f"{name} ({option})"
+        return settings | {"meta": name}
 
 
 def meta_of(result: Result) -> str:
