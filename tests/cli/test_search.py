@@ -18,6 +18,7 @@ class Parabola(Study):
     objectives = {"val_gain": "maximize", "val_loss": "minimize", "val_lost": "minimize"}
 
     def run(self, logger):
+        assert self.config.noise <= 1
         loss = (self.config.noise - 0.3) ** 2
         return Outcome(metrics={"val_loss": loss, "val_gain": -loss, "val_other": loss, "loss": 1})
 """
@@ -46,6 +47,12 @@ def test_optuna_goes_the_way_that_is_better(vidoubt, objective, pick):
     scores = run.results[objective.split()[0]]
     assert scores.nunique() == 4
     assert best(run)["best_value"] == pytest.approx(pick(scores))
+
+
+def test_a_failed_job_counts_as_the_worst(vidoubt):
+    run = vidoubt(f"{SEARCH} {OWN} objective=val_loss noise=2")
+    assert "Error in 4 of 4 jobs" in run.error
+    assert best(run)["best_value"] == float("inf")
 
 
 def test_two_objectives_each_get_their_direction(vidoubt):

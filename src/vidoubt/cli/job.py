@@ -17,7 +17,7 @@ from vidoubt.cli.arguments import by_key
 from vidoubt.cli.claiming import claim_job_folder, input_files
 from vidoubt.cli.config import as_typed, config_folder, launch_folder, open_job, study_class
 from vidoubt.cli.loggers import open_logger
-from vidoubt.cli.objective import directions, objective_value
+from vidoubt.cli.objective import directions, objective_value, worst_value
 from vidoubt.errors import InputError
 from vidoubt.report.job import UNFINISHED, Job
 from vidoubt.store.cache import digest, find_targets
@@ -50,6 +50,7 @@ def run_job(config: DictConfig) -> float | list[float] | None:
     except (InputError, OSError) as refusal:
         log.error("%s", refusal)  # Its record is not to be written either.
         return None
+    objectives: dict[str, str] = {}
     try:
         job.save(folder)
         # Relative paths mean what they meant to the user, whatever hydra.job.chdir says.
@@ -59,7 +60,7 @@ def run_job(config: DictConfig) -> float | list[float] | None:
             provenance = {"config": values, "own_code": own_code(values), **surroundings()}
             given = input_files(config).items()
             provenance["input_files"] = {name: file_digest(path) for name, path in given}
-            provenance["objective"] = directions(study, hydra.sweeper)
+            provenance["objective"] = objectives = directions(study, hydra.sweeper)
             replace(job, provenance=provenance).save(folder)
             with (
                 in_use(study.cache.root),
@@ -77,7 +78,7 @@ def run_job(config: DictConfig) -> float | list[float] | None:
     except Exception as failure:
         with suppress(OSError):  # On a full disk, the job stays marked as unfinished.
             replace(job, error=_explained(failure)).save_record(folder)
-        return None
+        return worst_value(objectives)
 
 
 def _choices(config: DictConfig, hydra: Any) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The validation score that a job returns to a sweeper such as Optuna's."""
 
+import math
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -45,13 +46,22 @@ def objective_value(
     """What the job returns to its sweeper."""
     values = []
     for name in _names(objective):
-        if (value := metrics.get(name)) is None or value != value:
-            known = [key for key in metrics if key.startswith(_VALIDATION) and metrics[key]]
+        if (value := metrics.get(name)) is None or math.isnan(value):
+            known = [key for key in metrics if key.startswith(_VALIDATION) and key != name]
             raise InputError(
                 f"objective={name} has no value in this job. Its validation scores are: "
                 f"{', '.join(known) or 'none, for lack of labelled validation data'}."
             )
         values.append(value)
+    return _returned(values)
+
+
+def worst_value(directions: Mapping[str, str]) -> float | list[float] | None:
+    """What a failed job returns. Given nothing, a sampler would keep trying the same region."""
+    return _returned([math.inf if way == "minimize" else -math.inf for way in directions.values()])
+
+
+def _returned(values: list[float]) -> float | list[float] | None:
     return values[0] if len(values) == 1 else values or None
 
 
