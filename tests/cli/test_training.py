@@ -1,6 +1,7 @@
 """The config builds the Trainer, its callbacks, the optimiser and the user's own networks."""
 
 import json
+import pickle
 import sys
 
 import pandas as pd
@@ -9,6 +10,7 @@ import torch
 from samples import label_video, save_png, write_label_folder
 
 from vidoubt.models.base import read_checkpoint
+from vidoubt.studies.training import own_part
 
 SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper horizon=6"
 SEGMENTS += " data=folder data.root=labels data.classes=4 model.context=3"
@@ -115,6 +117,19 @@ def test_the_groups_work_together_in_every_study(vidoubt, tmp_path, study):
     assert table["step"].tolist() == [1, 2]
     rates = table.filter(regex=r"^lr-SGD(/pg\d)?$").iloc[:, -1]
     assert rates.tolist() == pytest.approx([0.08, 0.04 * (1 + 0.5**0.5)])
+
+
+def test_the_optimisers_own_rate_wins_and_plateau_seeks_a_higher_score(vidoubt, tmp_path):
+    # With so high a threshold only the first validation is a gain; in mode=min, not even that.
+    plateau = "scheduler=plateau scheduler.patience=0 +scheduler.threshold=100"
+    more = "+optimizer.lr=0.01 callbacks=lr_monitor trainer.epochs=3 cache_dir=own"
+    assert not vidoubt(f"{SEGMENTS} {plateau} {more}").error
+    assert [each["lr-AdamW"] for each in epochs(tmp_path)] == pytest.approx([0.01, 0.01, 0.003])
+
+
+def test_factories_from_config_can_be_sent_to_ddp_ranks():
+    factory = own_part({"_target_": "torch.nn.Linear", "in_features": 2}, {"out_features": 3}, "")
+    assert pickle.loads(pickle.dumps(factory))().weight.shape == (3, 2)
 
 
 def test_what_only_watches_is_no_part_of_the_key(vidoubt, tmp_path):

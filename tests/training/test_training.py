@@ -275,7 +275,7 @@ def test_two_ddp_processes_go_on_from_one_and_learn_the_same(train, weights):
     [
         ({"fast_dev_run": True}, [1]),
         ({"max_time": "00:00:00:00"}, []),
-        ({"max_epochs": -1, "max_steps": 4}, [3, 4]),
+        ({"max_epochs": -1, "max_steps": 4, "callbacks": [never_better()]}, [3, 4]),
         ({"limit_train_batches": 1, "limit_val_batches": 0, "max_epochs": 2}, [1, 2]),
     ],
 )

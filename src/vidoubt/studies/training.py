@@ -7,6 +7,7 @@ import inspect
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypedDict
 
@@ -16,7 +17,7 @@ from pydantic import with_config
 from vidoubt.bounds import Count, FrameSize, Natural
 from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache, find_targets
-from vidoubt.store.formats import read_record
+from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.building import build, check_node, locate, signature
 from vidoubt.studies.config import Idle, Node, StudyConfig, parse, unknown_key
 from vidoubt.studies.device import Device, choose_device, count_ranks
@@ -172,10 +173,12 @@ class NetworkConfig(StudyConfig):
 
     def unnamed_keys(self, group: str, keys: Sequence[str]) -> list[Idle]:
         """Those of our `keys` that are lost if the user's own network takes the place of ours."""
-        if not (node := self.code.get(group)) or hasattr(locate(node, group), "MONITOR"):
-            return []  # A subclass of one of our models gets them all.
-        named = signature(node, group).parameters
-        unnamed = " ".join(f"{group}.{key}" for key in keys if key not in named)
+        if not (node := self.code.get(group)):
+            return []
+        found = StageCache(Path(self.cache_dir)).run(
+            find_unnamed, node=node, group=group, keys=keys
+        )
+        unnamed = " ".join(f"{group}.{key}" for key in read_record(found / "keys.json")["unnamed"])
         return [Idle(True, unnamed, f"as {node['_target_']} has no such argument")]
 
     def _others(self, group: str) -> dict[str, Any]:
@@ -246,7 +249,7 @@ class Training:
         """A model's `optimizer` and `scheduler` arguments."""
         nodes = {"optimizer": self.optimizer, "scheduler": self.scheduler}
         return {
-            key: build(node | {"_partial_": True}, key) if node or key == "optimizer" else None
+            key: _factory(node, key) if node or key == "optimizer" else None
             for key, node in nodes.items()
         }
 
@@ -333,6 +336,14 @@ def try_training(folder: Path, *, settings: dict[str, Any], known: Sequence[str]
     check_trainer(folder, **arguments)
 
 
+def find_unnamed(folder: Path, *, node: Node, group: str, keys: Sequence[str]) -> None:
+    """Stage: list the `keys` that `own_part` would not pass on. A subclass of ours gets all."""
+    from vidoubt.models.base import StoredModel
+
+    named = keys if _is_subclass(locate(node, group), StoredModel) else signature(node).parameters
+    write_record(folder / "keys.json", {"unnamed": [key for key in keys if key not in named]})
+
+
 def check_monitors(callbacks: Mapping[str, Node | None], scores: Sequence[str]) -> None:
     """Refuse a callback that watches what the model does not log. A user's callback may log it."""
     nodes = {name: node for name, node in callbacks.items() if node}
@@ -368,7 +379,7 @@ def build_network[Model: StoredModel](
 def load_network[Model: StoredModel](kind: type[Model], checkpoint: Path, code: Code) -> Model:
     """Open a checkpoint with the user's classes that the config names. The file names none."""
     parts = {
-        argument: build(code[key] | {"_partial_": True}, key)
+        argument: _factory(code[key], key)
         for key, argument in {"model": "network", "backbone": "backbone"}.items()
         if key in code
     }
@@ -382,7 +393,7 @@ def load_network[Model: StoredModel](kind: type[Model], checkpoint: Path, code: 
 def own_part(node: Node, settings: Mapping[str, Any], key: str) -> Any:
     """A factory of the user's network, which gets those of our `settings` that it names."""
     named = {name: each for name, each in settings.items() if name in signature(node).parameters}
-    return build(node | named | {"_partial_": True}, key)
+    return _factory(node | named, key)
 
 
 def given_file(key: str, path: str | None) -> Path | None:
@@ -394,11 +405,19 @@ def given_file(key: str, path: str | None) -> Path | None:
     return file
 
 
+def _factory(node: Node, key: str) -> partial[Any]:
+    """A plain `partial`. Hydra's own cannot be pickled for DDP ranks, and hides its keywords."""
+    bound = build(node | {"_partial_": True}, key)
+    while isinstance(bound.func, partial):
+        bound = bound.func
+    return partial(bound.func, *bound.args, **bound.keywords)
+
+
 def _own_subclass[Model](kind: type[Model], code: Code) -> type[Model] | None:
     if "model" not in code:
         return None
     target = locate(code["model"], "model")
-    if isinstance(target, type) and issubclass(target, kind):
+    if _is_subclass(target, kind):
         return target
     if "network" in inspect.signature(kind).parameters:
         return None
@@ -406,6 +425,10 @@ def _own_subclass[Model](kind: type[Model], code: Code) -> type[Model] | None:
         f"model._target_={code['model']['_target_']} must be a subclass of {kind.__module__}."
         f"{kind.__name__}. Give a CNN as backbone._target_, and a trained detector as detector=."
     )
+
+
+def _is_subclass(target: Any, kind: type) -> bool:
+    return isinstance(target, type) and issubclass(target, kind)
 
 
 def _built(value: Any, key: str) -> Any:

@@ -77,6 +77,11 @@ class EpochCheckpoint(Checkpoint):
             for step, scores in logged_rows(self.epochs):
                 logger.log_metrics(scores, step)
 
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        # Lightning validates an epoch that a stop cuts short, but not one that max_steps does,
+        # whose end would then find the monitoring callbacks without a score.
+        trainer.should_stop |= trainer.global_step == trainer.max_steps
+
     def on_validation_end(self, trainer: Trainer, model: LightningModule) -> None:
         self.validated_step = trainer.global_step
 
@@ -91,8 +96,7 @@ class EpochCheckpoint(Checkpoint):
             if epoch == number:
                 self._save_snapshot(trainer, path)
         # Lightning would not remember a stop, and calls no hook if there is nothing left to train.
-        is_last = number == trainer.max_epochs or trainer.global_step == trainer.max_steps
-        if not (is_last or trainer.should_stop):
+        if not (trainer.should_stop or number == trainer.max_epochs):
             trainer.save_checkpoint(self._last, weights_only=False)
 
     def on_save_checkpoint(

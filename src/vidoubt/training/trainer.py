@@ -134,7 +134,7 @@ def _finish(
     trainer: Trainer, model: LightningModule, data: LightningDataModule, saver: EpochCheckpoint
 ) -> None:
     """Leave the model with its final weights, validated: that sets a detector's threshold."""
-    if trainer.should_stop and trainer.is_global_zero:
+    if trainer.should_stop and trainer.global_step != trainer.max_steps and trainer.is_global_zero:
         log.info("Training stopped early, in epoch %d.", len(saver.epochs))
     for callback in trainer.checkpoint_callbacks:
         if isinstance(callback, ModelCheckpoint) and callback.monitor and callback.best_model_path:
