@@ -80,5 +80,11 @@ def test_a_full_grid_keeps_all_its_rows():
     assert search(jobs[::4]).detailed_jobs == jobs[::-4]
 
 
+def test_a_sweep_that_is_joined_to_a_search_keeps_its_rows():
+    earlier = [replace(job({"x": x}, score=1), provenance=None) for x in range(6)]
+    drawn = [job({"x": (x + 1) / 11}, val_score=-x) for x in range(7)]
+    assert search(earlier + drawn).detailed_jobs == drawn[:5] + earlier
+
+
 def test_without_a_value_for_the_objective_there_is_no_search():
     assert search([job({"x": x}, val_score=None, score=x) for x in range(2)]) is None

@@ -45,6 +45,8 @@ class Search:
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep, self._objectives = sweep, sweep.objectives
+        finished = (job for job in sweep.jobs if job.outcome)
+        self._finished = group_by(finished, lambda job: tuple(sweep.settings(job).values()))
         signs = [-1 if way == "maximize" else 1 for way in self._objectives.values()]
         losses = {
             result: signs * np.array([result.over_seeds(key).value for key in self._objectives])
@@ -63,7 +65,10 @@ class Search:
         """The jobs for the study's own tables: all of a grid, but the best few of drawn ones."""
         if not self._sweep.is_sampled:
             return self._sweep.jobs
-        return [job for result in self._detailed for job in self.jobs_of(result)]
+        best = [job for result in self._detailed for job in self.jobs_of(result)]
+        shown = set(map(id, best))
+        # A sweep that was joined to the search keeps all its rows.
+        return best + [job for job in self._unsearched if id(job) not in shown]
 
     @property
     def detail_note(self) -> str:
@@ -76,6 +81,7 @@ class Search:
         which = f"the best {count} of {total}" if count < total else "the"
         return (
             f"The study's tables and figures show {which} settings by validation, best first"
+            f"{', then the jobs that had no objective' if self._unsearched else ''}"
             f"{f', all with {shared}' if shared else ''}. results.csv has every job."
         )
 
@@ -99,15 +105,14 @@ class Search:
             said += [f"It is the first of {ties} that tie."] if ties > 1 else []
         if len({len(result.seeds) for result in self.ranked}) > 1:
             said.append("Some settings have fewer seeds than others, and so more room for luck.")
-        records = (job.provenance or {} for job in self._sweep.jobs if job.outcome)
+        records = (job.provenance or {} for result in self.ranked for job in self.jobs_of(result))
         if len({(each.get("data") or {}).get("fingerprint") for each in records}) > 1:
             said.append("The settings differ in their data, so their scores may not compare.")
         return " ".join(said)
 
     def jobs_of(self, result: Pooled[Any]) -> list[Job]:
         """List the finished jobs of a setting."""
-        finished = (job for job in self._sweep.jobs if job.outcome)
-        return [job for job in finished if self._sweep.settings(job) == result.settings]
+        return self._finished[tuple(result.settings.values())]
 
     def overrides(self, result: Pooled[Any]) -> str:
         """Write the arguments that run a setting again with all its seeds, quoted for a shell."""
@@ -200,6 +205,11 @@ class Search:
         for (values, _), jobs in group_by(self._sweep.jobs, attempt).items():
             result = results.get(values) if any(job.outcome for job in jobs) else None
             yield Trial(self._sweep.settings(jobs[0]), jobs, result)
+
+    @property
+    def _unsearched(self) -> list[Job]:
+        finished = (job for job in self._sweep.jobs if job.outcome)
+        return [job for job in finished if not (job.provenance or {}).get("objective")]
 
     @property
     def _detailed(self) -> list[Pooled[Any]]:
