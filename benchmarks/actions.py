@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from timing import Stopwatch
 
-from vidoubt.data.footage.frames import PictureReader
+from vidoubt.data.footage.frames import ImageReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.uncertainty import NetworkDropout
@@ -60,7 +60,7 @@ def main(checkpoint: str, *paths: str) -> None:
     torch.manual_seed(0)
     watch, seen = Stopwatch(), {name: [] for name in observers}
     for path in paths:
-        video = PictureReader(Path(path), "rgb")
+        video = ImageReader(Path(path), "rgb")
         first, *images = (video.read(n, video.size) for n in video.frames.numbers[: FRAMES + 1])
         for name, observer in observers.items():
             observer.restart()

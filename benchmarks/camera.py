@@ -14,7 +14,7 @@ from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.frames import PictureReader
+from vidoubt.data.footage.frames import ImageReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
 
@@ -23,7 +23,7 @@ CONTROLS = {"spatial": {"spatial": 2}, "temporal": {"temporal": 3}}
 
 
 def main(path: str, checkpoint: str) -> None:
-    video = PictureReader(Path(path), "thermal")
+    video = ImageReader(Path(path), "thermal")
     frames = [{"thermal": video.read(n, video.size)} for n in video.frames.numbers[:FRAMES]]
     detector = Detector.load(Path(checkpoint))
     observer, threshold = Observer(detector), float(detector.threshold)

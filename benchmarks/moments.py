@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
-from vidoubt.data.footage.frames import PictureReader
+from vidoubt.data.footage.frames import ImageReader
 from vidoubt.models.detector import Detector
 from vidoubt.models.observer import Observer
 
@@ -33,7 +33,7 @@ def twins(ours: list[Detections], theirs: list[Detections]) -> tuple[Detections,
 
 def main(checkpoint: str, *paths: str) -> None:
     detector, images = Detector.load(Path(checkpoint)), []
-    for video in (PictureReader(Path(path), "thermal") for path in paths):
+    for video in (ImageReader(Path(path), "thermal") for path in paths):
         numbers = video.frames.numbers
         images += [video.read(n, video.size) for n in numbers[:: len(numbers) // FRAMES]]
     observers = {

@@ -25,7 +25,7 @@ from vidoubt.camera.loop import run_loop
 from vidoubt.camera.policies import Policy
 from vidoubt.camera.regions import RegionPredictor
 from vidoubt.camera.sensor import Sensor
-from vidoubt.data.footage.frames import PictureReader
+from vidoubt.data.footage.frames import ImageReader
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.action_observer import ActionObserver
 from vidoubt.models.detector import Detector
@@ -127,7 +127,7 @@ def loop_step(observer, model, images):
 
 
 def read(path):
-    video = PictureReader(path, "rgb")
+    video = ImageReader(path, "rgb")
     return [video.read(number, video.size) for number in video.frames.numbers[:FRAMES]]
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from vidoubt.arrays import UNLABELLED
 from vidoubt.boxes.detections import Observation
-from vidoubt.boxes.merging import entropy, merge_by_anchor, sample_spread, supported
+from vidoubt.boxes.merging import entropy, merge_by_anchor, sample_spread, with_support
 from vidoubt.boxes.tubelets import ActionObservation, Proposals
 from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.anchors import candidates, decode_samples, may_score
@@ -127,7 +127,7 @@ class PlainObserver:
         sampled = merge_by_anchor(drawn.latest(), limits)
         if not self._is_act:
             plain = merge_by_anchor(once, limits) if self._trials else sampled
-            return Observation(plain, supported(sampled, once))
+            return Observation(plain, with_support(sampled, once))
         own = once
         if self._trials:
             own = decode_samples(trials[:, near], self._anchors[near], size, network.frames)

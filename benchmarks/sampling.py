@@ -12,7 +12,7 @@ from passes import race
 
 from vidoubt.boxes import box_iou
 from vidoubt.boxes.detections import Detections
-from vidoubt.data.footage.frames import PictureReader
+from vidoubt.data.footage.frames import ImageReader
 from vidoubt.models.anchors import may_score
 from vidoubt.models.detector import Detector
 from vidoubt.models.dropout import dropout_at
@@ -59,7 +59,7 @@ def agreement(ours: list[Detections], theirs: list[Detections]) -> str:
 
 
 def main(path: str, checkpoint: str, precision: str = "auto") -> None:
-    video = PictureReader(Path(path), "thermal")
+    video = ImageReader(Path(path), "thermal")
     numbers = video.frames.numbers
     images = [video.read(number, SIZE) for number in numbers[:: len(numbers) // FRAMES]]
     detector = Detector.load(Path(checkpoint))

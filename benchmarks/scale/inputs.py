@@ -21,7 +21,7 @@ LIFETIME = 50
 
 def settings(key: str, overrides: str = "") -> Any:
     """That part of the config which a command with these overrides would get."""
-    with initialize_config_module("vidoubt.conf", version_base="1.3"):
+    with initialize_config_module("vidoubt.conf"):
         return OmegaConf.to_container(compose("config", overrides.split())[key], resolve=True)
 
 

@@ -6,7 +6,7 @@ import pytest
 from detectors import detections
 
 from vidoubt.boxes.features import FEATURES, BoxFeatures
-from vidoubt.boxes.merging import DetectionSamples, supported
+from vidoubt.boxes.merging import DetectionSamples, with_support
 from vidoubt.camera.policies import Policy
 from vidoubt.errors import InputError
 
@@ -20,7 +20,7 @@ def test_support_counts_the_candidates_that_overlap():
     boxes = [[0, 0, 10, 10], [0, 0, 10, 5], [0, 0, 10, 2], [50, 50, 60, 60]]
     probs = [[0.1, 0.8, 0.1], [0.5, 0.2, 0.3], [0, 1, 0], [0, 1, 0]]
     candidates = DetectionSamples(np.float32([probs]), np.float32([boxes]))
-    assert supported(detections(boxes[:1]), candidates).support[0] == pytest.approx([2, 1, 0.9])
+    assert with_support(detections(boxes[:1]), candidates).support[0] == pytest.approx([2, 1, 0.9])
 
 
 def test_a_box_knows_only_of_better_rivals():

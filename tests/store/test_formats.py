@@ -10,11 +10,11 @@ from vidoubt.store.formats import TableWriter, read_record, read_table, write_re
 def test_undefined_scores_are_null(tmp_path):
     write_record(tmp_path / "m.json", {"auroc": float("nan"), "acc": 0.5})
     stored = json.loads((tmp_path / "m.json").read_text())
-    assert stored == {"format_version": 2, "auroc": None, "acc": 0.5}
+    assert stored == {"format_version": 3, "auroc": None, "acc": 0.5}
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "m.json").write_text('{"format_version": 3}')
+    (tmp_path / "m.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         read_record(tmp_path / "m.json")
 

@@ -97,7 +97,7 @@ def merge_by_cluster(samples: DetectionSamples, suppression: NMS, min_iou: float
     return merged[greedy_nms(merged.boxes, merged.scores, merged.labels, *suppression[1:])]
 
 
-def supported(found: Detections, candidates: DetectionSamples) -> Detections:
+def with_support(found: Detections, candidates: DetectionSamples) -> Detections:
     """Fill in the detections' `support`, from the first sample of the candidates before NMS."""
     support = vote(found.boxes, found.labels, candidates.probs[0], candidates.boxes[0])
     return replace(found, support=support)

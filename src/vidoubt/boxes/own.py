@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from vidoubt.arrays import RGBImage, to_numpy
 from vidoubt.boxes.detections import Observation
-from vidoubt.boxes.merging import NMS, DetectionSamples, merge_by_anchor, supported
+from vidoubt.boxes.merging import NMS, DetectionSamples, merge_by_anchor, with_support
 from vidoubt.errors import InputError
 
 _ROUNDING = 1e-2
@@ -73,7 +73,7 @@ class OwnObserver:
         mean = DetectionSamples(
             probs.mean(axis=0, keepdims=True), boxes.mean(axis=0, keepdims=True)
         )
-        return Observation(found, supported(found, mean))
+        return Observation(found, with_support(found, mean))
 
     def _checked(self, boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         name, classes = type(self._detector).__name__, len(self._detector.classes)

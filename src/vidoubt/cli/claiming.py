@@ -19,8 +19,8 @@ from vidoubt.keys import flat_items, is_within
 from vidoubt.report.folders import LEDGER, PLAN, check_room, launches_in, report_files
 from vidoubt.report.job import RECORD, Outcome, job_files, reserved_files
 from vidoubt.report.tables import SEARCH_TABLES
+from vidoubt.store.backups import refuse_to_replace, set_aside
 from vidoubt.store.formats import read_record_if_any
-from vidoubt.store.keeping import refuse_to_replace, set_aside
 from vidoubt.studies.study import own_studies, stored_study
 
 _SWEEP_CONFIG = "multirun.yaml"

@@ -14,8 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cli.arguments import by_key, sweep_options
 from vidoubt.cli.config import launch_folder
-from vidoubt.cli.launch import Launch
-from vidoubt.cli.launchers import is_queue, jobs_at_once
+from vidoubt.cli.launch import Launch, is_queue, jobs_at_once
 from vidoubt.keys import is_within
 from vidoubt.report.folders import ended_jobs, write_plan
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
-from vidoubt.data.records import check_size as check_size
 from vidoubt.errors import InputError
 
 

@@ -13,7 +13,7 @@ from vidoubt.boxes.merging import (
     merge_by_anchor,
     merge_by_cluster,
     nms,
-    supported,
+    with_support,
 )
 from vidoubt.errors import InputError
 from vidoubt.models.anchors import decode_samples, may_score
@@ -99,7 +99,7 @@ class Observer:
         else:
             plain = merge_by_anchor(once, self._suppression)
             sampled = self._sample(passed, plain)
-        return Observation(plain, supported(sampled, once))
+        return Observation(plain, with_support(sampled, once))
 
     def _sample(self, passed: Pass, plain: Detections) -> Detections:
         if not self._sampler:

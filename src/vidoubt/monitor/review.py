@@ -47,12 +47,12 @@ def review(
         A row for each frame, by falling number of expected false segments.
     """
     monitor = Monitor(model, features=features)
-    if monitor.recipe.heatmaps or monitor.recipe.horizon:
+    if monitor.spec.heatmaps or monitor.spec.horizon:
         raise InputError(
             f"{model} was fitted on forecasts or with heatmaps, and needs more than softmax files "
             "hold. Fit one on this network's own output, with data=npy or data=metaseg."
         )
-    videos = read_unlabelled(root, monitor.recipe.shapes)
+    videos = read_unlabelled(root, monitor.spec.shapes)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is already in use. Name a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)
@@ -77,7 +77,7 @@ def review(
     ranked.insert(0, "rank", range(1, count + 1))
     write_csv(ranked.round(4), out / "frames.csv")
     for rank, (*_, verdict) in enumerate(sorted(worst, reverse=True), start=1):
-        image = _side_by_side(verdict, monitor.recipe.classes)
+        image = _side_by_side(verdict, monitor.spec.classes)
         Image.fromarray(image).save(out / f"rank_{rank:0{len(str(pictures))}}.png")
     return ranked
 

@@ -93,21 +93,21 @@ class Monitor:
     def __init__(self, path: str | os.PathLike[str], *, features: Features | None = None) -> None:
         self._model = FittedModel.load(path)
         try:
-            self.recipe = recipe = FeatureSpec(**self._model.about)
+            self.spec = spec = FeatureSpec(**self._model.about)
         except TypeError as error:
             raise InputError(f"{path} is a meta model, but not one for segments.") from error
-        if recipe.own_columns and features is None:
+        if spec.own_columns and features is None:
             raise InputError(
-                f"{path} was fitted with the features {recipe.own_config}. A stored file never "
+                f"{path} was fitted with the features {spec.own_config}. A stored file never "
                 "runs code, so pass them again: Monitor(path, features=...), or vidoubt review "
                 "--features."
             )
-        if features is not None and not recipe.own_columns:
+        if features is not None and not spec.own_columns:
             raise InputError(f"{path} was fitted without features of your own. Leave them out.")
-        self._own = None if features is None else OwnFeatures(features, recipe.own_columns)
-        self._tracker = SegmentTracker(**recipe.tracker)
-        self._hindsight = Hindsight(recipe.horizon or 1)
-        self._earlier: deque[tuple[NDArray[np.integer], Table]] = deque(maxlen=recipe.history)
+        self._own = None if features is None else OwnFeatures(features, spec.own_columns)
+        self._tracker = SegmentTracker(**spec.tracker)
+        self._hindsight = Hindsight(spec.horizon or 1)
+        self._earlier: deque[tuple[NDArray[np.integer], Table]] = deque(maxlen=spec.history)
         self.reset()
 
     def reset(self) -> None:
@@ -117,7 +117,7 @@ class Monitor:
         if self._own:
             self._own.reset()
         no_tracks = np.empty(0, np.int64), np.empty((0, len(self._model.features)), np.float32)
-        self._earlier.extend([no_tracks] * self.recipe.history)
+        self._earlier.extend([no_tracks] * self.spec.history)
 
     def update(
         self, probs: Any, *, heatmaps: Mapping[str, Any] | None = None, seen: Any = None
@@ -131,7 +131,7 @@ class Monitor:
                 on forecasts with the extended features.
         """
         segments = self._measure(to_numpy(probs), heatmaps or {}, seen)
-        if not self.recipe.tracker["track_all"]:
+        if not self.spec.tracker["track_all"]:
             segments = segments.select(segments.columns["S_in"] > 0)
         track_ids = self._tracker.update(segments)
         has_interior = segments.columns["S_in"] > 0
@@ -140,31 +140,31 @@ class Monitor:
         return Verdict(rated, track_ids[has_interior], *quality)
 
     def _measure(self, probs: NDArray, heatmaps: Mapping[str, Any], seen: Any) -> Segments:
-        recipe = self.recipe
+        spec = self.spec
         probs = probs[0] if probs.ndim == 4 and len(probs) == 1 else probs
-        if probs.shape not in recipe.shapes:
+        if probs.shape not in spec.shapes:
             raise InputError(
                 f"probs has shape {probs.shape}, but the meta model was fitted on (classes, rows, "
-                f"columns) = {' or '.join(map(str, recipe.shapes))}, and its features are in pixels"
+                f"columns) = {' or '.join(map(str, spec.shapes))}, and its features are in pixels"
             )
-        if missing := [name for name in recipe.heatmaps if name not in heatmaps]:
+        if missing := [name for name in spec.heatmaps if name not in heatmaps]:
             raise InputError(f"this meta model needs the heatmaps {', '.join(missing)}")
-        if recipe.horizon and seen is None:
+        if spec.horizon and seen is None:
             raise InputError("this meta model needs `seen`, the frames given to the forecaster")
         if self._own:
             # A user's features may read any column, as they could when the model was fitted.
             segments = measure(probs, heatmaps=heatmaps, extended=True)
             segments = self._own.update(segments, probs, heatmaps, seen)
         else:
-            used = {name: heatmaps[name] for name in recipe.heatmaps}
-            segments = measure(probs, heatmaps=used, extended=recipe.extended)
-        return self._hindsight.update(segments, seen) if recipe.horizon else segments
+            used = {name: heatmaps[name] for name in spec.heatmaps}
+            segments = measure(probs, heatmaps=used, extended=spec.extended)
+        return self._hindsight.update(segments, seen) if spec.horizon else segments
 
     def _windows(self, columns: Columns, track_ids: NDArray[np.int64]) -> Windows:
         """Join each segment's features to its track's in earlier frames, and store this frame."""
         lags = [(table, _places(track_ids, tracks)) for tracks, table in self._earlier]
-        if self.recipe.history:
-            tracks, pooled = pool(columns, track_ids, means=self.recipe.own_columns)
+        if self.spec.history:
+            tracks, pooled = pool(columns, track_ids, means=self.spec.own_columns)
             self._earlier.appendleft((tracks, self._table(pooled)))
         return stack_windows(self._table(columns), lags)
 

@@ -11,9 +11,9 @@ from zipfile import BadZipFile
 
 from vidoubt.errors import InputError
 from vidoubt.report.job import RECORD, UNFINISHED, Job, OutcomeOf
+from vidoubt.store.backups import EARLIER, refuse_to_replace, set_aside
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record_if_any, write_record
-from vidoubt.store.keeping import EARLIER, refuse_to_replace, set_aside
 
 PLAN = "launch.json"
 PAGE = "report.html"

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from vidoubt.scores.resampling import Estimate
+from vidoubt.store.backups import refuse_to_replace
 from vidoubt.store.formats import read_record, read_record_if_any, write_record
-from vidoubt.store.keeping import refuse_to_replace
 
 Metrics = dict[str, float | None]
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from vidoubt.errors import InputError
 
-FORMAT_VERSION = 2
-"""Deviations and replicates come from a jackknife over held-out units. In format 1, they came
-from a bootstrap over blocks of frames."""
+FORMAT_VERSION = 3
+"""Format 3 lists a job's files, and marks what needs the user's own code. Formats 2 and 3 have
+replicates from a jackknife over held-out units, and format 1 from a bootstrap over blocks."""
 VERSION_KEY = "format_version"
 
 

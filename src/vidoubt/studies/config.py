@@ -16,7 +16,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from vidoubt.bounds import Count
 from vidoubt.errors import InputError
-from vidoubt.keys import flat_items, is_within
+from vidoubt.keys import flat_items
 
 Node = dict[str, Any]
 """A piece of config with a `_target_`, whose signature is the schema of the other keys."""
@@ -77,11 +77,11 @@ def parse[Parsed](schema: type[Parsed], value: Any, key: str = "", reader: str =
     """
     if not (faults := list(_faults(schema, value, key))):
         return _adapter(cast(Hashable, schema)).validate_python([value])[0]
+    # The studies share config groups, so a whole group may be another study's.
+    for missing in (fault.key for fault in faults if fault.is_missing and not key):
+        if group := missing.rpartition(".")[0]:
+            raise InputError(f"Choose a {group}= that suits {reader}: one with {missing}.")
     if unknown := [fault.key for fault in faults if fault.is_unknown]:
-        # The studies share config groups, so a whole group may be another study's.
-        for missing in (fault.key for fault in faults if fault.is_missing):
-            if (group := missing.rpartition(".")[0]) and is_within(unknown[0], [group]):
-                raise InputError(f"Choose a {group}= that suits {reader}: one with {missing}.")
         known = {name for name, _ in flat_items({key: value} if key else value)} - {*unknown}
         raise unknown_key(unknown[0], known, reader or "this part")
     first = faults[0]

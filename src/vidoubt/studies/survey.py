@@ -11,11 +11,10 @@ import numpy as np
 
 from vidoubt.arrays import UNLABELLED, Labels, Size
 from vidoubt.data.footage.records import CameraSet, CameraVideo
-from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content
 from vidoubt.data.neighbours import Sketch, sketch
 from vidoubt.data.plausibility import Tally, check_classes
-from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video
+from vidoubt.data.records import LabelSet, Prediction, SoftmaxSet, Video, check_size
 from vidoubt.data.stills import OVERSAMPLING
 from vidoubt.errors import InputError, Problems
 from vidoubt.progress import progress

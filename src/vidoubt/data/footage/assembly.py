@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import XYXY, Size
-from vidoubt.data.footage.frames import Frames, PictureReader, declared_rate, frame_files
+from vidoubt.data.footage.frames import Frames, ImageReader, declared_rate, frame_files
 from vidoubt.data.footage.records import MODALITIES, NO_CLASS, CameraFrame, CameraSet, CameraVideo
 from vidoubt.data.records import SPLITS, LazyNumbers, check_side
 from vidoubt.data.schema import Shares
@@ -148,7 +148,7 @@ class _Video:
     numbering: _Numbering | None
 
     @property
-    def lead(self) -> PictureReader:
+    def lead(self) -> ImageReader:
         return self._readers[self.modalities[0]]
 
     def read(self, number: int) -> CameraFrame:
@@ -176,9 +176,9 @@ class _Video:
         return _numbered(boxes, table, canvas.frames, self.numbering), boxes.drawn_at or canvas.size
 
     @cached_property
-    def _readers(self) -> dict[str, PictureReader]:
+    def _readers(self) -> dict[str, ImageReader]:
         cameras = self.source.cameras_for(self.modalities)
-        readers = {name: PictureReader(path, name) for name, path in cameras.items()}
+        readers = {name: ImageReader(path, name) for name, path in cameras.items()}
         if self.height is None:
             lead = readers[self.modalities[0]].frames
             check_side(lead.size, lead.path, _SCALE_DOWN)
@@ -199,7 +199,7 @@ class _Video:
         return rows, columns
 
 
-def _check_pair(rgb: PictureReader, thermal: PictureReader) -> None:
+def _check_pair(rgb: ImageReader, thermal: ImageReader) -> None:
     pair = f"{rgb.frames.path} and {thermal.frames.path}"
     if unpaired := set(rgb.frames.numbers) ^ set(thermal.frames.numbers):
         raise InputError(

@@ -55,7 +55,7 @@ def frame_files(video: Path) -> list[Path]:
     return list(filter(is_image, entries(video))) if video.is_dir() else [video]
 
 
-class PictureReader:
+class ImageReader:
     """Reads one camera's video as 8-bit RGB images of any size."""
 
     def __init__(self, path: Path, modality: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from vidoubt.arrays import RGBImage, Size
 from vidoubt.data.footage.act import find_clips
 from vidoubt.data.footage.flow import scaled_flow
-from vidoubt.data.footage.frames import PictureReader, frame_files
+from vidoubt.data.footage.frames import ImageReader, frame_files
 from vidoubt.data.footage.records import CameraSet, CameraVideo
 from vidoubt.errors import InputError
 
@@ -47,8 +47,8 @@ class _Flow:
         return image if reader.size == self._size else scaled_flow(image, scale)
 
     @cached_property
-    def _reader(self) -> PictureReader:
-        return PictureReader(self._path, "rgb")
+    def _reader(self) -> ImageReader:
+        return ImageReader(self._path, "rgb")
 
     @cached_property
     def _size(self) -> Size:

@@ -205,7 +205,9 @@ class DetectorSource:
                 )
             for video in self.dataset.videos[split]:
                 if not video.read_targets:
-                    raise InputError(f"Video {video.name} has the role {split}, but no labels.")
+                    raise InputError(
+                        f"Video {video.name} is in the {split} split, but has no labels."
+                    )
 
     def prepare(self) -> None:
         """Fetch all that training needs, so that what is missing shows before the first job."""

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from vidoubt.arrays import LabelClip, Labels
-from vidoubt.data.labels import check_size
 from vidoubt.data.leaks import Content, with_places
 from vidoubt.data.neighbours import BLANK, sketch
-from vidoubt.data.records import Prediction, Video
+from vidoubt.data.records import Prediction, Video, check_size
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
 from vidoubt.segments.features import OwnFeatures

@@ -1,7 +1,7 @@
-"""Files that release 0.3.0 stored, from tiny networks on generated scenes.
+"""Files that releases 0.3.0 (format 1) and 0.4.0 (format 2) stored.
 
-The pages' pictures and the machine's paths were taken out. `answers.json` holds what
-`stored_answers` gave under that release.
+They come from tiny networks on generated scenes, less the pages' images and the machine's paths.
+`answers.json` holds what `stored_answers` gave under each release.
 """
 
 import json
@@ -22,9 +22,10 @@ from vidoubt.studies.study import stored_study
 STUDIES = ["segment_quality", "feedback", "action_feedback"]
 
 
-@pytest.fixture(autouse=True)
-def stored(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("format_1.tar.xz"), tmp_path)
+@pytest.fixture(autouse=True, params=[1, 2])
+def version(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(f"format_{request.param}.tar.xz"), tmp_path)
+    return request.param
 
 
 def contents(folder):
@@ -39,16 +40,16 @@ def test_a_model_answers_as_it_did(tmp_path, name):
 
 def test_a_meta_model_monitors(tmp_path):
     monitor = Monitor(tmp_path / "segment_quality/1/meta_model.npz")
-    size = monitor.recipe.sizes[0]
-    probs = waves(len(monitor.recipe.classes), *size) ** 4
-    heatmaps = dict.fromkeys(monitor.recipe.heatmaps, waves(*size))
+    size = monitor.spec.sizes[0]
+    probs = waves(len(monitor.spec.classes), *size) ** 4
+    heatmaps = dict.fromkeys(monitor.spec.heatmaps, waves(*size))
     seen = probs.argmax(axis=0)[None].repeat(3, axis=0)
     verdict = monitor.update(probs / probs.sum(axis=0), heatmaps=heatmaps, seen=seen)
     assert len(verdict.predicted_iou) == len(verdict.segments)
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_a_report_is_rebuilt_in_place_and_the_old_one_kept(vidoubt, tmp_path, study):
+def test_a_report_is_rebuilt_in_place(vidoubt, tmp_path, study, version):
     folder = tmp_path / study
     (folder / "features.csv").write_text("the user's")
     before, results = contents(folder), pd.read_csv(folder / "results.csv")
@@ -56,19 +57,22 @@ def test_a_report_is_rebuilt_in_place_and_the_old_one_kept(vidoubt, tmp_path, st
         assert not vidoubt.plain(f"report {study}").error
     scores = [name for name in results if not name.endswith("_std")]
     pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv")[scores], results[scores])
-    kept = contents(folder / "earlier/report")
-    assert before.keys() - kept.keys() == {"features.csv", "launch.json", "multirun.yaml"}
-    assert kept.items() <= before.items()
+    if version == 1:  # It has no checksums to tell of an edit, so it is kept.
+        kept = contents(folder / "earlier/report")
+        assert before.keys() - kept.keys() == {"features.csv", "launch.json", "multirun.yaml"}
+        assert kept.items() <= before.items()
+    else:
+        assert (folder / "table.csv").read_bytes() == before["table.csv"]
     assert (folder / "features.csv").read_text() == "the user's"
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_a_job_opens_with_all_its_scores_and_rows(tmp_path, study):
+def test_a_job_opens_with_all_its_scores_and_rows(tmp_path, study, version):
     first, second = read_jobs(tmp_path / study, lambda name: stored_study(name).outcome)
     for job in (first, second):
         assert job.error is None
         metrics = json.loads((job.folder / "metrics.json").read_text())
-        assert job.outcome.metrics | {"format_version": 1} == metrics
+        assert job.outcome.metrics | {"format_version": version} == metrics
         for path in job.folder.glob("*.parquet"):
             rows = pd.read_parquet(path)
             pd.testing.assert_frame_equal(getattr(job.outcome, path.stem)[rows.columns], rows)
@@ -106,7 +110,9 @@ def test_a_table_that_was_copied_to_a_paper_is_the_users(vidoubt, tmp_path):
 
 
 def test_a_table_that_was_edited_later_is_refused(vidoubt, tmp_path):
-    os.utime(tmp_path / "feedback/table.tex", (time.time() + 3600,) * 2)
+    with (table := tmp_path / "feedback/table.tex").open("a") as file:
+        file.write("% mine")
+    os.utime(table, (time.time() + 3600,) * 2)
     before = contents(tmp_path / "feedback")
     assert "table.tex" in vidoubt.plain("report feedback").error
     assert contents(tmp_path / "feedback") == before
