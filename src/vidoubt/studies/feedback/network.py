@@ -206,7 +206,7 @@ class DetectorSource:
             for video in self.dataset.videos[split]:
                 if not video.read_targets:
                     raise InputError(
-                        f"Video {video.name} is in the {split} split, but has no labels."
+                        f"The {split} video {video.name} has no labels."
                     )
 
     def prepare(self) -> None:
