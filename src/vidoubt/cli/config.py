@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import fields
 from functools import cache, reduce
@@ -64,32 +64,17 @@ def without_preset_keys(values: dict[str, Any], hydra: Any) -> dict[str, Any]:
     Of that preset's keys, the user's `_target_` gets those that its signature takes. A key that was
     typed stays in any case, and so is refused if it is of no use.
     """
-    from vidoubt.studies.building import accepts
+    from vidoubt.studies.building import ANY_ARGUMENT, named_arguments
 
     typed = by_key(as_typed(hydra.overrides.task))
-    for key, (group, node) in replaced_parts(values, hydra).items():
-        presets = {name for preset in _presets(group) for name in preset}
-        for name in node.keys() & presets - {"_target_", "_partial_"}:
-            if not (
-                accepts(node, name, key) or any(is_within(n, [f"{key}.{name}"]) for n in typed)
-            ):
+    for key, node, presets in _replaced_parts(values, hydra):
+        if ANY_ARGUMENT in (taken := named_arguments(node, key)):
+            continue
+        inherited = {name for preset in presets for name in preset if not name.startswith("_")}
+        for name in inherited.intersection(node).difference(taken):
+            if not any(is_within(each, [f"{key}.{name}"]) for each in typed):
                 del node[name]
     return values
-
-
-def replaced_parts(values: dict[str, Any], hydra: Any) -> dict[str, tuple[str, dict[str, Any]]]:
-    """The group and node of each key that has a preset of ours under the user's own `_target_`."""
-    found = {}
-    for choice, option in hydra.runtime.choices.items():
-        group, _, key = choice.partition("@")
-        if group in _REPLACEABLE and (config_folder() / group / f"{option}.yaml").is_file():
-            node = reduce(getitem, (key or group).split("."), values)
-            if node.get("_target_") not in {
-                None,
-                *(each.get("_target_") for each in _presets(group)),
-            }:
-                found[key or group] = group, node
-    return found
 
 
 def study_class(node: Any) -> type[Study[Any]]:
@@ -146,6 +131,11 @@ def config_folder() -> Path:
     return Path(str(resources.files("vidoubt.conf")))
 
 
+def is_preset(group: str, option: str) -> bool:
+    """Whether this option of a config group is one of vidoubt's."""
+    return (config_folder() / group / f"{option}.yaml").is_file()
+
+
 def list_groups() -> str:
     """The config groups, for --help. Hydra's own list has the files that only other files use."""
     lines = []
@@ -161,10 +151,25 @@ def list_groups() -> str:
     return "\n".join([*lines, *hydras])
 
 
+def _replaced_parts(
+    values: dict[str, Any], hydra: Any
+) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
+    """Each key and node where a preset of ours got another `_target_`, with its group's presets."""
+    for choice, option in hydra.runtime.choices.items():
+        group, _, package = choice.partition("@")
+        if group in _REPLACEABLE and is_preset(group, option):
+            key, presets = package or group, _presets(group)
+            node = reduce(getitem, key.split("."), values)
+            if node.get("_target_") not in {None, *(each.get("_target_") for each in presets)}:
+                yield key, node, presets
+
+
 @cache
 def _presets(group: str) -> list[dict[str, Any]]:
     files = config_folder().glob(f"{group}/*.yaml")
-    return [yaml.safe_load(path.read_text("utf-8")) or {} for path in files]
+    contents = (yaml.safe_load(path.read_text("utf-8")) or {} for path in files)
+    # A file that also sets keys of other groups has its own under the group's name.
+    return [each[group] if isinstance(each.get(group), dict) else each for each in contents]
 
 
 def _helpers(values: dict[str, Any], written: DictConfig, schema: type) -> list[str]:

@@ -15,7 +15,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from vidoubt.cli.arguments import by_key
 from vidoubt.cli.claiming import claim_job_folder, input_files
-from vidoubt.cli.config import as_typed, config_folder, launch_folder, open_job, study_class
+from vidoubt.cli.config import (
+    as_typed,
+    config_folder,
+    is_preset,
+    launch_folder,
+    open_job,
+    study_class,
+)
 from vidoubt.cli.loggers import open_logger
 from vidoubt.cli.objective import directions, objective_value, worst_value
 from vidoubt.errors import InputError
@@ -87,8 +94,7 @@ def _choices(config: DictConfig, hydra: Any) -> dict[str, str]:
     for group in _GROUPS:
         if option := hydra.runtime.choices.get(group):
             target = OmegaConf.select(config, f"{group}._target_", default="vidoubt")
-            is_preset = (config_folder() / group / f"{option}.yaml").is_file()
-            choices[group] = target if is_preset and not is_ours(target) else option
+            choices[group] = target if is_preset(group, option) and not is_ours(target) else option
     return choices
 
 

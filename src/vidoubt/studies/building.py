@@ -15,6 +15,9 @@ from vidoubt.store.cache import find_targets
 from vidoubt.store.source import is_ours
 from vidoubt.studies.config import parse, unknown_key
 
+ANY_ARGUMENT = "**"
+
+_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _HYDRAS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
 _INTERPOLATION = re.compile(r"(\\*)\$\{")
 
@@ -47,11 +50,7 @@ def check_node(node: Mapping[str, Any], key: str = "", supplied: Collection[str]
         raise InputError(f"{key} needs a _target_: the class or function that builds it.")
     name, prefix = node["_target_"], f"{key}." if key else ""
     parameters = signature(node, key).parameters
-    named = {
-        each.name: each
-        for each in parameters.values()
-        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
-    }
+    named = {each.name: each for each in parameters.values() if each.kind in _BY_KEYWORD}
     takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
     for argument, value in node.items():
         if argument in _HYDRAS:
@@ -70,13 +69,24 @@ def check_node(node: Mapping[str, Any], key: str = "", supplied: Collection[str]
                 raise InputError(f"{name} needs {each.name}: add +{prefix}{each.name}=...")
 
 
-def accepts(node: Mapping[str, Any], argument: str, key: str = "") -> bool:
-    """Whether a node's `_target_` takes a keyword argument of this name."""
-    try:
-        signature(node, key).bind_partial(**{argument: None})
-    except TypeError:
-        return False
-    return True
+def named_arguments(node: Mapping[str, Any], key: str = "") -> list[str]:
+    """List the keyword arguments of a node's `_target_`.
+
+    A class that takes `**kwargs` has those of its bases too. If some are still left over, the list
+    ends with `ANY_ARGUMENT`.
+    """
+    signatures = [signature(node, key)]
+    signatures += (
+        inspect.signature(base.__init__, annotation_format=Format.FORWARDREF)
+        for base in getattr(locate(node, key), "__mro__", ())[1:-1]
+    )
+    names = []
+    for each in signatures:
+        kinds = {name: parameter.kind for name, parameter in each.parameters.items()}
+        names += [name for name in kinds if kinds[name] in _BY_KEYWORD and name != "self"]
+        if inspect.Parameter.VAR_KEYWORD not in kinds.values():
+            return names
+    return [*names, ANY_ARGUMENT]
 
 
 def signature(node: Mapping[str, Any], key: str = "") -> inspect.Signature:

@@ -24,8 +24,8 @@ from vidoubt.studies.action_feedback.network import act_source
 from vidoubt.studies.action_feedback.outcome import ActionOutcome
 from vidoubt.studies.action_feedback.prepare import prepare_clips, try_stored_flow
 from vidoubt.studies.action_feedback.rollout import close_action_loop
+from vidoubt.studies.feedback.loop_study import LoopStudy, Scored, Split
 from vidoubt.studies.feedback.network import DetectorSource
-from vidoubt.studies.feedback.study import LoopStudy, Scored, Split
 from vidoubt.studies.logger import JobLogger
 
 if TYPE_CHECKING:

@@ -205,9 +205,7 @@ class DetectorSource:
                 )
             for video in self.dataset.videos[split]:
                 if not video.read_targets:
-                    raise InputError(
-                        f"The {split} video {video.name} has no labels."
-                    )
+                    raise InputError(f"The {split} video {video.name} has no labels.")
 
     def prepare(self) -> None:
         """Fetch all that training needs, so that what is missing shows before the first job."""

@@ -1,7 +1,5 @@
 """Run the closed loop over a split's videos, film some, and store what was sent and detected."""
 
-import inspect
-from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain, islice
@@ -23,7 +21,7 @@ from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
 from vidoubt.store.formats import TableWriter
-from vidoubt.studies.building import build, locate, signature
+from vidoubt.studies.building import build, named_arguments
 from vidoubt.studies.config import Node
 from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.detectors import SSD, OwnDetector
@@ -31,8 +29,6 @@ from vidoubt.studies.feedback.detectors import SSD, OwnDetector
 type Loop = Callable[[CameraVideo, Sequence[int]], Iterator[Step[Observation]]]
 """Runs the closed loop over a video's frames of these consecutive numbers."""
 
-ANY_ARGUMENT = "**"
-_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _FRAMES_A_WRITE = 8
 
 
@@ -96,22 +92,6 @@ class Camera(NamedTuple):
         torch.manual_seed(int(rng.integers(2**63)))
         frames = map(video.read, numbers)
         return (add_noise(frame, self.noise, rng) for frame in frames) if self.noise else frames
-
-
-def named_arguments(node: Node, key: str) -> list[str]:
-    """List the arguments that a `_target_` names. With `**kwargs`, those of its bases count too."""
-    signatures = [signature(node, key)]
-    signatures += (
-        inspect.signature(base.__init__, annotation_format=Format.FORWARDREF)
-        for base in getattr(locate(node, key), "__mro__", ())[1:-1]
-    )
-    names = []
-    for each in signatures:
-        kinds = {name: parameter.kind for name, parameter in each.parameters.items()}
-        names += [name for name in kinds if kinds[name] in _BY_KEYWORD and name != "self"]
-        if inspect.Parameter.VAR_KEYWORD not in kinds.values():
-            return names
-    return [*names, ANY_ARGUMENT]
 
 
 def _build_part(node: Node, key: str, **known: Any) -> Any:

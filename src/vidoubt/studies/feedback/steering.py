@@ -21,11 +21,11 @@ from vidoubt.data.footage.records import MODALITIES, CameraSet
 from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache
 from vidoubt.store.formats import read_record, read_table, write_record
-from vidoubt.studies.building import check_node
+from vidoubt.studies.building import ANY_ARGUMENT, check_node, named_arguments
 from vidoubt.studies.config import Idle, Node, unknown_key
 from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.config import LoopConfig, PolicyConfig, SensorConfig
-from vidoubt.studies.feedback.rollout import ANY_ARGUMENT, Camera, named_arguments
+from vidoubt.studies.feedback.rollout import Camera
 
 POLICY, SENSOR = (f"{each.__module__}.{each.__name__}" for each in (Policy, Sensor))
 

@@ -44,8 +44,7 @@ class SegmentQuality(Study[SegmentConfig]):
 
     @cached_property
     def data(self) -> DataSource:
-        config = self.config
-        return DataSource(config.data, config.limit.videos, config.limit.frames, config.launch)
+        return DataSource.of(self.config, self.config.data)
 
     @property
     def device(self) -> Device | None:
