@@ -5,4 +5,3 @@ reach: [2, 4] # rows and columns by which labels may be moved; null draws them a
 train_dropout: none # or encoder, forecaster, all; `dropout` may sample within it
 dropout_rate: 0.2
 learning_rate: 0.006
-weight_decay: 0.01

@@ -16,6 +16,9 @@ study:
   _target_: vidoubt.studies.segment_quality.study.SegmentQuality
 name: segment_quality
 
+model:
+  weight_decay: 0.01 # unless the model= or optimizer= sets it
+
 strength: strong # or weak: the checkpoint after trainer.weak_epoch
 horizon: 1 # how many frames ahead to forecast
 dropout: none # where it is sampled: none, encoder, forecaster or all

@@ -226,6 +226,16 @@ def test_a_single_value_that_must_be_a_mistake_is_refused(launch, tmp_path, comm
     assert message in launch(command)
 
 
+def test_a_model_file_needs_no_key_that_version_0_3_lacked(launch, tmp_path):
+    (tmp_path / "own/model").mkdir(parents=True)
+    (tmp_path / "own/model/mine.yaml").write_text(
+        "{context: 4, features: [8], reach: null, train_dropout: none, dropout_rate: 0.2, "
+        "learning_rate: 0.001}"
+    )
+    (job,) = launch("--config-dir=own model=mine")
+    assert (job.model.context, job.model.weight_decay) == (4, 0.01)
+
+
 def test_each_idle_key_is_one_that_a_study_has(tmp_path, monkeypatch):
     known, idle = set(), set()
     with initialize_config_module("vidoubt.conf"):
