@@ -15,7 +15,10 @@ MIN_SCORE = 0.03
 
 
 def load_quality(path: str | os.PathLike[str]) -> FittedModel:
-    """Read the `quality.npz` that a job with `policy=learned` leaves in its folder."""
+    """Read the `quality.npz` that a job with `policy=learned` leaves in its folder.
+
+    The result is for `WithQuality`, which has an example. Any other file raises `InputError`.
+    """
     if (model := FittedModel.load(path)).features != FEATURES:
         raise InputError(f"{path} is a meta model, but not one of detections.")
     return model
@@ -27,6 +30,21 @@ class WithQuality:
     Args:
         observer: An `Observer` or an `OwnObserver`.
         model: From `load_quality`, fitted for the same detector and kind of uncertainty.
+
+    It is called as its observer is, with a uint8 image (rows, columns, 3). Here a model that has
+    seen no false detection stands in for `load_quality("quality.npz")`:
+
+    >>> import numpy as np
+    >>> from types import SimpleNamespace
+    >>> from vidoubt.boxes.own import OwnObserver
+    >>> class Corners:
+    ...     classes = ["person"]
+    ...     def __call__(self, image):
+    ...         return [[0, 0, 4, 4], [8, 8, 12, 12]], [[0.9], [0.02]]
+    >>> model = SimpleNamespace(p_false_positive=lambda windows: np.zeros(len(windows)))
+    >>> observe = WithQuality(OwnObserver(Corners()), model)
+    >>> observe(np.zeros((16, 16, 3), np.uint8)).sampled.quality.tolist()  # (N,)
+    [1.0, 0.0]
     """
 
     def __init__(self, observer: Callable[[RGBImage], Observation], model: FittedModel) -> None:
