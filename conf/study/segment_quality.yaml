@@ -7,6 +7,7 @@ defaults:
   - /trainer: default
   - /callbacks: none
   - /optimizer: adamw
+  - optional /common: forecaster_${optimizer}
   - /scheduler: linear
   - /meta: boosting
   - /meta@baseline_meta: boosting

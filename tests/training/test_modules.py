@@ -1,6 +1,7 @@
 """The models and data modules under a plain Lightning `Trainer`, as in a notebook."""
 
 import pickle
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -224,3 +225,13 @@ def test_fine_tuning_a_forecaster_follows_its_classes_names(saved):
     torch.testing.assert_close(new(3 - FRAMES).flip(1), old(FRAMES))
     with pytest.raises(InputError, match="no weights that fit a detector"):
         small_detector().init_from(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(Forecaster, "forecaster"), (Detector, "detector"), (ActionDetector, "action_detector")],
+)
+def test_lightning_opens_the_checkpoints_of_release_0_3(tmp_path, kind, name):
+    shutil.unpack_archive(Path(__file__).parents[1] / "cli/format_1.tar.xz", tmp_path)
+    stored = torch.load(path := tmp_path / f"{name}.ckpt", weights_only=True)["state_dict"]
+    torch.testing.assert_close(kind.load_from_checkpoint(path).state_dict(), stored)
