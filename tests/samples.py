@@ -26,6 +26,11 @@ def read(name, root, **settings):
     return build(preset(name) | {"root": str(root)} | settings)
 
 
+def built(cache, stage):
+    """The entries that a stage has begun. It takes the function, so that a rename is noticed."""
+    return list((cache / stage.__name__).glob("*/"))
+
+
 def save_png(path, ids):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.asarray(ids, dtype=np.uint8)).save(path)

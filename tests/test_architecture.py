@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -21,6 +22,7 @@ def test_studies_and_checks_load_without_the_slow_libraries():
     modules += ["vidoubt.cli.main", "vidoubt.cli.preflight", "vidoubt.cli.job"]
     assert len(modules) > 5
     assert imported(f"import {', '.join(modules)}") == []
+    assert all(map(find_spec, SLOW))
     assert "torch" in imported("import torch")
 
 

@@ -6,7 +6,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from samples import experiments, save_png
+from samples import built, experiments, save_png
+
+from vidoubt.studies.feedback.network import train_detector
 
 SMOKE = "debug=smoke data.size=[64,96]"
 ACTION = f"experiment=action_feedback {SMOKE}"
@@ -89,13 +91,12 @@ def test_act_learns_what_only_motion_shows_and_feedback_saves_bandwidth(vidoubt,
         * 4
     )
     assert (tubes[["entropy", "var_x"]].median() > 0).all()
-    assert "<b>rise" not in (run.folder / "report.html").read_text()
 
 
 def test_fusion_and_every_placement_reuse_the_streams_networks(vidoubt, tmp_path):
     sweep = "stream=rgb,flow,fused dropout=temporal,apart cache_dir=own"
     run = vidoubt(f"-m {ACTION} {sweep}")
-    assert len(list(tmp_path.glob("own/train_detector/*/manifest.json"))) == 2
+    assert len(built(tmp_path / "own", train_detector)) == 2
     assert "Flow from DIS" in run.printed
     rgb, flow = map(details(run, "4").get, ("checkpoint", "flow_checkpoint"))
 
@@ -139,7 +140,7 @@ def test_stored_flow_serves_the_open_loop_alone(vidoubt, tmp_path):
 
     (tmp_path / "set/FlowBrox04/clip1/00004.png").unlink()
     assert "clip1 has no flow image 4" in vidoubt(f"{command} stream=flow cache_dir=own").error
-    assert not (tmp_path / "own/train_detector").exists()
+    assert not built(tmp_path / "own", train_detector)
     (tmp_path / "set/FlowBrox04/clip1").rename(tmp_path / "set/FlowBrox04/other")
     assert "has no flow for clip1 (1 of 2 are missing)" in vidoubt(f"{command} stream=flow").error
     assert "Brox is not a folder" in vidoubt(f"{command} stream=flow flow_folder=Brox").error
@@ -168,4 +169,4 @@ def test_short_clips_single_frames_and_no_films_run(vidoubt, extreme):
 def test_bad_input_is_refused_before_training(vidoubt, tmp_path, command, message):
     error = vidoubt(f"-m experiment=action_feedback debug=smoke cache_dir=own {command}").error
     assert message in error
-    assert not (tmp_path / "own/train_detector").exists()
+    assert not built(tmp_path / "own", train_detector)

@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
-from samples import save_png, softmax_video, write_label_folder, write_metaseg, write_metaseg_frame
+from samples import (
+    built,
+    save_png,
+    softmax_video,
+    write_label_folder,
+    write_metaseg,
+    write_metaseg_frame,
+)
 
 from vidoubt.data.folder import read_ids
+from vidoubt.studies.segment_quality.fit import fit_meta
+from vidoubt.studies.segment_quality.network import train_forecaster
 
 FOLDER = "data=folder data.root=labels data.classes=4"
 SOFTMAX = "data=metaseg data.root=softmax"
@@ -16,7 +25,8 @@ def refusal(vidoubt, tmp_path):
 
     def run(command):
         error = vidoubt(f"-m cache_dir=own {command} meta=linear,boosting").error
-        assert not [*tmp_path.glob("own/train*"), *tmp_path.glob("own/fit*")]
+        assert not built(tmp_path / "own", train_forecaster)
+        assert not built(tmp_path / "own", fit_meta)
         assert error.startswith("Error: ")
         assert "\n" not in error
         return error

@@ -10,6 +10,8 @@ from samples import label_video, save_png, softmax_video, write_label_folder, wr
 from vidoubt.cli.commands import run_check
 
 BOX = (2, 4, 6, 8)
+GAPS = "Videos with gaps, which no clip or track crosses:"
+ALL_IS_WELL = "No problems found."
 
 
 @pytest.fixture
@@ -44,7 +46,8 @@ def test_footage_is_summarised_under_a_sweeps_overrides(check, camel):
         "Videos without a label file: Seq3.",
         "Videos whose labels mark nothing: Seq2.",
         "Seq4-IR.txt: 1 of 2 boxes have no area",
-        "No problems found.",
+        f"{GAPS} Seq4.",
+        ALL_IS_WELL,
     ]:
         assert line in printed
 
@@ -58,7 +61,7 @@ def test_every_fault_of_footage_is_listed_once(check, camel, tmp_path):
     error, printed = check(camel)
     faults = ["5 problems", "line 1: class 99", "Seq1/IR.mp4", "Seq2/IR.mp4", "02.png", "08.png"]
     assert all(fault in line for fault, line in zip(faults, error.splitlines(), strict=True))
-    assert "No problems" not in printed
+    assert ALL_IS_WELL not in printed
 
 
 def test_labels_give_their_share_of_pixels(check, tmp_path):
@@ -99,7 +102,7 @@ def test_stills_are_counted_as_such(check, tmp_path):
     assert error is None
     assert "train train/ulm 24x32 0 4 stills" in printed
     assert "Held-out stills, which cannot be forecast and have no history: val/bonn." in printed
-    assert "gaps," not in printed
+    assert GAPS not in printed
 
 
 def test_faults_of_labels_are_listed_within_reason(check, tmp_path):

@@ -7,7 +7,9 @@ import sys
 import pandas as pd
 import pytest
 from footage_samples import write_frames, write_rows, write_video
-from samples import experiments
+from samples import built, experiments
+
+from vidoubt.studies.feedback.network import train_detector
 
 SMOKE = "debug=smoke data.size=[64,96]"
 SCENES = (
@@ -113,7 +115,7 @@ def test_a_checkpoint_gives_the_same_scores_and_runs_on_video_without_labels(vid
     trained = vidoubt(LEARNS)
     shutil.copy(checkpoint_of(trained), "my.ckpt")
     given = vidoubt(f"{SCENES} checkpoint=my.ckpt cache_dir=own")
-    assert not (tmp_path / "own/train_detector").exists()
+    assert not built(tmp_path / "own", train_detector)
     scores = ["map", "mota", "mbps", "entropy"]
     pd.testing.assert_frame_equal(given.results[scores], trained.results[scores])
 
@@ -184,4 +186,4 @@ def test_bad_input_is_refused_before_training(vidoubt, tmp_path, command, messag
     error = vidoubt(f"-m experiment=feedback debug=smoke cache_dir=own {command}").error
     assert message in error
     assert "\n" not in error
-    assert not (tmp_path / "own/train_detector").exists()
+    assert not built(tmp_path / "own", train_detector)

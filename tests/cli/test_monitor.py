@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from samples import SIZE, softmax_video, write_metaseg, write_npy
+from samples import SIZE, built, softmax_video, write_metaseg, write_npy
 
 from vidoubt.cli import main as cli
 from vidoubt.data.archive import open_archive
@@ -21,6 +21,7 @@ from vidoubt.meta.fitted import FittedModel, Quality
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.monitor import Monitor
 from vidoubt.studies.segment_quality.fit import read_examples
+from vidoubt.studies.segment_quality.network import train_forecaster
 
 PAGE = (Path(__file__).parents[2] / "docs/monitor.md").read_text("utf-8")
 QUICK = "meta=linear baselines=[] split.count=3 max_history=2"
@@ -157,7 +158,7 @@ def test_own_features_reach_the_history_the_monitor_and_a_review(
 )
 def test_own_features_are_checked_before_training(vidoubt, own_features, features, message):
     assert message in vidoubt(f"debug=smoke cache_dir=own features={features}").error
-    assert not stage("train_forecaster")
+    assert not built(Path("own"), train_forecaster)
 
 
 def test_a_model_without_own_features_refuses_them(model, own_features, command):
@@ -239,6 +240,7 @@ def test_a_meta_model_of_ones_own_is_scored_but_not_saved(vidoubt, tmp_path):
     run = vidoubt(f"data=npy data.root=d {QUICK} {own}")
     assert run.results["auroc"][0] == 0.5
     assert not (run.folder / "meta_model.npz").exists()
+    assert (vidoubt(f"data=npy data.root=d {QUICK}").folder / "meta_model.npz").exists()
 
 
 def test_a_job_reports_its_calibration_and_saves_the_held_out_one(model):

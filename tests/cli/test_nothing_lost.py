@@ -8,6 +8,7 @@ from samples import write_metaseg
 
 from vidoubt.cli import sweeper
 from vidoubt.report.job import reserved_files
+from vidoubt.store.backups import EARLIER
 from vidoubt.studies.segment_quality.study import SegmentQuality
 from vidoubt.studies.study import stored_study
 
@@ -57,6 +58,7 @@ def test_a_report_replaces_only_its_own_unedited_files(vidoubt, tmp_path):
     assert not vidoubt.plain("report mine --out paper").error
     put(paper / "gains.tex", (paper / "gains.tex").read_text() + "% edited")
     assert "gains.tex" in vidoubt.plain("report mine --out paper").error
+    assert (paper / "gains.csv").exists()
     assert not vidoubt.plain(f"report {alone} --out paper").error
     assert not (paper / "gains.csv").exists()
     assert (paper / "gains.tex").read_text().endswith("% edited")
@@ -103,6 +105,7 @@ def test_a_shorter_rerun_sets_aside_all_of_the_earlier_launch_and_nothing_else(v
     (earlier,) = mine.glob("earlier/*")
     assert contents(earlier) == {k: v for k, v in before.items() if k not in theirs}
     assert {k: before[k] for k in theirs}.items() <= contents(mine).items()
+    assert "1/job.json" in before
     assert not (mine / "1").exists()
     for folder, histories in ((mine, [2]), (earlier, [0, 1, 2])):
         assert not vidoubt.plain(f"report {folder}").error
@@ -121,6 +124,7 @@ def test_a_rerun_that_fails_leaves_no_results(vidoubt, mine, monkeypatch, comman
         patch.setattr(SegmentQuality, "run", fail)
         assert vidoubt(command + " data.root=nowhere" * (fault == "refused")).error
     results = ("csv", "tex", "html", "parquet", "npz", "metrics.json")
+    assert all(any(name.endswith(ending) for name in before) for ending in results)
     assert not [name for name in current(mine) if name.endswith(results)]
     assert vidoubt.plain("report mine").error
     (earlier,) = mine.glob("earlier/*")
@@ -131,10 +135,16 @@ def test_a_rerun_that_fails_leaves_no_results(vidoubt, mine, monkeypatch, comman
 
 
 def test_a_requeued_job_stays_in_its_folder(vidoubt, mine, monkeypatch):
-    once = sweeper.persist
-    monkeypatch.setattr(sweeper, "persist", lambda *given: once(*given) and once(*given))
+    once, results = sweeper.persist, []
+
+    def twice(*given):
+        results.extend([once(*given), once(*given)])
+        return results[-1]
+
+    monkeypatch.setattr(sweeper, "persist", twice)
     assert not vidoubt(SWEEP).error
-    assert not (mine / "0/earlier").exists()
+    assert len(results) == 2
+    assert not (mine / "0" / EARLIER).exists()
     assert json.loads((mine / "0/job.json").read_text())["error"] is None
 
 

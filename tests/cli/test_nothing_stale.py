@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from samples import softmax_video, write_metaseg
+from samples import built, softmax_video, write_metaseg
 
 from vidoubt.data.footage.generated import generate_footage
 from vidoubt.errors import InputError
@@ -21,6 +21,7 @@ from vidoubt.studies.dataset import content_digest
 from vidoubt.studies.device import choose_device
 
 JOB = "meta=linear split.count=3 baselines=[] max_history=2"
+DEVICE = "Device:"
 METASEG = f"{JOB} data=metaseg data.root=d"
 SMOKE = "debug=smoke meta=linear data.size=[48,64] baselines=[]"
 
@@ -107,7 +108,7 @@ def test_auto_shares_the_entries_of_the_device_that_it_chose(vidoubt):
     named = vidoubt(SMOKE, *(f"trainer.{key}={value}" for key, value in chosen.items()))
     assert provenance(named)["stages"] == provenance(automatic)["stages"]
     for run in (automatic, vidoubt(f"-m {SMOKE} history=0,1")):
-        assert run.printed.count(f"Device: {chosen['accelerator']}, in {chosen['precision']}") == 1
+        assert run.printed.count(f"{DEVICE} {chosen['accelerator']}, in {chosen['precision']}") == 1
 
 
 def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch):
@@ -120,7 +121,9 @@ def test_a_machine_that_chooses_otherwise_is_served_nothing(vidoubt, monkeypatch
     assert second["device"] == chosen
     shared = {place.partition("/")[0] for place in first["stages"].keys() & second["stages"]}
     assert "prepare_labels" in shared
-    assert not shared & {"train_forecaster", "measure_forecasts"}
+    on_device = {"train_forecaster", "measure_forecasts"}
+    assert on_device <= {place.partition("/")[0] for place in second["stages"]}
+    assert not shared & on_device
 
 
 def test_a_gpu_that_failed_to_start_is_tried_again(tmp_path, monkeypatch):
@@ -138,8 +141,8 @@ def test_a_job_without_a_network_asks_for_no_device(vidoubt, tmp_path):
     write_metaseg(tmp_path / "d")
     run = vidoubt(f"{METASEG} cache_dir=c")
     assert provenance(run)["device"] is None
-    assert "Device" not in run.printed
-    assert not (tmp_path / "c/probe_device").exists()
+    assert DEVICE not in run.printed
+    assert not built(tmp_path / "c", device.probe_device)
 
 
 def test_a_folder_that_a_target_names_counts_unless_it_holds_the_cache(tmp_path, monkeypatch):

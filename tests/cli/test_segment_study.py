@@ -47,7 +47,8 @@ def test_every_score_is_also_computed_on_validation_data(vidoubt, cache):
     checkpoint = torch.load(used["train_forecaster"] / "strong.ckpt")
     checkpoint["hyper_parameters"]["trained_on"] = list(map(fingerprint, np.concatenate(videos)))
     torch.save(checkpoint, "seen.ckpt")
-    assert "val_miou" not in vidoubt(f"{SMOKE} checkpoint=seen.ckpt").results
+    scores = vidoubt(f"{SMOKE} checkpoint=seen.ckpt").results
+    assert set(metrics) - set(scores) >= {"val_miou", "val_miou_copy_last"}
 
 
 class Newness:

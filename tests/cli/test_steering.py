@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import save_png
+from samples import built, save_png
 
 from vidoubt.store.formats import read_record
+from vidoubt.studies.feedback.rollout import close_loop
 
 PAGE = Path(__file__).parents[2] / "docs/steering.md"
 SIZE = (48, 96)
@@ -203,4 +204,4 @@ def test_no_validation_video_is_rated_by_a_model_that_learned_on_it(vidoubt, own
 def test_bad_input_is_refused_before_any_loop(vidoubt, own, mine, tmp_path, command, message):
     command = command.replace("MINE", mine.__name__)
     assert message in vidoubt(f"{own} cache_dir=own {command}").error
-    assert not (tmp_path / "own/close_loop").exists()
+    assert not built(tmp_path / "own", close_loop)

@@ -2,12 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pandas as pd
 import pytest
-from samples import experiments, write_label_folder, write_metaseg, write_npy
+from samples import built, experiments, write_label_folder, write_metaseg, write_npy
 
 from vidoubt.meta.linear import FittedLinear
+from vidoubt.studies.segment_quality.network import train_forecaster
 
 SMOKE = "debug=smoke data.size=[48,96]"
 QUICK = "meta=linear baselines=[naive] split.count=4"
@@ -46,6 +48,7 @@ def test_a_sweep_trains_once_and_measures_once(vidoubt, tmp_path):
         "fit_meta": 8,
         "fit_final_model": 8,
     }
+    assert len(built(tmp_path / "own", train_forecaster)) == 1
     assert run.results["r2"].nunique() == 8
     assert run.results["segments"].nunique() == 1
     metrics = json.loads((run.folder / "7/metrics.json").read_text())
@@ -57,7 +60,7 @@ def test_a_given_checkpoint_skips_training(vidoubt, tmp_path):
     trained = vidoubt(f"{SMOKE} meta=linear")
     shutil.copy(json.loads((trained.folder / "details.json").read_text())["checkpoint"], "my.ckpt")
     given = vidoubt(f"{SMOKE} meta=linear checkpoint=my.ckpt cache_dir=own")
-    assert "train_forecaster" not in builds(tmp_path / "own")
+    assert not built(tmp_path / "own", train_forecaster)
     pd.testing.assert_frame_equal(given.results[SCORES], trained.results[SCORES])
 
 
@@ -163,7 +166,9 @@ def test_help_errors_and_cached_jobs_import_no_torch(vidoubt, cache, command):
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert process.returncode == ("histroy" in command)
     assert "hydra" in imported
-    assert not imported & {"torch", "numba", "catboost", "wandb"}
+    slow = {"torch", "numba", "catboost", "wandb"}
+    assert all(map(find_spec, slow))
+    assert not imported & slow
 
 
 def test_real_softmax_is_judged_well_above_the_entropy_baseline(vidoubt, shared):

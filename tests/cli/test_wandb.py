@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import wandb
 
 from vidoubt.errors import InputError
 from vidoubt.studies.segment_quality.study import SegmentQuality
@@ -49,7 +50,7 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
     assert len(list(summary.glob("files/media/images/plots/*.png"))) == 5
 
 
-def test_a_refused_job_is_a_failed_run_and_prints_no_traceback(vidoubt, monkeypatch):
+def test_a_refused_job_is_a_failed_run_and_prints_no_traceback(vidoubt, monkeypatch, tmp_path):
     def refuse(*_, **__):
         raise InputError("no")
 
@@ -59,6 +60,10 @@ def test_a_refused_job_is_a_failed_run_and_prints_no_traceback(vidoubt, monkeypa
     job = vidoubt("debug=smoke data.size=[48,96] meta=linear logger=wandb")
     assert (job.error, shown) == ("Error in 1 of 1 jobs: no", [])
     assert [run["state"] for run in leet("runs", job.folder / "wandb")["runs"]] == ["failed"]
+    # Left to itself, wandb prints the traceback by that very function.
+    with pytest.raises(InputError), wandb.init(mode="offline", dir=tmp_path):
+        refuse()
+    assert len(shown) == 1
 
 
 def test_a_feedback_sweep_logs_scores_videos_and_accuracy_against_bandwidth(vidoubt):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -192,4 +193,6 @@ def test_a_bad_field_is_named(fields, message):
 def test_the_protocol_imports_no_library_but_numpy():
     code = "import sys, vidoubt.data; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"numpy", "pandas", "cv2", "h5py", "av", "PIL"} & set(loaded) == {"numpy"}
+    libraries = {"numpy", "pandas", "cv2", "h5py", "av", "PIL"}
+    assert all(map(find_spec, libraries))
+    assert libraries & set(loaded) == {"numpy"}

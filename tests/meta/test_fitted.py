@@ -133,6 +133,8 @@ def test_wrong_files_are_refused_and_no_pickle_runs(tmp_path):
         with pytest.raises(InputError, match=r"model\.npz is not a meta model"):
             FittedModel.load(path)
     assert not marker.exists()
+    pickle.loads(pickle.dumps(MakesAFile(marker)))
+    assert marker.exists()
     np.savez(path, record=np.frombuffer(json.dumps({"format_version": 99}).encode(), np.uint8))
     with pytest.raises(InputError, match="Upgrade vidoubt"):
         FittedModel.load(path)

@@ -13,12 +13,16 @@ from vidoubt.models.multibox import IGNORED, PADDING, Targets, match, multibox_l
 from vidoubt.models.stream import fused
 
 
+def has_batch_norm(network):
+    return any(isinstance(layer, torch.nn.BatchNorm2d) for layer in network.modules())
+
+
 @pytest.mark.parametrize("s1l0", [False, True])
 @pytest.mark.parametrize("backbone", ["mobilenet_v1", "mobilenet_v2", "resnet18"])
 def test_every_backbone_gives_the_papers_strides_and_folds(backbone, s1l0):
     network = detector(backbone, s1l0, top_down=None).network.eval()
     fast = fused(network)
-    assert not [layer for layer in fast.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    assert (has_batch_norm(network), has_batch_norm(fast)) == (True, False)
     frames = torch.tensor(picture(size=(67, 131)))[None]
     with torch.no_grad():
         maps = network.features(frames)
@@ -33,7 +37,7 @@ def test_every_backbone_gives_the_papers_strides_and_folds(backbone, s1l0):
 def test_folding_keeps_the_outputs_of_learned_batch_statistics():
     network, frames = lively().network, torch.tensor(picture())[None]
     fast = fused(network)
-    assert not [layer for layer in fast.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    assert (has_batch_norm(network), has_batch_norm(fast)) == (True, False)
     before, after = (each.outputs(each.features(frames)) for each in (network, fast))
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)
 

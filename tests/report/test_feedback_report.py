@@ -61,6 +61,8 @@ def test_jobs_on_other_frames_are_not_paired_and_names_stay_text(tmp_path):
     assert not (tmp_path / "gains.csv").exists()
     assert "<b>" not in page
     assert "&lt;b&gt;$x_" in page
+    write_report("x", [jobs[0], job("a", "hybrid", 0.6)], tmp_path)
+    assert (tmp_path / "gains.csv").exists()
 
 
 def varied(policy, score, /, **overrides):

@@ -95,6 +95,7 @@ def test_seeds_are_pooled_and_one_lucky_seed_is_no_finding(tmp_path):
     jobs = [seeded("0", s, 0.2) for s in range(3)] + [seeded("1", *e) for e in enumerate(errors)]
     write_report("x", jobs[::3], tmp_path)
     assert read(tmp_path, "gains").loc["σ", "linear p"] < 0.001
+    assert r"\mathbf" in (tmp_path / "gains.tex").read_text()
 
     write_report("x", jobs, tmp_path)
     table, gains = (read(tmp_path, name).loc["σ"] for name in ("table", "gains"))
@@ -125,13 +126,20 @@ def test_rows_and_models_are_compared_with_the_first(tmp_path):
 
 def test_one_unit_gets_no_deviation_and_no_bold(tmp_path):
     jobs = [seeded("0", 0, 0.3), seeded("1", 0, 0.1), seeded("0", 1, 0.3), seeded("1", 1, 0.11)]
+    spread = r"\\pm|\\mathbf|\["
+    write_report("x", jobs[:2], tmp_path)
+    bodies = (
+        (tmp_path / f"{n}.tex").read_text().partition("toprule")[2] for n in ("table", "gains")
+    )
+    assert set(re.findall(spread, "".join(bodies))) == {r"\pm", r"\mathbf", "["}
+
     for each in jobs:
         each.outcome.predictions[["unit", "video"]] = 0
     write_report("x", jobs, tmp_path)
     for name in ("table", "gains"):
         caption, _, body = (tmp_path / f"{name}.tex").read_text().partition("toprule")
         assert "One held-out video has no spread" in caption
-        assert not re.search(r"\\pm|\\mathbf|\[", body)
+        assert not re.search(spread, body)
 
 
 def test_two_keys_make_a_grid(tmp_path):
@@ -188,10 +196,14 @@ def test_after_a_search_the_tables_show_the_best_few_by_validation(tmp_path):
     )
     assert read(tmp_path, "table").loc["σ", "history"].tolist() == [3, 4, 2, 5, 1]
     assert "Change from history=3, over=0.3077" in (tmp_path / "changes.tex").read_text()
+    assert "val_sigma" in read(tmp_path, "results")
     assert "val" not in "".join(read(tmp_path, "table").columns)
     assert not (tmp_path / "grid.csv").exists()
     assert len(read(tmp_path, "results")) == 12
     assert "the best 5 of 12 settings" in report.path.read_text("utf-8")
+
+    write_report("x", [job({"history": a, "over": b}) for a in "01" for b in "01"], tmp_path)
+    assert (tmp_path / "grid.csv").exists()
 
 
 def test_users_text_stays_text(tmp_path):

@@ -208,6 +208,8 @@ def test_a_failed_build_gives_its_disk_space_back(lab):
     with pytest.raises(OSError, match=r"^$"):
         lab.get(fail="full")
     assert not list(lab.cache.root.rglob("out.txt"))
+    lab.get(fail="full")  # It fails only once.
+    assert list(lab.cache.root.rglob("out.txt"))
 
 
 def test_upgrading_a_numerical_library_rebuilds_only_what_imports_it(lab, monkeypatch):
