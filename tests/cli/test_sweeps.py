@@ -20,7 +20,7 @@ def builds(cache):
     stages = (
         stage
         for stage in cache.iterdir()
-        if not stage.name.startswith(("try_", "fingerprint_", "."))
+        if not stage.name.startswith(("try_", "check_", "fingerprint_", "."))
     )
     return {stage.name: len(list(stage.glob("*/manifest.json"))) for stage in stages}
 
