@@ -201,3 +201,26 @@ def test_objects_go_on_after_pickling_as_they_would_have():
     advance(*objects)
     copies = pickle.loads(pickle.dumps(objects))
     np.testing.assert_equal(advance(*copies), advance(*objects))
+
+
+def test_a_policy_or_sensor_that_edits_its_input_changes_neither_data_nor_detections():
+    class Corner:
+        classes = ("person",)
+
+        def __call__(self, image):
+            return [[0, 0, 4, 4]], [[0.9]]
+
+    class Blanking:
+        def capture(self, frame, regions):
+            frame["rgb"][:] = 0
+            return Capture(frame["rgb"], 0, regions)
+
+    def padding(detections):
+        detections.boxes[:, 2:] += 3
+        return detections.scores > 0
+
+    frame = {"rgb": np.ones((8, 8, 3), np.uint8)}
+    parts = {"observer": OwnObserver(Corner()), "predictor": RegionPredictor()}
+    (step,) = run_loop([frame], sensor=Blanking(), policy=padding, **parts)
+    assert step.sight.plain.boxes.tolist() == [[0, 0, 4, 4]]
+    assert frame["rgb"].all()

@@ -1,6 +1,10 @@
 """Every key takes effect, or is refused by name before any job starts."""
 
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from hydra import compose, initialize_config_module
@@ -22,6 +26,7 @@ SOFTMAX = "data=metaseg data.root=d debug=smoke meta=linear"
 def launch(vidoubt, monkeypatch):
     """Gives the refusal, or else the configs of the jobs, which are not run."""
     jobs = []
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
     monkeypatch.setattr("vidoubt.cli.job.run_job", jobs.append)
     monkeypatch.setattr("vidoubt.cli.summary.summarise", lambda config: None)
     monkeypatch.setattr("vidoubt.cli.preflight.Preflight.check_data", lambda self: None)
@@ -64,6 +69,11 @@ def test_an_added_key_is_refused_by_a_launch_and_by_check(vidoubt, launch, study
         ("history=true", "history should be an integer, not True."),
         ("workers=0", "workers should be greater than or equal to 1 or be -1, not 0."),
         ("baselines=[naive,x]", "baselines[1] should be 'naive', "),
+        ("logger=[csv,tensorboard]", "logger takes one option"),
+        (
+            "-m experiment=policies policy._target_=my_lab.policy.SmallObjects",
+            "confidence, false_negative, false_positive, hybrid would all run my_lab",
+        ),
         ("~history", "history needs a value."),
         (
             "meta._target_=lost.Model",
@@ -258,6 +268,16 @@ def test_a_library_that_fails_to_import_is_named(launch, tmp_path, monkeypatch):
     (tmp_path / "unlucky/__init__.py").write_text("")
     (tmp_path / "unlucky/reader.py").write_text("raise ImportError('libGL.so.1: cannot open')")
     assert "ImportError: libGL.so.1" in launch("data._target_=unlucky.reader.read")
+
+
+@pytest.mark.parametrize("command", ["check", "logger=none"])
+def test_a_broken_opencv_is_named_and_a_narrow_code_page_is_survived(tmp_path, command):
+    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: σ')", "utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    words = [sys.executable, "-m", "vidoubt", command]
+    ran = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    place = tmp_path / "cv2.py"
+    assert ran.stderr == f"Error: a library fails to import, at {place}: libGL.so.1: \\u03c3\n"
 
 
 def test_a_users_target_gets_only_those_keys_of_our_preset_that_it_takes(vidoubt, tmp_path):

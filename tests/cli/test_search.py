@@ -1,6 +1,8 @@
 """`objective=` gives a sweeper a validation score to optimise, and never a test score."""
 
+import io
 import json
+import sys
 
 import pandas as pd
 import pytest
@@ -53,6 +55,18 @@ def test_a_failed_job_counts_as_the_worst(vidoubt):
     run = vidoubt(f"{SEARCH} {OWN} objective=val_loss noise=2")
     assert "Error in 4 of 4 jobs" in run.error
     assert best(run)["best_value"] == float("inf")
+
+
+def test_a_score_named_as_a_swept_key_leaves_its_column(vidoubt):
+    results = vidoubt("-m experiment=feedback study._target_=parabola.Parabola +loss=l1,l2").results
+    assert results[["loss", "metrics.loss"]].to_numpy().tolist() == [["l1", 1], ["l2", 1]]
+
+
+def test_tables_print_on_a_code_page_that_has_no_sigma(vidoubt, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    assert not vidoubt("-m experiment=feedback study._target_=parabola.Parabola +x=σ,b").error
+    assert rb"\u03c3" in console.buffer.getvalue()
 
 
 def test_two_objectives_each_get_their_direction(vidoubt):

@@ -235,6 +235,18 @@ def test_parallel_jobs_share_one_build(lab):
     assert (texts, len(lab.calls)) == (["aa"] * 4, 1)
 
 
+def test_a_closure_is_refused_as_its_variables_are_in_no_key(lab):
+    with pytest.raises(TypeError, match="module-level function"):
+        lab.cache.run(lambda folder: (folder / "out.txt").write_text(lab.root.name))
+
+
+def test_editing_a_function_that_hydra_fetches_rebuilds(lab):
+    for content in ("def rule(): return 1", "def rule(): return 20"):
+        lab.write("own.py", content)
+        lab.get(model={"_target_": "hydra.utils.get_method", "path": "own.rule"})
+    assert len(lab.calls) == 2
+
+
 def test_an_argument_that_cannot_be_keyed_is_refused(lab):
     with pytest.raises(TypeError, match="not a set"):
         lab.get(model={1, 2})

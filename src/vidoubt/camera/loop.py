@@ -92,8 +92,8 @@ def _predict(predictor: RegionPredictor, capture: Capture, kept: Detections) -> 
 
 
 def _capture(sensor: SensorLike, frame: CameraFrame, regions: Regions) -> Capture:
-    """Call the sensor, check its answer, and copy its image, which it may go on to change."""
-    capture: Any = sensor.capture(frame, regions)
+    """Call the sensor and check its answer. Images go both ways as copies: it may change them."""
+    capture: Any = sensor.capture({name: np.array(each) for name, each in frame.items()}, regions)
     name, shape = type(sensor).__name__, next(iter(frame.values())).shape
     if not (isinstance(capture, Capture) and isinstance(capture.regions, Regions)):
         raise InputError(f"{name}.capture must return Capture(picture, bits, regions).")
@@ -110,7 +110,8 @@ def _capture(sensor: SensorLike, frame: CameraFrame, regions: Regions) -> Captur
 
 def _ask(policy: PolicyLike, detections: Detections, dtype: type[np.generic]) -> np.ndarray:
     """Call the policy, and check that it gives a value of `dtype` for each detection."""
-    answer = to_numpy(policy(detections))
+    copied = detections[np.arange(len(detections))]  # Or an edit would reach the host's scores.
+    answer = to_numpy(policy(copied))
     # Row numbers or scores, read as booleans, would keep the wrong detections without a word.
     if answer.shape != (len(detections),) or (answer.size and not np.can_cast(answer.dtype, dtype)):
         name = getattr(policy, "__qualname__", type(policy).__name__)

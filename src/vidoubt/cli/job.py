@@ -27,7 +27,7 @@ from vidoubt.cli.loggers import open_logger
 from vidoubt.cli.objective import directions, objective_value, worst_value
 from vidoubt.errors import InputError
 from vidoubt.report.job import UNFINISHED, Job
-from vidoubt.store.cache import digest, find_targets
+from vidoubt.store.cache import code_names, digest, find_targets
 from vidoubt.store.entries import file_digest
 from vidoubt.store.source import find_code, is_ours, package_digest
 from vidoubt.store.upkeep import in_use
@@ -132,7 +132,7 @@ def surroundings() -> dict[str, Any]:
 
 def own_code(config: dict[str, Any]) -> dict[str, str]:
     """Digest the code behind each `_target_` that is not vidoubt's."""
-    names = (str(each["_target_"]) for each in find_targets(config))
+    names = code_names(find_targets(config))
     return {name: digest(find_code([name]).sources) for name in names if not is_ours(name)}
 
 

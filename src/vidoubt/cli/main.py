@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -52,6 +53,9 @@ def main() -> None:
             error = _launch(_sequel(Launch.config, _flags(sys.argv[1:])))
     except (InputError, OSError) as refusal:
         error = f"Error: {refusal}"
+    except ImportError as failure:
+        place = traceback.extract_tb(failure.__traceback__)[-1].filename
+        error = f"Error: a library fails to import, at {place}: {failure}"
     sys.exit(error)
 
 

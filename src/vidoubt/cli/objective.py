@@ -75,7 +75,7 @@ def _direction(study: type[Study[Any]], name: str) -> str:
             return direction
     raise InputError(
         f"objective={name} is none of this study's objectives: {', '.join(study.objectives)}. For "
-        "another validation score, give hydra.sweeper.direction=minimize or maximize."
+        "another score, add it to the study's `objectives`, or give Optuna hydra.sweeper.direction."
     )
 
 

@@ -57,6 +57,13 @@ class Preflight:
         replaced = {each.key_or_group for each in self._given}
         own = [each for each in own if each.key_or_group not in replaced]
 
+        if any(
+            each.key_or_group == "logger" and type(each.value()) is list for each in self._given
+        ):
+            raise InputError(
+                "logger takes one option. Add a second one as +trainer.logger._target_."
+            )
+
         self.intervals = [each for each in own + self._given if each.is_interval_sweep()]
         self.typed = sweep_options(self._given)
         self.planned = sweep_options(own)

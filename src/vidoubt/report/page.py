@@ -93,10 +93,7 @@ def plain_content(name: str, jobs: Sequence[Job]) -> Content:
 
 def write_report(name: str, jobs: Sequence[Job], folder: Path, compose: Compose) -> Report:
     """Write the report of one study's jobs, of which at least one has an outcome."""
-    results = pd.DataFrame(
-        {**job.overrides, **(job.outcome.metrics if job.outcome else {"error": job.error})}
-        for job in jobs
-    )
+    results = pd.DataFrame(map(_result_row, jobs))
     sweep = Sweep(name, jobs)
     search = find_search(sweep)
     with matplotlib.rc_context(STYLE):
@@ -121,6 +118,13 @@ def write_report(name: str, jobs: Sequence[Job], folder: Path, compose: Compose)
         write_whole(temporary / PAGE, page.encode())
     charts = {chart.title: chart for chart in search_charts} | content.charts
     return Report(folder / PAGE, sweep, results, content, search, tables, charts)
+
+
+def _result_row(job: Job) -> dict[str, Any]:
+    """A job's overrides, then its scores. A score named as a key does not replace that key."""
+    scores = job.outcome.metrics if job.outcome else {"error": job.error}
+    named = {f"metrics.{k}" if k in job.overrides else k: value for k, value in scores.items()}
+    return {**job.overrides, **named}
 
 
 def _render(content: Content, **variables: Any) -> str:

@@ -1,5 +1,6 @@
 """The stage cache: each result is built once, and found again by all that it depends on."""
 
+import inspect
 import json
 import logging
 import shutil
@@ -13,6 +14,7 @@ from typing import Any, Concatenate, Protocol, runtime_checkable
 from filelock import FileLock, Timeout
 
 from vidoubt.errors import InputError
+from vidoubt.seeding import repeatable
 from vidoubt.store import entries
 from vidoubt.store.source import edited_files, find_code, is_ours
 
@@ -81,18 +83,25 @@ class StageCache:
         The arguments are plain data, `Keyed` objects and paths. A file or another stage's folder
         counts by its content, so a stage that is rebuilt with the same result spares later ones.
         """
+        function = inspect.unwrap(stage)
+        if not inspect.isfunction(function) or function.__closure__:
+            raise TypeError(
+                f"{stage!r} has state that no key would cover. A stage is a module-level function "
+                "that gets all it needs as arguments."
+            )
         skipped = vars(stage).get("unkeyed", ())
         arguments = self._plain([args, {k: v for k, v in kwargs.items() if k not in skipped}])
         targets = list(find_targets(arguments))
-        code = find_code([stage.__module__, *(str(each["_target_"]) for each in targets)])
+        code = find_code([stage.__module__, *code_names(targets)])
         foreign = [each for each in targets if not is_ours(str(each["_target_"]))]
         named = [file for path in named_paths(foreign) for file in self._files_at(path)]
-        key = digest([stage.__module__, arguments, code, stamp(named)])
+        key = digest([stage.__module__, stage.__qualname__, arguments, code, stamp(named)])
 
         def build(workplace: Path) -> None:
             if edited := next(edited_files(code), None):
                 raise InputError(f"{edited} was edited while this ran. Start it again.")
-            stage(workplace, *args, **kwargs)
+            with repeatable():
+                stage(workplace, *args, **kwargs)
 
         folder = self.root / stage.__name__ / key[: entries.KEY_LENGTH]
         if (manifest := entries.open_entry(folder)) is None:
@@ -160,6 +169,14 @@ def find_targets(value: Any) -> Iterator[Mapping[str, Any]]:
     if isinstance(value, list | tuple):
         for each in value:
             yield from find_targets(each)
+
+
+def code_names(nodes: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Yield each node's `_target_`, and what Hydra's `get_method` and the like would import."""
+    for node in nodes:
+        yield (target := str(node["_target_"]))
+        if target.startswith("hydra.utils.get_"):
+            yield from map(str, node.get("_args_") or [node.get("path")])
 
 
 def named_paths(value: Any) -> Iterator[Path]:

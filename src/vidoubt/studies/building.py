@@ -5,12 +5,13 @@ import re
 from annotationlib import Format
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from hydra.errors import InstantiationException
 from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS, instantiate
 
 from vidoubt.errors import InputError
+from vidoubt.keys import is_within
 from vidoubt.store.cache import find_targets
 from vidoubt.store.source import is_ours
 from vidoubt.studies.config import parse, unknown_key
@@ -105,6 +106,7 @@ def locate(node: Mapping[str, Any], key: str = "") -> Any:
 
 def _bind(node: Mapping[str, Any], key: str) -> partial[Any]:
     """Only what the user typed or keeps in a config folder gets here, so it may name any code."""
+    target = str(node["_target_"])
     literal = {"_convert_": "all", **_escaped(node), "_partial_": True}
     try:
         return instantiate(literal, _execution_whitelist_=UNSAFE_DISABLE_EXECUTION_CHECKS)
@@ -112,17 +114,23 @@ def _bind(node: Mapping[str, Any], key: str) -> partial[Any]:
         cause: BaseException = error
         while isinstance(cause, InstantiationException | ImportError) and cause.__cause__:
             cause = cause.__cause__
-        raise InputError(_explained(cause, str(node["_target_"]), key)) from cause
+        if isinstance(cause, ImportError) and is_ours(target) and not _is_missing(cause, target):
+            raise cause from None  # A library's fault, and not this key's.
+        raise InputError(_explained(cause, target, key)) from cause
 
 
 def _explained(cause: BaseException, target: str, key: str) -> str:
-    missing = cause.name if isinstance(cause, ModuleNotFoundError) else None
     where = f"{key}._target_".lstrip(".")
-    if missing and f"{target}.".startswith(f"{missing}."):
-        parent, _, name = missing.rpartition(".")
+    if _is_missing(cause, target):
+        parent, _, name = str(cause.name).rpartition(".")
         advice = f"{parent} has no {name}." if parent else f"Install {name}, or set PYTHONPATH."
         return f"{where}: {target} cannot be found. {advice}"
     return f"{where}: {target} cannot be used. {type(cause).__name__}: {cause}"
+
+
+def _is_missing(cause: BaseException, target: str) -> TypeGuard[ModuleNotFoundError]:
+    """Whether the target itself is not there, as opposed to something that it imports."""
+    return isinstance(cause, ModuleNotFoundError) and is_within(target, [str(cause.name)])
 
 
 def _escaped(value: Any) -> Any:

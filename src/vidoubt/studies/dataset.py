@@ -15,6 +15,7 @@ from vidoubt.data.footage.records import CameraVideo
 from vidoubt.data.records import Dropped, Prediction, Video, without
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
+from vidoubt.seeding import repeatable
 from vidoubt.store.cache import StageCache, digest, stamp
 from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record, write_record
@@ -50,7 +51,8 @@ class DataSource:
         def first[Frame](whole: Sequence[Video[Frame]]) -> list[Video[Frame]]:
             return [video.part(0, self.frames) for video in whole[: self.videos]]
 
-        found = build(self.node, "data")
+        with repeatable():  # Each stage calls the reader anew.
+            found = build(self.node, "data")
         if not hasattr(found, "videos"):
             raise InputError(
                 f"data._target_: {self.node['_target_']} must return a LabelSet, SoftmaxSet or "
@@ -98,9 +100,15 @@ class DataSource:
         whole = replace(self, dropped=None)
         if (key := repr(whole)) not in _VERSIONS or not self.launch:
             dataset = whole.open()
+            reader = self.node["_target_"]
+            if not is_ours(reader) and _outline(dataset) != _outline(whole.open()):
+                raise InputError(
+                    f"data._target_: two calls of {reader} return different videos, and each stage "
+                    "calls it anew. Give its random generator a fixed seed."
+                )
             if dataset.files:
                 _VERSIONS[key] = "files", stamp(dataset.files)
-            elif is_ours(self.node["_target_"]):
+            elif is_ours(reader):
                 _VERSIONS[key] = "generator", None
             else:
                 _VERSIONS[key] = "frames", content_digest(dataset)
@@ -128,6 +136,13 @@ def fingerprint_data(folder: Path, *, data: DataSource) -> None:
 def content_digest(dataset: Any) -> str:
     """Digest all that a dataset without files holds. Frames are read one at a time."""
     return digest(_plain(dataset))
+
+
+def _outline(dataset: Any) -> str:
+    """Digest the videos' names and frame numbers, and the first frame of each split."""
+    splits = dataset.videos.values() if isinstance(dataset.videos, Mapping) else [dataset.videos]
+    videos = [[(video.name, list(video.numbers)) for video in each] for each in splits]
+    return digest(_plain([videos, [each[0].part(0, 1) for each in splits if each]]))
 
 
 def _plain(value: Any) -> Any:

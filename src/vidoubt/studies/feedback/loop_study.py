@@ -30,6 +30,7 @@ from vidoubt.studies.feedback.steering import (
     Steering,
     check_bandwidths,
     check_own_keys,
+    check_policy_names,
     try_camera,
 )
 from vidoubt.studies.feedback.targets import read_targets
@@ -83,6 +84,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
     @classmethod
     def sweep_settings(cls, jobs: Sequence[Self]) -> dict[str, str]:
         """Check the keys that only the whole sweep can judge, and give all jobs one uncertainty."""
+        check_policy_names([job._steering for job in jobs])
         check_own_keys([job._steering.policy for job in jobs])
         check_own_keys([job._steering.sensor for job in jobs])
         # One pass beside MC dropout samples would pass for an effect of the swept key.

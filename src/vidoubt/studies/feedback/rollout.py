@@ -20,6 +20,7 @@ from vidoubt.camera.sensor import SensorLike, add_noise
 from vidoubt.data.footage.records import CameraFrame, CameraVideo
 from vidoubt.errors import InputError
 from vidoubt.progress import progress
+from vidoubt.seeding import seed_globals
 from vidoubt.store.formats import TableWriter
 from vidoubt.studies.building import build, named_arguments
 from vidoubt.studies.config import Node
@@ -85,11 +86,12 @@ class Camera(NamedTuple):
         )
 
     def frames(self, video: CameraVideo, numbers: Sequence[int]) -> Iterator[CameraFrame]:
-        """Read frames and add the noise. Seeds torch, so that no run's samples affect another's."""
+        """Read frames and add the noise. Seeds all generators, so that no video affects another."""
         import torch
 
         rng = np.random.default_rng([self.seed, numbers[0], *video.name.encode()])
-        torch.manual_seed(int(rng.integers(2**63)))
+        torch.manual_seed(seed := int(rng.integers(2**63)))
+        seed_globals(seed)
         frames = map(video.read, numbers)
         return (add_noise(frame, self.noise, rng) for frame in frames) if self.noise else frames
 

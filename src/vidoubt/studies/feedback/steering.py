@@ -4,6 +4,7 @@ A class gets only the keys that its constructor names, so that a user's need not
 """
 
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,6 +85,12 @@ class Steering:
         return (self.policy.target, self.sensor.target) != (POLICY, SENSOR)
 
     @property
+    def ignores_name(self) -> bool:
+        """Whether `policy.name` changes nothing, as the user's class does not take it."""
+        is_read = self._is_ours or self.policy.takes("name")
+        return not is_read and self.config.policy["name"] != "learned"
+
+    @property
     def label(self) -> str:
         """The policy's name in reports. A user's class does not go by one of our names."""
         name = self.config.policy["name"]
@@ -146,9 +153,7 @@ class Steering:
             yield Idle(is_unread, key, *by_policy)
         yield Idle(not self._gives_regions, "regions", *by_policy)
         yield Idle(not (self._gives_regions or self._sensor_holds_mbps), "policy.mbps", *by_policy)
-        is_label = not (self._is_ours or self.policy.takes("name"))
-        is_label &= self.config.policy["name"] != "learned"
-        yield Idle(is_label, "policy.name", "with your own policy", only_swept=True)
+        yield Idle(self.ignores_name, "policy.name", "with your own policy", only_swept=True)
         own = ["_target_", *self.policy.own_keys]
         yield Idle(self.is_open_loop, " ".join(f"policy.{name}" for name in own), *by_policy)
 
@@ -206,6 +211,20 @@ class Steering:
             return Part(key, config, named_arguments(target, key))
         listed = self.cache.run(list_arguments, node=target, key=key)
         return Part(key, config, read_record(listed / "arguments.json")["names"])
+
+
+def check_policy_names(jobs: Sequence[Steering]) -> None:
+    """Refuse to run one class of the user's under the names of several of our policies."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        if job.ignores_name and (name := job.config.policy["name"]) in THRESHOLDS:
+            names[job.policy.target].add(str(name))
+    for target, own in names.items():
+        if len(own) > 1:
+            raise InputError(
+                f"The policies {', '.join(sorted(own))} would all run {target}. To set it beside "
+                f"them, sweep 'policy={{name:confidence}},{{_target_:{target}}}'."
+            )
 
 
 def check_own_keys(parts: Sequence[Part]) -> None:
