@@ -206,7 +206,7 @@ class LoopStudy[Config: LoopConfig](Study[Config]):
     def _check_suits(self, held_out: Split, model: Mapping[str, Any]) -> None:
         if unknown := self._unknown_classes(held_out, model):
             raise InputError(
-                f"The checkpoint knows the classes {model['classes']}, but the labels also have "
+                f"The detector knows the classes {model['classes']}, but the labels also have "
                 f"{unknown}. Leave those out of data.classes, or train on them."
             )
         for video, prints in _fingerprints(held_out):
