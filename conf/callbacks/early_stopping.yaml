@@ -1,6 +1,6 @@
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping
   monitor: auto # the validation score: miou for the forecaster, map for the detectors
-  mode: max
+  mode: auto # max for a score, min for a loss
   patience: 3 # validations without a gain
   min_delta: 0.0

@@ -2,6 +2,8 @@
 defaults:
   - /common/network
   - /common/loop
+  - /model/act # for the keys that a model= of your own leaves out
+  - /common/backbone
   - _self_
   - /data: action_scenes
   - optional /backbone: for_${data}

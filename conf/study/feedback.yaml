@@ -2,6 +2,8 @@
 defaults:
   - /common/network
   - /common/loop
+  - /model/ssd # for the keys that a model= of your own leaves out
+  - /common/backbone
   - _self_
   - /data: paired_scenes
   - optional /backbone: for_${data}

@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - /common/network
+  - /model/small # for the keys that a model= of your own leaves out
   - _self_
   - /data: scenes
   - /model: small

@@ -10,12 +10,13 @@ import torch
 from samples import label_video, save_png, write_label_folder
 
 from vidoubt.models.base import read_checkpoint
-from vidoubt.studies.training import own_part
+from vidoubt.studies.own_networks import own_part
 
 SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper horizon=6"
 SEGMENTS += " data=folder data.root=labels data.classes=4 model.context=3"
 FEEDBACK = "experiment=feedback debug=smoke data.size=[64,96] limit.frames=3 policy=none"
 ACTIONS = "experiment=action_feedback debug=smoke data.size=[64,96] limit.frames=7 policy=none"
+ONE_CYCLE = "scheduler._target_=torch.optim.lr_scheduler.OneCycleLR"
 
 MINE = """
 from torch import nn
@@ -34,6 +35,10 @@ class Net(nn.Module):
 class Patches(nn.Conv2d):
     def __init__(self, width):
         super().__init__(3, width, 8, stride=8)
+
+class Broken(nn.Module):
+    def __init__(self, width):
+        raise ValueError("too wide")
 
 class Heavy(Detector):
     def __init__(self, weight, **settings):
@@ -89,6 +94,9 @@ def epochs(folder):
         ("optimizer=sgd optimizer.momentum=-1", "optimizer: Invalid momentum"),
         ("+optimizer.lr=0.1 model.learning_rate=0.2", "as optimizer.lr is given"),
         ("scheduler._target_=torch.optim.lr_scheduler.StepLR", "add +scheduler.step_size="),
+        (f"{ONE_CYCLE} +scheduler.max_lr=1 model.learning_rate=0.2", "as scheduler.max_lr is"),
+        ("optimizer._target_=torch.optim.Rprop model.weight_decay=1", "has no such argument"),
+        ("model.train_dropout=decoder", "model.train_dropout should be 'none'"),
         ("+model.feature=3", "Did you mean model.features?"),
         ("init_from=gone.ckpt", "init_from: gone.ckpt is not a file"),
     ],
@@ -128,7 +136,9 @@ def test_the_optimisers_own_rate_wins_and_plateau_seeks_a_higher_score(vidoubt, 
 
 
 def test_factories_from_config_can_be_sent_to_ddp_ranks():
-    factory = own_part({"_target_": "torch.nn.Linear", "in_features": 2}, {"out_features": 3}, "")
+    factory = own_part(
+        {"_target_": "torch.nn.Linear", "in_features": 2}, {"out_features": 3}, "model"
+    )
     assert pickle.loads(pickle.dumps(factory))().weight.shape == (3, 2)
 
 
@@ -188,3 +198,42 @@ def test_a_detector_and_a_backbone_of_ones_own(vidoubt, tmp_path):
     assert f"give {backbone}" in vidoubt(f"{given} {model}").error
     assert vidoubt(f"{given} {model} {backbone}").results["map"].equals(run.results["map"])
     assert "must be a subclass" in vidoubt(f"{FEEDBACK} model._target_=my_networks.Net").error
+
+
+@pytest.mark.usefixtures("mine")
+@pytest.mark.parametrize(
+    ("study", "group"), [(SEGMENTS, "model"), (FEEDBACK, "backbone"), (ACTIONS, "backbone")]
+)
+def test_check_builds_a_network_from_a_config_file_of_ones_own(vidoubt, tmp_path, study, group):
+    (tmp_path / "own_conf" / group).mkdir(parents=True)
+    (tmp_path / "own_conf" / group / "mine.yaml").write_text(
+        "_target_: my_networks.Broken", "utf-8"
+    )
+    command = f"{study} {group}=mine --config-dir=own_conf"
+    assert f"add +{group}.width=" in vidoubt(command).error
+    checked = vidoubt.plain(f"check {command} +{group}.width=3")
+    assert "Broken fails. ValueError: too wide" in f"{checked.error}{checked.printed}"
+
+
+def test_each_stream_of_act_starts_from_its_file(vidoubt, tmp_path):
+    def weights(cache):
+        files = map(read_checkpoint, tmp_path.glob(f"{cache}/train_*/*/detector.ckpt"))
+        return {each["hyper_parameters"]["stream"]: each for each in files}
+
+    command = f"{ACTIONS} stream=fused trainer.epochs=1 val_scores=false"
+    assert not vidoubt(f"{command} cache_dir=own").error
+    for stream, checkpoint in (old := weights("own")).items():
+        torch.save(checkpoint, f"{stream}.ckpt")
+    tuning = "init_from=rgb.ckpt flow_init_from=flow.ckpt model.learning_rate=1e-12"
+    assert not vidoubt(f"{command} {tuning} cache_dir=tuned").error
+    new = weights("tuned")
+    for stream in ("rgb", "flow"):
+        before, after = (
+            {
+                name: tensor
+                for name, tensor in each[stream]["state_dict"].items()
+                if "weight" in name
+            }
+            for each in (old, new)
+        )
+        torch.testing.assert_close(after, before)

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from vidoubt.models.action_detector import ActionDetector
 from vidoubt.models.detector import Detector
 from vidoubt.models.forecaster import Forecaster
 from vidoubt.models.observer import Observer
+from vidoubt.studies.own_networks import load_network
 from vidoubt.training.datamodules import ActionDataModule, DetectionDataModule, ForecastDataModule
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(many workers|LeafSpec)")
@@ -172,6 +174,74 @@ def test_a_forecasting_network_of_ones_own(saved, has_states, maps):
     assert stability.shape == (1, maps, *FRAMES.shape[2:])
 
 
+class Tempered(Recent):
+    def __init__(self, temperature=1, activation=torch.tanh, **settings):
+        super().__init__(**settings)
+        self.temperature = temperature
+
+
+LOADERS = pytest.mark.parametrize("load", [Forecaster.load, Forecaster.load_from_checkpoint])
+
+
+@LOADERS
+def test_given_keywords_beat_stored_ones_which_beat_defaults(saved, load):
+    path = saved(small_forecaster(network=partial(Tempered, temperature=3, width=5)), clips())
+    assert load(path, network=Tempered).network.temperature == 3
+    assert load(path, network=partial(Tempered, temperature=5)).network.temperature == 5
+    with path.open("rb") as file:
+        assert load(file, network=Tempered).network.temperature == 3
+    with pytest.raises(InputError, match=r"does not fit network\.width=6 in place of 5"):
+        Forecaster.load(path, network=partial(Tempered, width=6))
+
+
+@LOADERS
+@pytest.mark.parametrize(
+    ("network", "unknown"),
+    [
+        (Tempered(3, classes=4), "activation, has_states, temperature, width"),
+        (partial(Tempered, activation=torch.relu), "activation"),
+    ],
+)
+def test_arguments_that_could_not_be_stored_are_asked_for(saved, load, network, unknown):
+    path = saved(small_forecaster(network=network), clips())
+    with pytest.warns(UserWarning, match=f"values of {unknown} that"):
+        load(path, network=Tempered)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        load(path, network=network)
+
+
+class Biased(Forecaster):
+    def __init__(self, offset=0.0, **settings):
+        super().__init__(**settings)
+        self.bias = nn.Parameter(torch.zeros(4, 1, 1))
+
+    def forward(self, frames):
+        return super().forward(frames) + self.bias + self.hparams.offset
+
+
+def test_the_configs_keys_reach_a_stored_subclass(saved):
+    path = saved(small_forecaster(Biased, offset=2.0), clips())
+    for keys, offset in [({}, 2), ({"offset": 7}, 7)]:
+        code = {"model": {"_target_": f"{__name__}.Biased", **keys}}
+        assert load_network(Forecaster, path, code).hparams.offset == offset
+
+
+def test_a_subclasss_forward_trains_and_forecasts(saved):
+    saved(model := small_forecaster(Biased, train_dropout="all"), clips())
+    assert model.bias.abs().min() > 0
+    bare = small_forecaster(train_dropout="all")
+    bare.network = model.network
+    fast = model.for_inference(accelerator="cpu", precision="32")
+    forecasts = []
+    for each in (bare, fast):
+        torch.manual_seed(0)
+        forecasts.append(each.forecast(FRAMES, dropout="all"))
+    (probs, stability), found = forecasts
+    torch.testing.assert_close(found, ((probs.log() + model.bias).softmax(1), stability))
+    half = model.for_inference(accelerator="cpu", precision="bf16-mixed")
+    assert half.forecast(FRAMES, horizon=2).probs.dtype == torch.float32
+
+
 def test_a_subclass_opens_only_through_itself(saved):
     path = saved(small_forecaster(RecentForecaster), clips())
     for load in (Forecaster.load, Forecaster.load_from_checkpoint):
@@ -216,6 +286,15 @@ def test_fine_tuning_a_detector_keeps_the_classes_that_it_shares(saved):
         each.outputs(each.features(frames)) for each in (old.network.eval(), new.network.eval())
     )
     torch.testing.assert_close(after[..., [0, 1, 2, 3, 4, 7, 5]], before)
+
+
+def test_acts_flow_network_starts_from_an_ssds_backbone(saved):
+    old, new = small_detector(), small_detector(ActionDetector, frames=3, stream="flow")
+    left = new.init_from(saved(old, images()))
+    shared = [name for name in new.state_dict() if ".backbone." in name]
+    assert [name for name in shared if name in left] == shared[:1]  # It has 15 input channels.
+    for name in shared[1:]:
+        assert torch.equal(new.state_dict()[name], old.state_dict()[name])
 
 
 def test_fine_tuning_a_forecaster_follows_its_classes_names(saved):

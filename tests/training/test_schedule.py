@@ -1,9 +1,12 @@
 """The learning rate under a Lightning `Trainer` of a user's own."""
 
+from functools import partial
+
 import pytest
 import torch
 from detectors import action_detector, detector, forecaster
 from pytorch_lightning import Trainer
+from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pytorch_lightning")
 
@@ -57,3 +60,43 @@ def test_a_run_of_known_length_warms_up_holds_and_falls(make, batches, limits):
     shares = shares_of_the_rate(make(), batches(), **limits)
     falling = [left / 70 for left in range(70, 0, -1)]
     assert shares == pytest.approx([1 / 3, 2 / 3] + [1] * 28 + falling)
+
+
+def configured(model):
+    model.trainer = Trainer(accelerator="cpu", max_epochs=-1, max_steps=10, logger=False)
+    found = model.configure_optimizers()
+    return found["optimizer"].param_groups, found["lr_scheduler"]["scheduler"]
+
+
+def passing_on(base):
+    class Passing(base):
+        def __init__(self, first, **settings):
+            super().__init__(first, **settings)
+
+    return Passing
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "decay"),
+    [
+        (passing_on(torch.optim.AdamW), 0.25),
+        (lambda groups, **settings: torch.optim.SGD(groups, **settings), 0.25),
+        (passing_on(torch.optim.Rprop), None),
+    ],
+)
+def test_an_optimiser_with_keywords_gets_the_rate_and_decay(optimizer, decay):
+    model = forecaster(optimizer=optimizer, scheduler=None, learning_rate=0.5, weight_decay=0.25)
+    (group,) = model.configure_optimizers().param_groups
+    assert (group["lr"], group.get("weight_decay")) == (0.5, decay)
+
+
+@pytest.mark.parametrize(("keywords", "peak"), [({}, 0.5), ({"max_lr": 2}, 2)])
+def test_one_cycle_peaks_at_the_rate_or_says_so(caplog, keywords, peak):
+    scheduler = partial(passing_on(OneCycleLR), **keywords)
+    groups, _ = configured(detector(scheduler=scheduler, learning_rate=0.5, backbone_rate=0.25))
+    assert [each["max_lr"] for each in groups] == [peak / 4, peak]
+    assert ("sets its own learning rates" in caplog.text) == bool(keywords)
+
+
+def test_any_plateau_scheduler_seeks_a_higher_score():
+    assert configured(forecaster(scheduler=passing_on(ReduceLROnPlateau)))[1].mode == "max"

@@ -1,14 +1,17 @@
 """What the LightningModules share: optimiser and scheduler factories, and safe checkpoints."""
 
 import inspect
+import logging
 import math
 import os
 import pickle
 import sys
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+import warnings
+from annotationlib import Format
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,10 +20,12 @@ from pytorch_lightning.plugins import Precision
 from pytorch_lightning.utilities import GradClipAlgorithmType
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
-from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
+from torch.optim.lr_scheduler import CyclicLR, LambdaLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
 from vidoubt.errors import InputError
 from vidoubt.store.formats import FORMAT_VERSION, VERSION_KEY, check_version
+
+log = logging.getLogger(__name__)
 
 OptimizerFactory = Callable[..., Optimizer]
 """Takes parameter groups: an optimiser's class, or a `partial` of one."""
@@ -31,9 +36,13 @@ Part = nn.Module | Callable[..., nn.Module]
 ChannelNames = dict[str, tuple[int, list[Hashable]]]
 """By tensor: the axis whose entries depend on the classes, and what each entry stands for."""
 
+OFFERED = {"network": ("classes", "context", "dropout_rate"), "backbone": ("in_channels",)}
+"""By part: the arguments that a model gives to the user's network, if it names them."""
+
 _OWN_CLASS = "model_class"
+_ARGUMENTS_UNKNOWN = "_arguments_unknown_"
+_ANY = "**"
 _FACTORIES = ("optimizer", "scheduler")
-_PARTS = ("network", "backbone")
 
 _WARM_UP_SHARE = 0.03
 _DECAY_SHARE = 0.7
@@ -63,6 +72,7 @@ class StoredModel(LightningModule):
         scheduler: One with a `total_steps` argument, or with `T_max` left open, is given the
             length of the run and steps after each batch. `ReduceLROnPlateau` steps after each
             validation, on `MONITOR`. Any other steps after each epoch. None keeps the rate.
+            `OneCycleLR` and `CyclicLR` get the learning rate as `max_lr`, unless they set it.
         trained_on: Fingerprints of the training frames, so that studies never score those.
     """
 
@@ -79,7 +89,7 @@ class StoredModel(LightningModule):
         trained_on: Collection[int] = (),
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(ignore=[*_FACTORIES, *_PARTS], logger=False)
+        self.save_hyperparameters(ignore=[*_FACTORIES, *OFFERED], logger=False)
         self._make_optimizer, self._make_scheduler = optimizer, scheduler
 
     @property
@@ -92,25 +102,34 @@ class StoredModel(LightningModule):
 
         Args:
             arguments: Replace the stored ones. A `network` or `backbone` of your own must be
-                given again; its class is enough, as its plain keyword arguments are stored.
+                given again. Its class is enough if it was trained from a class or a `partial`
+                with plain keywords. The keywords of a `partial` given here replace those.
         """
         checkpoint = read_checkpoint(path)
         stored = dict(checkpoint[cls.CHECKPOINT_HYPER_PARAMS_KEY])
-        for name, part in arguments.items():
-            is_factory = name in _PARTS and not isinstance(part, nn.Module)
-            if is_factory and _is_description(stored.get(name)):
-                keywords = {key: each for key, each in stored[name].items() if key != "_target_"}
-                arguments[name] = partial(part, **keywords)
         try:
             cls._check_class(checkpoint)
-            model = cls(**stored | arguments)
+            model = cls(**stored | _with_stored_keywords(arguments, stored))
             model.load_state_dict(checkpoint["state_dict"])
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except (TypeError, RuntimeError) as error:
             reason = " ".join(str(error).split())[:200]
+            if changes := ", ".join(_changes(plain(arguments), stored)):
+                raise InputError(f"{path} does not fit {changes} ({reason}).") from error
             raise InputError(f"{path} is not {cls.KIND}'s checkpoint ({reason}).") from error
         return model.eval()
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *options: Any, **arguments: Any) -> Self:
+        """Lightning's loader. It treats a `network` or `backbone` of your own as `load` does."""
+        if any(callable(arguments.get(name)) for name in OFFERED):
+            start = checkpoint_path.tell() if hasattr(checkpoint_path, "tell") else None
+            stored = read_checkpoint(checkpoint_path)[cls.CHECKPOINT_HYPER_PARAMS_KEY]
+            arguments = _with_stored_keywords(arguments, stored)
+            if start is not None:
+                checkpoint_path.seek(start)
+        return super().load_from_checkpoint(checkpoint_path, *options, **arguments)
 
     def init_from(self, path: Path | str) -> list[str]:
         """Copy the weights that fit from a checkpoint, to fine-tune them.
@@ -141,16 +160,20 @@ class StoredModel(LightningModule):
 
     def configure_optimizers(self) -> Any:
         groups = self._parameter_groups()
-        optimizer = _call(
-            self._make_optimizer,
+        rate, decay = float(self.hparams["learning_rate"]), float(self.hparams["weight_decay"])
+        factory, rates = self._make_optimizer, {"lr": rate, "weight_decay": decay}
+        # A subclass may fix the options in its call of `super`, so it must name them itself.
+        named = _parameters(factory).keys() & _open_arguments(factory)
+        optimizer = factory(
             [{"params": parameters} for parameters in groups.values()],
-            **self._optimizer_defaults(),
+            **{name: each for name, each in rates.items() if optimizer_takes(factory, name)},
+            **{name: each for name, each in self._optimizer_options().items() if name in named},
         )
         for share, group in zip(groups, optimizer.param_groups, strict=True):
             group["lr"] *= share
         if self._make_scheduler is None:
             return optimizer
-        return {"optimizer": optimizer, "lr_scheduler": self._schedule(optimizer)}
+        return {"optimizer": optimizer, "lr_scheduler": self._schedule(optimizer, list(groups))}
 
     def configure_gradient_clipping(
         self,
@@ -200,31 +223,50 @@ class StoredModel(LightningModule):
                 f"you trust that class, give {key}._target_={target}, or load with {name}={target}."
             )
         self.hparams[name] = plain(part)
+        if isinstance(part, nn.Module) or (isinstance(part, partial) and part.args):
+            self.hparams[name][_ARGUMENTS_UNKNOWN] = True
 
     def _parameter_groups(self) -> dict[float, list[nn.Parameter]]:
         """The trainable parameters, by their share of the learning rate."""
         return {1: [each for each in self.parameters() if each.requires_grad]}
 
-    def _optimizer_defaults(self) -> dict[str, Any]:
-        rate, decay = self.hparams["learning_rate"], self.hparams["weight_decay"]
-        return {"lr": float(rate), "weight_decay": float(decay)}
-
-    def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
-        """Of a model of this kind that has those hyperparameters."""
+    def _optimizer_options(self) -> dict[str, Any]:
+        """Further arguments, for an optimiser that names them."""
         return {}
 
-    def _schedule(self, optimizer: Optimizer) -> dict[str, Any]:
+    def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
+        """Name the class-dependent entries of the tensors, for a model with these `hparams`."""
+        return {}
+
+    def _schedule(self, optimizer: Optimizer, shares: Sequence[float]) -> dict[str, Any]:
+        """Build Lightning's scheduler config. `shares` are the groups' shares of the rate."""
         factory = self._make_scheduler
         assert factory
+        rates, keywords = [each["lr"] for each in optimizer.param_groups], _keywords(factory)
+        if has_peak_rate(factory):  # One number for all groups would undo their shares.
+            bounds = {
+                name: [keywords[name] * share for share in shares]
+                for name in ("base_lr", "max_lr")
+                if isinstance(keywords.get(name), int | float)
+            }
+            factory = partial(factory, **{"max_lr": rates} | keywords | bounds)
+        config = self._scheduler_config(factory, optimizer)
+        starts = [each.get("initial_lr", each["lr"]) for each in optimizer.param_groups]
+        if starts != rates and ("max_lr" in keywords or not has_peak_rate(factory)):
+            name = type(config["scheduler"]).__name__
+            log.warning("%s sets its own learning rates, in place of %g.", name, rates[-1])
+        return config
+
+    def _scheduler_config(self, factory: SchedulerFactory, optimizer: Optimizer) -> dict[str, Any]:
         open_ = _open_arguments(factory)
-        if "total_steps" in inspect.signature(factory).parameters or "T_max" in open_:
+        if "total_steps" in {*open_, *_keywords(factory)} or "T_max" in open_:
             estimate = self.trainer.estimated_stepping_batches  # -1 for a loader without a length
             steps = int(estimate) if 0 < estimate < math.inf else None
             if steps is None and "T_max" in open_:
                 raise InputError("This scheduler needs an end. Set max_epochs or max_steps.")
             scheduler = _call(factory, optimizer, total_steps=steps, T_max=steps)
             return {"scheduler": scheduler, "interval": "step"}
-        if getattr(factory, "func", factory) is ReduceLROnPlateau:
+        if _makes(factory, ReduceLROnPlateau):
             factory = partial(_call, factory, mode="max")
         if isinstance(scheduler := factory(optimizer), ReduceLROnPlateau):
             # Lightning would step it after the epoch's checkpoint is saved, so that a resumed run
@@ -233,19 +275,30 @@ class StoredModel(LightningModule):
         return {"scheduler": scheduler, "interval": "epoch"}
 
 
-def read_checkpoint(path: Path | str) -> dict[str, Any]:
+def read_checkpoint(path: Path | str | IO[bytes]) -> dict[str, Any]:
     """The content of a model's checkpoint, read without running any code."""
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
         raise InputError(f"{path} is not a whole, weights-only checkpoint.") from error
-    check_version(checkpoint.get(VERSION_KEY) if isinstance(checkpoint, dict) else None, Path(path))
+    version = checkpoint.get(VERSION_KEY) if isinstance(checkpoint, dict) else None
+    check_version(version, Path(str(path)))
     return checkpoint
 
 
 def build_part(part: Part, **offered: Any) -> nn.Module:
     """The user's network, made with those of the `offered` arguments that it names."""
     return part if isinstance(part, nn.Module) else _call(part, **offered)
+
+
+def optimizer_takes(factory: OptimizerFactory, name: str) -> bool:
+    """Whether a model gives it this argument: one that it names, or may take as `**kwargs`."""
+    return name not in _keywords(factory) and bool({name, _ANY} & _open_arguments(factory))
+
+
+def has_peak_rate(factory: SchedulerFactory) -> bool:
+    """Whether the scheduler follows its `max_lr`, and ignores the optimiser's rate."""
+    return _makes(factory, OneCycleLR, CyclicLR)
 
 
 def plain(value: Any) -> Any:
@@ -260,12 +313,49 @@ def plain(value: Any) -> Any:
         case Mapping():
             return {key: plain(each) for key, each in value.items()}
         case partial():
-            keywords = {key: plain(each) for key, each in value.keywords.items()}
-            return plain(value.func) | {k: v for k, v in keywords.items() if not _has_code(v)}
+            return plain(value.func) | plain(value.keywords)
         case Sequence() | set() | frozenset():
             return list(map(plain, value))
         case _:
             return {"_target_": _name(value if hasattr(value, "__qualname__") else type(value))}
+
+
+def _with_stored_keywords(
+    arguments: Mapping[str, Any], stored: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Give each factory of the user's the keywords that it was trained with, unless it has them."""
+    completed = dict(arguments)
+    for name, offered in OFFERED.items():
+        part, record = arguments.get(name), stored.get(name, {})
+        if not callable(part) or isinstance(part, nn.Module) or not _is_description(record):
+            continue
+        skipped = {"_target_", _ARGUMENTS_UNKNOWN, *_keywords(part)}
+        left = {key: each for key, each in record.items() if key not in skipped}
+        unknown = [key for key, each in left.items() if _has_code(each)]
+        known = {key: each for key, each in left.items() if key not in unknown}
+        known |= {key: arguments[key] for key in offered if key in arguments and key in known}
+        completed[name] = factory = partial(part, **known)
+        if record.get(_ARGUMENTS_UNKNOWN):
+            unknown = sorted(_open_arguments(factory) - {_ANY, *offered})
+        if unknown:
+            warnings.warn(
+                f"The checkpoint does not hold the values of {', '.join(unknown)} that its {name} "
+                f"was trained with, so {record['_target_']} takes its defaults. Give them again: "
+                "in an instance, a partial, or the config.",
+                stacklevel=3,
+            )
+    return completed
+
+
+def _changes(given: Mapping[str, Any], stored: Mapping[str, Any]) -> Iterator[str]:
+    """Describe each given argument that differs from the stored one."""
+    for name, value in given.items():
+        if _is_description(value) and _is_description(stored.get(name)):
+            yield from (f"{name}.{each}" for each in _changes(value, stored[name]))
+        elif name not in stored:
+            yield f"{name}={value}"
+        elif str(value) != str(stored[name]):
+            yield f"{name}={value} in place of {stored[name]}"
 
 
 def _is_description(value: Any) -> bool:
@@ -285,9 +375,34 @@ def _is_ours(kind: type) -> bool:
     return kind.__module__.startswith("vidoubt.")
 
 
+def _keywords(factory: Callable[..., Any]) -> dict[str, Any]:
+    return getattr(factory, "keywords", {})
+
+
+def _makes(factory: Callable[..., Any], *kinds: type) -> bool:
+    target = getattr(factory, "func", factory)
+    return isinstance(target, type) and issubclass(target, kinds)
+
+
+def _parameters(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(factory, annotation_format=Format.FORWARDREF).parameters
+
+
 def _open_arguments(factory: Callable[..., Any]) -> set[str]:
-    """Those that it names, and that no `partial` has set."""
-    return set(inspect.signature(factory).parameters) - set(getattr(factory, "keywords", ()))
+    """The keyword arguments that no `partial` has set, with `_ANY` if it takes any other.
+
+    A class that takes `**kwargs` has those of its bases too.
+    """
+    bases = getattr(getattr(factory, "func", factory), "__mro__", ())[1:-1]
+    names = set()
+    for each in (factory, *(base.__init__ for base in bases if base is not Optimizer)):
+        found = _parameters(each).values()
+        names |= {p.name for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+        if not any(p.kind == p.VAR_KEYWORD for p in found):
+            break
+    else:
+        names.add(_ANY)
+    return names - {"self", *_keywords(factory)}
 
 
 def _call[Made](factory: Callable[..., Made], *arguments: Any, **offered: Any) -> Made:

@@ -44,7 +44,8 @@ _CHANNELS_AT_FULL_RATE = 96
 class Detector(StoredModel):
     """An SSD with MC dropout and learned variances. `Observer` gives its uncertainty.
 
-    A subclass may override `build_network` and `losses`.
+    A subclass may override `build_network` and `losses`. `forward` only serves `predict_step`:
+    training and the observers need the raw outputs, so they call `network` itself.
 
     Args:
         classes: Their names, without the background.
@@ -240,11 +241,11 @@ class Detector(StoredModel):
             for share in sorted(set(shares.values()))
         }
 
-    def _optimizer_defaults(self) -> dict[str, Any]:
+    def _optimizer_options(self) -> dict[str, Any]:
         # A fused step unscales float16's gradients itself, after Lightning would clip them.
         can_fuse = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
         can_fuse &= "foreach" not in getattr(self._make_optimizer, "keywords", ())
-        return super()._optimizer_defaults() | ({"fused": True} if can_fuse else {})
+        return {"fused": True} if can_fuse else {}
 
     def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
         offsets = product(range(hparams.get("frames", 1)), "xywh")
@@ -257,7 +258,7 @@ class Detector(StoredModel):
         return 1
 
     def _spared(self, frames: Frames) -> Tensor | None:
-        """Those of the CNN's inputs that train without spatial dropout."""
+        """The indices of the batch's images that get no spatial dropout in training."""
         return None
 
     def _maps(self, frames: Frames) -> Maps:

@@ -72,6 +72,13 @@ class Forecast(NamedTuple):
     """How far the mean cell state lies from that of the reference block, nearest block first."""
 
 
+class _Sampled(NamedTuple):
+    """What `forecast` exchanges with `forward`, whose signature has no place for it."""
+
+    sites: frozenset[str]
+    states: list[States]
+
+
 class Forecaster(StoredModel):
     """Forecasts label maps with a ConvLSTM, or with a `ForecastNetwork` of your own.
 
@@ -134,6 +141,7 @@ class Forecaster(StoredModel):
             }
         )
         self._autocast: torch.dtype | None = None
+        self._sampled: _Sampled | None = None
 
     def build_network(self, classes: int) -> nn.Module:
         """Override this to return a `ConvLSTM` or a `ForecastNetwork` for so many classes."""
@@ -146,8 +154,18 @@ class Forecaster(StoredModel):
         )
 
     def forward(self, frames: ClipBatch) -> Logits:
-        """From labels (batch, frame, row, col) to the next logits (batch, class, row, col)."""
-        return self._roll_out(frames, 1, self._training_sites())[0]
+        """From labels (batch, frame, row, col) to the next logits (batch, class, row, col).
+
+        If a subclass overrides this, training and `forecast` call it. The loss then covers only
+        the last frame of each clip, as with a `ForecastNetwork`.
+        """
+        sites, kept = self._sampled or (self._training_sites(), [])
+        if isinstance(self.network, ConvLSTM):
+            logits, states = self._run_convlstm(frames, 1, sites)
+        else:
+            logits, states = self._run_own(frames, sites)
+        kept.append(states)
+        return logits
 
     @torch.no_grad()
     def forecast(
@@ -183,7 +201,7 @@ class Forecaster(StoredModel):
         """A faster copy, which can only `forecast`."""
         device, fast = pick_device(accelerator), deepcopy(self)
         dtype = DTYPES[pick_precision(precision, device)]
-        if isinstance(self.network, ConvLSTM):
+        if self._is_plain_convlstm():
             prepare_for_inference(fast, device, dtype)
         else:
             fast.eval().to(device)
@@ -235,9 +253,13 @@ class Forecaster(StoredModel):
     def _takes_dropout(self) -> bool:
         return "dropout" in inspect.signature(self.network.forward).parameters
 
+    def _is_plain_convlstm(self) -> bool:
+        """Whether the network can be run block by block, in place of `forward`."""
+        return isinstance(self.network, ConvLSTM) and type(self).forward is Forecaster.forward
+
     def _scored_logits(self, frames: ClipBatch) -> list[Logits]:
         """The forecasts that the loss covers, in time order. A ConvLSTM makes one in each block."""
-        if not isinstance(self.network, ConvLSTM):
+        if not self._is_plain_convlstm():
             return [self(frames)]
         memory: Memory | None = None
         forecasts = []
@@ -250,13 +272,24 @@ class Forecaster(StoredModel):
     def _roll_out(
         self, frames: ClipBatch, horizon: int, dropout: frozenset[str]
     ) -> tuple[Logits, States]:
-        """The states are those after the real frames."""
-        if not isinstance(self.network, ConvLSTM):
-            logits, states = self._run_own(frames, dropout)
-            for _ in range(horizon - 1):
-                frames = torch.cat([frames[:, 1:], logits.argmax(dim=1, keepdim=True)], dim=1)
-                logits, _ = self._run_own(frames, dropout)
-            return logits, states
+        """Forecast `horizon` frames ahead. Also returns the states after each input frame."""
+        if self._is_plain_convlstm():
+            return self._run_convlstm(frames, horizon, dropout)
+        self._sampled = sampled = _Sampled(dropout, [])
+        dtype = self._autocast
+        try:
+            with torch.autocast(self.device.type, dtype) if dtype else nullcontext():
+                logits = self(frames)
+                for _ in range(horizon - 1):
+                    guess = logits.argmax(dim=1, keepdim=True).to(frames.dtype)
+                    logits = self(frames := torch.cat([frames[:, 1:], guess], dim=1))
+        finally:
+            self._sampled = None
+        return logits.float(), sampled.states[0] if sampled.states else logits[:, :0].float()
+
+    def _run_convlstm(
+        self, frames: ClipBatch, horizon: int, dropout: frozenset[str]
+    ) -> tuple[Logits, States]:
         memory: Any = None
         cell_means = []
         for labels in frames.unbind(1):
@@ -269,8 +302,7 @@ class Forecaster(StoredModel):
 
     def _run_own(self, frames: ClipBatch, dropout: frozenset[str]) -> tuple[Logits, States]:
         sites = {"dropout": dropout} if self._takes_dropout() else {}
-        with torch.autocast(self.device.type, self._autocast) if self._autocast else nullcontext():
-            output = self.network(frames.long(), **sites)
+        output = self.network(frames.long(), **sites)
         logits, states = (output, output[:, :0]) if isinstance(output, Tensor) else output
         expected = (len(frames), len(self.merge.names), *frames.shape[2:])
         if logits.shape != expected or states.shape[2:] != expected[2:]:
@@ -280,8 +312,8 @@ class Forecaster(StoredModel):
             )
         return logits.float(), states.float()
 
-    def _optimizer_defaults(self) -> dict[str, Any]:
-        return super()._optimizer_defaults() | {"betas": (0.9, 0.99)}
+    def _optimizer_options(self) -> dict[str, Any]:
+        return {"betas": (0.9, 0.99)}
 
     def _channel_names(self, hparams: Mapping[str, Any]) -> ChannelNames:
         if not isinstance(self.network, ConvLSTM):

@@ -1,13 +1,14 @@
-"""What the studies share about their networks: the config of training, and the user's own classes.
+"""The config of training, which the studies share, and the Trainer that it describes.
 
 Lightning is imported only inside stages, so that a job whose network is cached never waits for it.
 """
 
 import inspect
+import json
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypedDict
 
@@ -18,10 +19,11 @@ from vidoubt.bounds import Count, FrameSize, Natural
 from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache, find_targets
 from vidoubt.store.formats import read_record, write_record
-from vidoubt.studies.building import build, check_node, locate, signature
+from vidoubt.studies.building import build, check_node, locate, named_arguments
 from vidoubt.studies.config import Idle, Node, StudyConfig, parse, unknown_key
 from vidoubt.studies.device import Device, choose_device, count_ranks
 from vidoubt.studies.logger import JobLogger
+from vidoubt.studies.own_networks import Code, factory, find_unnamed, is_subclass
 from vidoubt.training.history import logged_rows
 
 if TYPE_CHECKING:
@@ -31,9 +33,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Code = dict[str, Node]
-"""The user's own `model` or `backbone`: each `_target_`, with the keys that are not vidoubt's."""
-
 TRAINING_KEYS = "callbacks optimizer scheduler init_from"
 """The top-level keys, besides `model` and `trainer`, that only training reads."""
 
@@ -42,6 +41,9 @@ _STOCK_FACTORIES = [
     {"_target_": "torch.optim.AdamW", "_partial_": True},
     {"_target_": "vidoubt.models.base.warmup_linear", "_partial_": True},
 ]
+
+_STOCK_OPTIMIZERS = ("torch.optim.AdamW", "torch.optim.Adam", "torch.optim.SGD")
+_RISING = ("miou", "miou_copy_last", "map", "epoch", "step")
 
 _UNKEYED = (
     "logger",
@@ -54,7 +56,7 @@ _UNKEYED = (
 _UNKEYED_CALLBACKS = ("ProgressBar", "ModelSummary", "DeviceStatsMonitor")
 
 _REFUSED = {
-    # A key, the one value that is of no harm, and the reason.
+    # By key: the only value that is allowed, and why the others are not.
     "num_nodes": (1, "a job starts its own DDP ranks, on one machine"),
     "enable_checkpointing": (True, "resuming and the later stages need checkpoints"),
     "barebones": (False, "resuming and the later stages need checkpoints"),
@@ -80,7 +82,7 @@ class TrainerConfig(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkConfig(StudyConfig):
+class NetworkConfig(StudyConfig, ABC):
     """The keys of a study that trains a network on a dataset.
 
     A subclass gives `model`, and any `backbone`, a `TypedDict` that allows other keys. Those go to
@@ -100,13 +102,21 @@ class NetworkConfig(StudyConfig):
     optimizer: Node
     scheduler: Node
 
+    @abstractmethod
+    def check_model_choice(self) -> None:
+        """Refuse another study's `model=`, and then a `train_dropout` that this model lacks.
+
+        The schema cannot do the latter, or its complaint would hide the former.
+        """
+
     @property
     def code(self) -> Code:
+        """The user's own `model` and `backbone`, if any."""
         groups = {each.name for each in fields(self)} & {"model", "backbone"}
         return {key: self._others(key) for key in groups if "_target_" in getattr(self, key)}
 
     def ours(self, group: str) -> dict[str, Any]:
-        """The keys of a group that its schema has."""
+        """vidoubt's own keys of a group, without those for Lightning or the user's class."""
         schema: Any = next(each.type for each in fields(self) if each.name == group)
         return {k: v for k, v in getattr(self, group).items() if k in schema.__required_keys__}
 
@@ -114,13 +124,14 @@ class NetworkConfig(StudyConfig):
         return choose_device(cache, self.trainer["accelerator"], self.trainer["precision"])
 
     def training(self, cache: StageCache, init_from: Path | None) -> Training:
-        """The settings on this machine."""
+        """The settings of training, with the device and precision that this machine gives."""
         accelerator, devices = self.trainer["accelerator"], self.trainer["devices"]
         ranks = count_ranks(cache, accelerator, devices)
         return self._training({**self.device(cache), "devices": devices}, ranks, init_from)
 
     def check_training(self, cache: StageCache) -> None:
-        """Refuse what no machine could run: a launch may start where there is no GPU."""
+        """Refuse bad settings. Devices are not checked: jobs may run on another machine."""
+        self.check_model_choice()
         for group in ("model", "backbone"):
             if hasattr(self, group) and group not in self.code and (others := self._others(group)):
                 known = [f"{group}.{key}" for key in self.ours(group)]
@@ -159,6 +170,13 @@ class NetworkConfig(StudyConfig):
             Idle("max_epochs" in self.trainer, "trainer.epochs", "as trainer.max_epochs is given"),
             Idle("lr" in self.optimizer, "model.learning_rate", "as optimizer.lr is given"),
             Idle(
+                "max_lr" in self.scheduler
+                and self.scheduler.get("_target_", "").startswith("torch."),
+                "model.learning_rate optimizer.lr",
+                "as scheduler.max_lr is given",
+            ),
+            *self._unused_rates(),
+            Idle(
                 "weight_decay" in self.optimizer,
                 "model.weight_decay",
                 "as optimizer.weight_decay is given",
@@ -172,7 +190,7 @@ class NetworkConfig(StudyConfig):
         ]
 
     def unnamed_keys(self, group: str, keys: Sequence[str]) -> list[Idle]:
-        """Those of our `keys` that are lost if the user's own network takes the place of ours."""
+        """Mark as idle those `keys` of a group that the user's own network has no argument for."""
         if not (node := self.code.get(group)):
             return []
         found = StageCache(Path(self.cache_dir)).run(
@@ -180,6 +198,13 @@ class NetworkConfig(StudyConfig):
         )
         unnamed = " ".join(f"{group}.{key}" for key in read_record(found / "keys.json")["unnamed"])
         return [Idle(True, unnamed, f"as {node['_target_']} has no such argument")]
+
+    def _unused_rates(self) -> list[Idle]:
+        if (target := self.optimizer.get("_target_")) in _STOCK_OPTIMIZERS:
+            return []
+        found = StageCache(Path(self.cache_dir)).run(find_unused_rates, optimizer=self.optimizer)
+        unused = " ".join(read_record(found / "keys.json")["unused"])
+        return [Idle(True, unused, f"as {target} has no such argument")]
 
     def _others(self, group: str) -> dict[str, Any]:
         ours = self.ours(group)
@@ -199,7 +224,7 @@ class NetworkConfig(StudyConfig):
         )
 
     def _batch_size(self, ranks: int) -> int:
-        """Refuse one that the devices cannot split. Null is the smallest that they can."""
+        """The batch size, which the devices must be able to split. Null is the smallest such."""
         least = self.LEAST_BATCH
         size = self.trainer["batch_size"] or least * ranks
         if size < least:
@@ -214,7 +239,7 @@ class NetworkConfig(StudyConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    """How to train, as a stage's argument. What only watches training is no part of its key."""
+    """How to train, as a stage's argument. Its cache key leaves out loggers and the like."""
 
     arguments: dict[str, Any]
     """For Lightning's `Trainer`."""
@@ -228,20 +253,22 @@ class Training:
     init_from: Path | None
 
     def cache_key(self) -> Any:
-        unkeyed = (*_UNKEYED, "devices")
+        unkeyed = (*_UNKEYED, "devices", "callbacks")
+        nodes = self.callbacks.values()
+        callbacks = [
+            self.arguments.get("callbacks"),
+            *(node for node in nodes if not node["_target_"].endswith(_UNKEYED_CALLBACKS)),
+        ]
         return vars(self) | {
             "arguments": {k: v for k, v in self.arguments.items() if k not in unkeyed},
             "sampling": self.sampling | {"loaders": None},
-            # A folder would count by its files, which the callback is about to write.
-            "callbacks": [
-                node | {"dirpath": f"at {node.get('dirpath')}"}
-                for node in self.callbacks.values()
-                if not node["_target_"].endswith(_UNKEYED_CALLBACKS)
-            ],
+            # As one text, or the cache would stamp the files that a callback is about to write.
+            "callbacks": json.dumps(callbacks, sort_keys=True),
+            "callback_code": [{"_target_": each["_target_"]} for each in find_targets(callbacks)],
         }
 
     def data_arguments(self, *more: str) -> dict[str, Any]:
-        """Those that every data module takes, and `more` keys of `trainer`."""
+        """A data module's arguments: the common ones, and `more` keys of `trainer`."""
         keys = ("batch_size", "steps_per_epoch", "crop", "loaders", *more)
         return {key: self.sampling[key] for key in keys} | {"seed": self.seed}
 
@@ -249,17 +276,19 @@ class Training:
         """A model's `optimizer` and `scheduler` arguments."""
         nodes = {"optimizer": self.optimizer, "scheduler": self.scheduler}
         return {
-            key: _factory(node, key) if node or key == "optimizer" else None
+            key: factory(node, key) if node or key == "optimizer" else None
             for key, node in nodes.items()
         }
 
     def trainer_arguments(self, monitor: str) -> dict[str, Any]:
-        """With each `_target_` built. A callback's `monitor: auto` becomes `monitor`."""
-        built = {key: _built(value, f"trainer.{key}") for key, value in self.arguments.items()}
-        callbacks = _listed(built.get("callbacks"))
-        for name, node in self.callbacks.items():
-            settled = node | {"monitor": monitor} if node.get("monitor") == "auto" else node
-            callbacks.append(_built(settled, f"callbacks.{name}"))
+        """Build the Trainer's arguments. `monitor` is the score that `monitor: auto` means."""
+        from vidoubt.training.trainer import listed
+
+        arguments = dict(self.arguments)
+        nodes = [("trainer.callbacks", each) for each in listed(arguments.pop("callbacks", None))]
+        nodes += ((f"callbacks.{name}", node) for name, node in self.callbacks.items())
+        built = {key: _built(value, f"trainer.{key}") for key, value in arguments.items()}
+        callbacks = [_built(_with_monitor(node, key, monitor), key) for key, node in nodes]
         return built | {"callbacks": callbacks}
 
     def fit(
@@ -271,14 +300,14 @@ class Training:
         keep: Mapping[str, int | None],
         logs: TrainingLogs,
     ) -> None:
-        from vidoubt.training.trainer import train
+        from vidoubt.training.trainer import listed, train
 
         if self.init_from:
             _report_left(self.init_from, model.init_from(self.init_from), len(model.state_dict()))
         arguments = self.trainer_arguments(model.MONITOR)
         loggers, own = logs.start(), arguments.pop("logger", True)
         if own is not True:
-            loggers = [*loggers, *_listed(own)] if own else []
+            loggers = [*loggers, *listed(own)] if own else []
         train(model, data, folder=folder, keep=keep, seed=self.seed, loggers=loggers, **arguments)
 
 
@@ -294,7 +323,7 @@ class TrainingLogs:
         return self._logger.lightning(self._prefix)
 
     def finish(self, trained: Path, training: Training) -> int:
-        """Call this with the stage's folder. Returns the number of epochs that were trained."""
+        """Replay the scores in `trained`, unless they were logged live. Returns the epoch count."""
         epochs = read_record(trained / "training.json")["epochs"]
         if not self._is_live:
             self._logger.replay(self._prefix, logged_rows(epochs))
@@ -312,6 +341,7 @@ def try_training(folder: Path, *, settings: dict[str, Any], known: Sequence[str]
     import torch
     from pytorch_lightning import Trainer
 
+    from vidoubt.models.base import has_peak_rate
     from vidoubt.training.trainer import check_trainer
 
     training, parameters = Training(**settings), inspect.signature(Trainer).parameters
@@ -328,72 +358,35 @@ def try_training(folder: Path, *, settings: dict[str, Any], known: Sequence[str]
         if "lr" not in str(error).split("'"):  # The model gives a rate to one that needs it.
             raise InputError(f"optimizer: {error}") from error
     if scheduler := training.scheduler:
-        parameters = signature(scheduler, "scheduler").parameters
-        offered = [key for key in ("total_steps", "T_max") if key not in scheduler]
-        check_node(scheduler | {"_partial_": False}, "scheduler", [*list(parameters)[:1], *offered])
+        offered = [*named_arguments(scheduler, "scheduler")[:1], "total_steps", "T_max"]
+        offered += ["max_lr"] if has_peak_rate(factories["scheduler"]) else []
+        offered = [key for key in offered if key not in scheduler]
+        check_node(scheduler | {"_partial_": False}, "scheduler", offered)
     arguments = training.trainer_arguments("score")
     arguments.pop("logger", None)
     check_trainer(folder, **arguments)
 
 
-def find_unnamed(folder: Path, *, node: Node, group: str, keys: Sequence[str]) -> None:
-    """Stage: list the `keys` that `own_part` would not pass on. A subclass of ours gets all."""
-    from vidoubt.models.base import StoredModel
+def find_unused_rates(folder: Path, *, optimizer: Node) -> None:
+    """Stage: list the keys of `model` for which this optimiser has no argument."""
+    from vidoubt.models.base import optimizer_takes
 
-    named = keys if _is_subclass(locate(node, group), StoredModel) else signature(node).parameters
-    write_record(folder / "keys.json", {"unnamed": [key for key in keys if key not in named]})
+    keys = {"lr": "model.learning_rate", "weight_decay": "model.weight_decay"}
+    target = locate(optimizer, "optimizer")
+    unused = [key for name, key in keys.items() if not optimizer_takes(target, name)]
+    write_record(folder / "keys.json", {"unused": unused})
 
 
 def check_monitors(callbacks: Mapping[str, Node | None], scores: Sequence[str]) -> None:
     """Refuse a callback that watches what the model does not log. A user's callback may log it."""
     nodes = {name: node for name, node in callbacks.items() if node}
-    if all(node["_target_"].startswith("pytorch_lightning.") for node in nodes.values()):
+    if all(node.get("_target_", "").startswith("pytorch_lightning.") for node in nodes.values()):
         for name, node in nodes.items():
             if node.get("monitor") not in (None, "auto", "epoch", "step", *scores):
                 raise InputError(
                     f"callbacks.{name}.monitor={node['monitor']} is not logged. This model logs "
                     f"{', '.join(scores)}; auto is {scores[0]}."
                 )
-
-
-def build_network[Model: StoredModel](
-    kind: type[Model], settings: Mapping[str, Any], code: Code, **arguments: Any
-) -> Model:
-    """Build one of vidoubt's models, or the user's subclass of it, or it with the user's network.
-
-    Args:
-        settings: vidoubt's keys under `model`.
-        arguments: Those that do not come from that group.
-    """
-    if "model" not in code:
-        return kind(**settings, **arguments)
-    node = code["model"]
-    try:
-        if _own_subclass(kind, code):
-            return build(node, "model", **settings, **arguments)
-        return kind(**settings, **arguments | {"network": own_part(node, settings, "model")})
-    except TypeError as error:
-        raise InputError(f"model._target_={node['_target_']} cannot be built: {error}") from error
-
-
-def load_network[Model: StoredModel](kind: type[Model], checkpoint: Path, code: Code) -> Model:
-    """Open a checkpoint with the user's classes that the config names. The file names none."""
-    parts = {
-        argument: _factory(code[key], key)
-        for key, argument in {"model": "network", "backbone": "backbone"}.items()
-        if key in code
-    }
-    if subclass := _own_subclass(kind, code):
-        # The checkpoint has its plain arguments.
-        objects = parts.pop("network").keywords.items()
-        parts |= {key: each for key, each in objects if any(find_targets(code["model"][key]))}
-    return (subclass or kind).load(checkpoint, **parts)
-
-
-def own_part(node: Node, settings: Mapping[str, Any], key: str) -> Any:
-    """A factory of the user's network, which gets those of our `settings` that it names."""
-    named = {name: each for name, each in settings.items() if name in signature(node).parameters}
-    return _factory(node | named, key)
 
 
 def given_file(key: str, path: str | None) -> Path | None:
@@ -405,30 +398,25 @@ def given_file(key: str, path: str | None) -> Path | None:
     return file
 
 
-def _factory(node: Node, key: str) -> partial[Any]:
-    """A plain `partial`. Hydra's own cannot be pickled for DDP ranks, and hides its keywords."""
-    bound = build(node | {"_partial_": True}, key)
-    while isinstance(bound.func, partial):
-        bound = bound.func
-    return partial(bound.func, *bound.args, **bound.keywords)
+def _with_monitor(node: Any, key: str, score: str) -> Any:
+    """Settle a callback's `monitor: auto`, and a `mode` that is auto or left out."""
+    from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
-
-def _own_subclass[Model](kind: type[Model], code: Code) -> type[Model] | None:
-    if "model" not in code:
-        return None
-    target = locate(code["model"], "model")
-    if _is_subclass(target, kind):
-        return target
-    if "network" in inspect.signature(kind).parameters:
-        return None
-    raise InputError(
-        f"model._target_={code['model']['_target_']} must be a subclass of {kind.__module__}."
-        f"{kind.__name__}. Give a CNN as backbone._target_, and a trained detector as detector=."
-    )
-
-
-def _is_subclass(target: Any, kind: type) -> bool:
-    return isinstance(target, type) and issubclass(target, kind)
+    if not (isinstance(node, dict) and {"_target_", "monitor"} <= node.keys()):
+        return node
+    monitor = score if node["monitor"] == "auto" else node["monitor"]
+    node = node | {"monitor": monitor}
+    is_lightnings = is_subclass(locate(node, key), EarlyStopping, ModelCheckpoint)
+    is_left_out = is_lightnings and "mode" not in node and "mode" in named_arguments(node, key)
+    if not (is_left_out or node.get("mode") == "auto"):
+        return node
+    if monitor in (score, None, *_RISING):
+        return node | {"mode": "max"}
+    if "loss" in str(monitor):
+        return node | {"mode": "min"}
+    if is_left_out:
+        return node
+    raise InputError(f"Is a high or a low {monitor} better? Give {key}.mode=max or min.")
 
 
 def _built(value: Any, key: str) -> Any:
@@ -444,10 +432,6 @@ def _built(value: Any, key: str) -> Any:
         raise
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"{key}: {error}") from error
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list) else [value] if value else []
 
 
 def _report_left(path: Path, left: Sequence[str], total: int) -> None:

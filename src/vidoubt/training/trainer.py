@@ -149,7 +149,7 @@ def _trainer(
     folder: Path, arguments: Mapping[str, Any], ours: Sequence[Any], loggers: Sequence[Logger]
 ) -> Trainer:
     device = pick_device(arguments["accelerator"])
-    callbacks, plugins = (_listed(arguments.get(key)) for key in ("callbacks", "plugins"))
+    callbacks, plugins = (listed(arguments.get(key)) for key in ("callbacks", "plugins"))
     for callback in callbacks:
         if isinstance(callback, ModelCheckpoint) and not callback.dirpath:
             # Lightning would follow the logger, whose folder is another on resuming.
@@ -174,7 +174,7 @@ def _trainer(
 
 
 def _strategy(arguments: Mapping[str, Any]) -> Any:
-    """The ranks are running already, so no strategy is to start its own."""
+    """Pick the strategy. `run_ranks` starts the processes, so drop any start method it names."""
     strategy = arguments["strategy"]
     if strategy == "auto" and count_devices(arguments["accelerator"], arguments["devices"]) > 1:
         return "ddp_find_unused_parameters_true"
@@ -183,7 +183,8 @@ def _strategy(arguments: Mapping[str, Any]) -> Any:
     return strategy
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
+    """Turn a Trainer argument that may be None, one object or several into a list."""
     return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 

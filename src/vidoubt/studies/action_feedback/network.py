@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
@@ -12,7 +12,7 @@ from vidoubt.data.footage.records import CameraSet
 from vidoubt.errors import InputError
 from vidoubt.models.placement import ACT_PLACEMENTS, STREAMS
 from vidoubt.store.cache import StageCache
-from vidoubt.studies.config import Idle
+from vidoubt.studies.config import Idle, parse
 from vidoubt.studies.feedback.network import (
     AnyDetectorConfig,
     AnyModelConfig,
@@ -28,7 +28,7 @@ _CHECKPOINT_KEYS = {"rgb": "checkpoint", "flow": "flow_checkpoint"}
 
 class ACTConfig(AnyModelConfig):
     frames: Count
-    train_dropout: Placement
+    train_dropout: str
     spatial_share: Annotated[float, Interval(gt=0, le=1)]
 
 
@@ -45,6 +45,24 @@ class ActionDetectorConfig(AnyDetectorConfig):
     aggregator: Literal["conv", "mean", "lstm"]
     flow_checkpoint: str | None
     flow_init_from: str | None
+
+    def check_model_choice(self) -> None:
+        advice = "Choose a model= that suits the action_feedback study"
+        if "context" in self.model and "model" not in self.code:
+            raise InputError(f"{advice}: this one forecasts.")
+        if (placement := self.model["train_dropout"]) == "backbone":
+            raise InputError(f"{advice}: model.train_dropout=backbone is only for the SSD.")
+        parse(Placement, placement, "model.train_dropout")  # type: ignore[arg-type]
+
+    def checkpoints(self) -> dict[str, str | None]:
+        keys = (_CHECKPOINT_KEYS[stream] for stream in STREAMS[self.stream])
+        return {key: getattr(self, key) for key in keys}
+
+    def model_settings(self) -> list[dict[str, Any]]:
+        return [self.stream_settings(stream) for stream in STREAMS[self.stream]]
+
+    def stream_settings(self, stream: str) -> dict[str, Any]:
+        return self.ours("model") | {"stream": stream, "aggregator": self.aggregator}
 
     def training_idle_keys(self, *, is_trained: bool) -> list[Idle]:
         streams, sites = STREAMS[self.stream], ACT_PLACEMENTS[self.model["train_dropout"]]
@@ -90,7 +108,7 @@ def act_source(
         dataset=dataset,
         given=given,
         init_from=init_from or given_file("init_from", config.init_from),
-        settings=config.ours("model") | {"stream": stream, "aggregator": config.aggregator},
+        settings=config.stream_settings(stream),
         frames=frames,
         prefix="detector" if stream == "rgb" else "flow_detector",
     )

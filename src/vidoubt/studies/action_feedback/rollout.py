@@ -21,7 +21,7 @@ from vidoubt.data.footage.stored_flow import with_stored_flow
 from vidoubt.store.formats import TableWriter, write_record, write_table
 from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.feedback.rollout import Camera, Films, record
-from vidoubt.studies.training import Code, load_network
+from vidoubt.studies.own_networks import Code, load_network
 
 _STILLS = 5
 

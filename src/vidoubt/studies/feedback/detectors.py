@@ -15,7 +15,7 @@ from vidoubt.store.entries import file_digest
 from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.building import build
 from vidoubt.studies.config import Node
-from vidoubt.studies.training import Code, load_network
+from vidoubt.studies.own_networks import Code, load_network
 
 type Observe = Callable[[RGBImage], Observation]
 

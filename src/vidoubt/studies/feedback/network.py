@@ -3,9 +3,9 @@
 import logging
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
@@ -21,17 +21,20 @@ from vidoubt.store.cache import StageCache, unkeyed
 from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.config import Idle
 from vidoubt.studies.logger import JobLogger
-from vidoubt.studies.training import (
+from vidoubt.studies.own_networks import (
+    STAND_IN_CLASSES,
     Code,
+    build_network,
+    load_network,
+    own_part,
+)
+from vidoubt.studies.training import (
     NetworkConfig,
     TrainerConfig,
     Training,
     TrainingLogs,
-    build_network,
     check_monitors,
     given_file,
-    load_network,
-    own_part,
 )
 
 if TYPE_CHECKING:
@@ -104,9 +107,40 @@ class AnyDetectorConfig(NetworkConfig):
         ]
 
     def check_training(self, cache: StageCache) -> None:
-        super().check_training(cache)
         if "model" not in self.code:
             check_monitors(self.callbacks, ["map", "box_loss", "label_loss"])
+        super().check_training(cache)
+        if self.code:
+            self._try_own_classes(cache)
+
+    def checkpoints(self) -> dict[str, str | None]:
+        """By key: the trained networks that may be given."""
+        return {"checkpoint": self.checkpoint}
+
+    def model_settings(self) -> list[dict[str, Any]]:
+        """vidoubt's settings of each model that the job would train."""
+        return [self.ours("model")]
+
+    def plan(self, classes: Sequence[str], model: dict[str, Any]) -> DetectorPlan:
+        backbone = self.ours("backbone")
+        weights = backbone.pop("weights")
+        if weights and _WEIGHTS_FILE.search(weights):
+            weights = given_file("backbone.weights", weights)
+        return DetectorPlan(
+            classes=list(classes), model=model, backbone=backbone, weights=weights, code=self.code
+        )
+
+    def _try_own_classes(self, cache: StageCache) -> None:
+        models = self.model_settings()
+        files = [file for each in self.checkpoints().items() if (file := given_file(*each))]
+        for file in files:
+            is_act = "stream" in models[0]
+            cache.run(describe_detector, checkpoint=file, is_act=is_act, code=self.code)
+        for model in [] if files else models:
+            plan = self.plan(STAND_IN_CLASSES, model)
+            if "backbone" not in self.code:  # A check downloads nothing.
+                plan = replace(plan, weights=None)
+            cache.run(try_detector, plan=plan, init_from=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,10 +148,13 @@ class DetectorConfig(AnyDetectorConfig):
     model: SSDConfig
     trainer: SSDTrainerConfig
 
-    def check_training(self, cache: StageCache) -> None:
+    def check_model_choice(self) -> None:
+        if "model" in self.code:
+            return
+        if "context" in self.model:
+            raise InputError("Choose a model= that suits the feedback study: this one forecasts.")
         if "spatial_share" in self.model:
             raise InputError("This model= detects actions. Use experiment=action_feedback.")
-        super().check_training(cache)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +178,7 @@ class DetectorPlan:
         if own := self.code.get("backbone"):
             weights = str(self.weights) if self.weights else None
             backbone = own_part(own, backbone | {"weights": weights}, "backbone")
-        elif not self.weights:  # Random weights are not worth keeping, nor worth sparing.
+        elif not self.weights:  # Random weights must all train, at the full rate.
             backbone, model = backbone | {"frozen": []}, model | {"backbone_rate": 1}
         elif model.get("stream") == "flow":  # The first layers know colour, not motion.
             backbone = backbone | {"frozen": []}
@@ -164,7 +201,7 @@ class DetectorSource:
     given: Path | None
     init_from: Path | None
     settings: dict[str, Any]
-    """Of the model to train."""
+    """The settings of the model to train."""
     frames: Callable[[], Path]
     """Gives the archive of frames to train on."""
     prefix: str = "detector"
@@ -226,17 +263,7 @@ class DetectorSource:
 
     @property
     def _plan(self) -> DetectorPlan:
-        backbone = self.config.ours("backbone")
-        weights = backbone.pop("weights")
-        if weights and _WEIGHTS_FILE.search(weights):
-            weights = given_file("backbone.weights", weights)
-        return DetectorPlan(
-            classes=list(self.dataset.classes),
-            model=self.settings,
-            backbone=backbone,
-            weights=weights,
-            code=self.code,
-        )
+        return self.config.plan(self.dataset.classes, self.settings)
 
 
 def ssd_source(

@@ -18,6 +18,7 @@ from vidoubt.progress import progress
 from vidoubt.store.formats import read_table, write_record
 from vidoubt.studies.config import Node
 from vidoubt.studies.leaks import refuse_seen
+from vidoubt.studies.own_networks import Code, load_network
 from vidoubt.studies.segment_quality.measure import (
     Forecast,
     Run,
@@ -25,7 +26,6 @@ from vidoubt.studies.segment_quality.measure import (
     place_frames,
     update_miou,
 )
-from vidoubt.studies.training import Code, load_network
 
 if TYPE_CHECKING:
     from vidoubt.models.forecaster import Forecaster

@@ -18,20 +18,24 @@ from vidoubt.data.records import Dropped, without
 from vidoubt.errors import InputError
 from vidoubt.store.cache import StageCache, unkeyed
 from vidoubt.store.formats import read_record, write_record
-from vidoubt.studies.config import Idle
+from vidoubt.studies.config import Idle, parse
 from vidoubt.studies.device import Device
 from vidoubt.studies.leaks import refuse_seen
 from vidoubt.studies.logger import JobLogger
-from vidoubt.studies.training import (
+from vidoubt.studies.own_networks import (
+    STAND_IN_CLASSES,
     Code,
+    blamed_on,
+    build_network,
+    load_network,
+)
+from vidoubt.studies.training import (
     NetworkConfig,
     TrainerConfig,
     Training,
     TrainingLogs,
-    build_network,
     check_monitors,
     given_file,
-    load_network,
 )
 
 log = logging.getLogger(__name__)
@@ -46,7 +50,7 @@ class ModelConfig(TypedDict):
     context: Count
     features: Annotated[list[Count], MinLen(1)]
     reach: Annotated[list[Natural], Len(2, 2)] | None
-    train_dropout: Placement
+    train_dropout: str
     dropout_rate: DropoutRate
     learning_rate: Positive
     weight_decay: NonNegative
@@ -62,6 +66,13 @@ class ForecasterConfig(NetworkConfig):
     model: ModelConfig
     trainer: ForecasterTrainerConfig
     strength: Literal["weak", "strong"]
+
+    def check_model_choice(self) -> None:
+        if "anchor_sizes" in self.model and not self.code:
+            raise InputError(
+                "Choose a model= that suits the segment_quality study: this one is a detector."
+            )
+        parse(Placement, self.model["train_dropout"], "model.train_dropout")  # type: ignore[arg-type]
 
 
 class ForecasterSource:
@@ -82,9 +93,13 @@ class ForecasterSource:
 
     def check_settings(self) -> None:
         config = self._config
-        config.check_training(self._cache)
         if not self.code:
             check_monitors(config.callbacks, ["miou", "loss", "miou_copy_last"])
+        config.check_training(self._cache)
+        if self.code:
+            self._cache.run(
+                try_forecaster, source=self.given or config.ours("model"), code=self.code
+            )
         key = "max_epochs" if "max_epochs" in config.trainer else "epochs"
         last, weak = config.trainer.get(key), config.trainer["weak_epoch"]
         if config.strength == "weak" and isinstance(last, int) and 0 < last < weak:
@@ -187,6 +202,16 @@ def train_forecaster(
         training.fit(forecaster, data, folder=folder, keep=keep, logs=logs)
 
 
+def try_forecaster(folder: Path, *, source: Path | dict[str, Any], code: Code) -> None:
+    """Stage: build the user's forecaster, from a checkpoint or from its settings, without data."""
+    from vidoubt.models.forecaster import Forecaster
+
+    if isinstance(source, Path):
+        load_network(Forecaster, source, code)
+    else:
+        build_network(Forecaster, source, code, data_classes=STAND_IN_CLASSES)
+
+
 def describe_forecaster(
     folder: Path,
     *,
@@ -208,10 +233,12 @@ def describe_forecaster(
     if init_from:
         model.init_from(init_from)
     blank = torch.zeros(1, model.context, _TRIAL_SIDE, _TRIAL_SIDE, dtype=torch.uint8)
+    with blamed_on(code):
+        stability = model.forecast(blank).stability
     record = {
         "context": model.context,
         "train_dropout": model.train_dropout,
-        "cell_states": model.forecast(blank).stability.shape[1],
+        "cell_states": stability.shape[1],
     }
     write_record(folder / "model.json", record)
 
