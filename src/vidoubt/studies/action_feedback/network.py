@@ -19,7 +19,7 @@ from vidoubt.studies.feedback.network import (
     AnyTrainerConfig,
     DetectorSource,
 )
-from vidoubt.studies.training import given_file
+from vidoubt.studies.network_config import given_file
 
 Placement = Literal["none", "spatial", "temporal", "all"]
 

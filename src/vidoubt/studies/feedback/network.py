@@ -21,6 +21,7 @@ from vidoubt.store.cache import StageCache, unkeyed
 from vidoubt.store.formats import read_record, write_record
 from vidoubt.studies.config import Idle
 from vidoubt.studies.logger import JobLogger
+from vidoubt.studies.network_config import NetworkConfig, TrainerConfig, check_monitors, given_file
 from vidoubt.studies.own_networks import (
     STAND_IN_CLASSES,
     Code,
@@ -28,14 +29,7 @@ from vidoubt.studies.own_networks import (
     load_network,
     own_part,
 )
-from vidoubt.studies.training import (
-    NetworkConfig,
-    TrainerConfig,
-    Training,
-    TrainingLogs,
-    check_monitors,
-    given_file,
-)
+from vidoubt.studies.training import Training, TrainingLogs
 
 if TYPE_CHECKING:
     from vidoubt.models.detector import Detector

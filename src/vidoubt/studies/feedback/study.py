@@ -26,7 +26,7 @@ from vidoubt.studies.feedback.steering import (
     POLICY,
 )
 from vidoubt.studies.logger import JobLogger
-from vidoubt.studies.training import given_file
+from vidoubt.studies.network_config import given_file
 
 if TYPE_CHECKING:
     from vidoubt.report.page import Content

@@ -22,6 +22,7 @@ from vidoubt.studies.config import Idle, parse
 from vidoubt.studies.device import Device
 from vidoubt.studies.leaks import refuse_seen
 from vidoubt.studies.logger import JobLogger
+from vidoubt.studies.network_config import NetworkConfig, TrainerConfig, check_monitors, given_file
 from vidoubt.studies.own_networks import (
     STAND_IN_CLASSES,
     Code,
@@ -29,14 +30,7 @@ from vidoubt.studies.own_networks import (
     build_network,
     load_network,
 )
-from vidoubt.studies.training import (
-    NetworkConfig,
-    TrainerConfig,
-    Training,
-    TrainingLogs,
-    check_monitors,
-    given_file,
-)
+from vidoubt.studies.training import Training, TrainingLogs
 
 log = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from vidoubt.studies.dataset import DataSource
 from vidoubt.studies.device import Device
 from vidoubt.studies.leaks import compare_labels
 from vidoubt.studies.logger import JobLogger
+from vidoubt.studies.network_config import TRAINING_KEYS
 from vidoubt.studies.segment_quality.config import SegmentConfig
 from vidoubt.studies.segment_quality.forecast import (
     ForecastSetup,
@@ -28,7 +29,6 @@ from vidoubt.studies.segment_quality.forecast import (
 from vidoubt.studies.segment_quality.measure import measure_softmax
 from vidoubt.studies.segment_quality.network import ForecasterSource
 from vidoubt.studies.segment_quality.prepare import prepare_labels
-from vidoubt.studies.training import TRAINING_KEYS
 
 _STABILITY_MAPS = "a forecaster gives model.context - 1, or none if it returns no states"
 
