@@ -34,9 +34,9 @@ def test_each_study_is_found_by_the_name_that_it_stores():
 @pytest.mark.parametrize(
     ("stage", "needed", "unwanted"),
     [
-        ("segment_quality.train", "models.convlstm", "meta segments data.camvid"),
-        ("feedback.train", "models.ssd", "models.uncertainty camera meta"),
-        ("action_feedback.train", "models.act", "models.uncertainty camera meta"),
+        ("segment_quality.network", "models.convlstm", "meta segments data.camvid"),
+        ("feedback.network", "models.ssd", "models.uncertainty camera meta"),
+        ("action_feedback.network", "models.act", "models.uncertainty camera meta"),
     ],
 )
 def test_editing_what_does_not_train_retrains_nothing(stage, needed, unwanted):
