@@ -8,14 +8,14 @@ from vidoubt.data import LabelSet, Video
 CLASSES = ["background", "slow", "fast"]
 
 
-def discs(videos: int = 6, frames: int = 40, side: int = 48) -> LabelSet:
+def discs(count: int = 6, frames: int = 40, side: int = 48) -> LabelSet:
     """Generate this many videos for training and for scoring, and two for validation."""
-    counts = {"train": videos, "validation": 2, "held_out": videos}
+    sizes = {"train": count, "validation": 2, "held_out": count}
     return LabelSet(
         classes=CLASSES,
         videos={
-            split: [_video(f"{split}_{number}", frames, side) for number in range(count)]
-            for split, count in counts.items()
+            split: [_video(f"{split}_{number}", frames, side) for number in range(size)]
+            for split, size in sizes.items()
         },
     )
 

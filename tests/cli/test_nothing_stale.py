@@ -71,7 +71,7 @@ def test_the_content_of_footage_covers_all_that_a_study_reads():
         data = generate_footage(seed=0, videos=videos, frames=2, size=(64, 96))
         (video,) = data.videos["held_out"]
         edited = replace(video, **{name: change(video) for name, change in changes.items()})
-        return content_digest(replace(data, videos={"held_out": [edited]}))
+        return content_digest(replace(data, videos=data.videos | {"held_out": [edited]}))
 
     digests = [
         changed(),

@@ -1,3 +1,3 @@
 _target_: my_lab.data.discs
-videos: 6
+count: 6
 frames: 40
