@@ -111,9 +111,7 @@ def test_a_window_ends_with_the_stored_flow_that_led_to_its_last_frame(tmp_path)
         save_png(tmp_path / f"walker/{number:05}.png", motion)
     splits = {"train": [walker([1, 2, 3, 4, 6, 7, 8])], "validation": [], "held_out": []}
     footage = CameraSet(classes=list("abc"), modalities=["rgb"], videos=splits)
-    write_camera_archive(
-        tmp_path / "a.h5", with_stored_flow(footage, tmp_path, ["train"]).videos
-    )
+    write_camera_archive(tmp_path / "a.h5", with_stored_flow(footage, tmp_path, ["train"]).videos)
     with open_camera_archive(tmp_path / "a.h5") as videos:
         whole = WholeWindows(Windows(videos["train"], frames=3, stream="flow"), count=9)
         latest = [(whole[at].image[-1, 9, 9, ::3] - 128) / 8 for at in range(len(whole))]

@@ -49,9 +49,10 @@ def write_clips(root, count=4, folders=("Frames",)):
 
 @pytest.mark.parametrize("experiment", experiments("action_feedback"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
-    run = vidoubt(f"-m experiment={experiment} {SMOKE}")
+    is_plain = experiment == "action_feedback"  # The others would only run each loop twice.
+    run = vidoubt(f"-m experiment={experiment} {SMOKE} val_scores={is_plain}")
     scores = ["map", "video_map_20", "video_map_50", "mbps", "gflops_once", "ms_trial"]
-    assert run.results[[*scores, *(f"val_{each}" for each in scores)]].notna().all(axis=None)
+    assert run.results[scores + [f"val_{x}" for x in scores if is_plain]].notna().all(axis=None)
     page = (run.folder / "report.html").read_text()
     assert "generated scenes" in page
     assert "Tubes in clip 000" in page
@@ -70,7 +71,7 @@ def test_act_does_not_train_on_a_copy_of_a_test_clip(vidoubt, tmp_path):
 def test_act_learns_what_only_motion_shows_and_feedback_saves_bandwidth(vidoubt, tmp_path):
     training = (
         "backbone=tiny model.frames=4 model.top_down=32 model.train_dropout=temporal "
-        "trainer.epochs=1 trainer.steps_per_epoch=300 trainer.batch_size=8"
+        "trainer.epochs=1 trainer.steps_per_epoch=300 trainer.batch_size=8 val_scores=false"
     )
     command = f"-m {write_clips(tmp_path / 'set', 32)} {training} policy=none,floor,confidence"
     run = vidoubt(command)

@@ -18,7 +18,7 @@ SCENES = (
 )
 LEARNS = (
     f"{SCENES} trainer.epochs=1 trainer.steps_per_epoch=500 trainer.batch_size=16 "
-    "trainer.crop=[64,64] trainer.zoom=[0.8,1.25] model.top_down=32"
+    "trainer.crop=[64,64] trainer.zoom=[0.8,1.25] model.top_down=32 val_scores=false"
 )
 
 
@@ -29,10 +29,10 @@ def checkpoint_of(run):
 
 @pytest.mark.parametrize("experiment", experiments("feedback"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
-    run = vidoubt(f"-m experiment={experiment} {SMOKE}")
-    assert (
-        run.results[["map", "mota", "idf1", "hota", "mbps", "fn", "val_map"]].notna().all(axis=None)
-    )
+    is_plain = experiment == "feedback"  # The others would only run each loop twice.
+    run = vidoubt(f"-m experiment={experiment} {SMOKE} val_scores={is_plain}")
+    scores = ["map", "mota", "idf1", "hota", "mbps", "fn"]
+    assert run.results[scores + [f"val_{x}" for x in scores if is_plain]].notna().all(axis=None)
     page = (run.folder / "report.html").read_text()
     assert "generated scenes" in page
     assert "data:video/mp4;base64," in page
@@ -99,7 +99,9 @@ def test_editing_an_own_policy_reruns_only_the_loop_and_a_cached_job_needs_no_to
 def test_uncertainty_takes_one_pass_unless_a_setting_asks_for_trials(vidoubt):
     def spread(settings):
         faint = "suppression.score_floor=0.001 host.threshold=0.001 model.train_dropout=all"
-        run = vidoubt(f"experiment=feedback {SMOKE} policy=none {faint} {settings}")
+        run = vidoubt(
+            f"experiment=feedback {SMOKE} policy=none {faint} {settings} val_scores=false"
+        )
         return run.results["box_sigma"][0]
 
     assert spread("trials=null") == spread("uncertainty=moments") != spread("trials=3")

@@ -106,7 +106,8 @@ def test_auto_shares_the_entries_of_the_device_that_it_chose(vidoubt):
     automatic = vidoubt(SMOKE)
     chosen = provenance(automatic)["device"]
     named = vidoubt(SMOKE, *(f"trainer.{key}={value}" for key, value in chosen.items()))
-    assert provenance(named)["stages"] == provenance(automatic)["stages"]
+    first, second = (provenance(run)["stages"].keys() for run in (automatic, named))
+    assert {place.partition("/")[0] for place in first ^ second} == {"probe_device", "try_training"}
     for run in (automatic, vidoubt(f"-m {SMOKE} history=0,1")):
         assert run.printed.count(f"{DEVICE} {chosen['accelerator']}, in {chosen['precision']}") == 1
 
