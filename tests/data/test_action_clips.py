@@ -205,6 +205,7 @@ def test_tubes_become_tracks_with_pixel_edges_at_the_frames_size(tmp_path):
 
 @pytest.mark.parametrize(("stored", "stated"), [(5, 6), (2, 20), (8, 6)])
 def test_a_clip_of_another_length_is_cut_and_reported(tmp_path, caplog, stored, stated):
+    caplog.set_level("WARNING")
     write_video(tmp_path / "videos" / "a.mp4", stored)
     gttubes = {"a": {0: [tube(range(1, stated + 1))]}}
     video = one_clip(tmp_path, nframes={"a": stated}, gttubes=gttubes)

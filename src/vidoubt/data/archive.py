@@ -69,7 +69,7 @@ def write_archive(path: Path, labels: LabelSet) -> None:
                     shape=(len(video.numbers), *frame.shape),
                     dtype=np.uint8,
                     chunks=(1, *frame.shape),
-                    compression="lzf",
+                    compression=1,  # gzip, which unlike LZF gives the same bytes each time
                 )
             stored[position] = frame
             tallies[index].labels.update(labels_in(frame))

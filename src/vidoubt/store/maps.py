@@ -6,6 +6,9 @@ from typing import Self
 import h5py
 import numpy as np
 
+# LZF is no faster here, and does not promise the same bytes twice, which later stages' keys need.
+_GZIP_LEVEL = 1
+
 
 class _MapFile:
     _MODE: str
@@ -26,7 +29,7 @@ class MapWriter(_MapFile):
     def write(self, time: int, **maps: np.ndarray) -> None:
         for name, pixels in maps.items():
             self._file.create_dataset(
-                f"{name}/{time}", data=pixels, chunks=pixels.shape, compression="lzf"
+                f"{name}/{time}", data=pixels, chunks=pixels.shape, compression=_GZIP_LEVEL
             )
 
 
