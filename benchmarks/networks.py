@@ -34,6 +34,8 @@ from vidoubt.models.hardware import pick_precision
 from vidoubt.models.observer import Observer
 
 PRECISIONS = {"float32": "32-true"}
+if pick_precision("auto", torch.device("cpu")) == "bf16-mixed":  # Emulated, it is far slower.
+    PRECISIONS["bfloat16"] = "bf16-mixed"
 if pick_precision("auto", torch.device("cpu")) == "bf16-mixed":
     PRECISIONS["bfloat16"] = "bf16-mixed"
 DETECTORS = {
