@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,9 @@ from hypothesis import settings
 
 # Test files run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# With torch and Lightning loaded, each full collection has a million objects to visit.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -15,6 +15,7 @@ ONE_VIDEO = "data.videos={train:0,validation:0,held_out:1}"
 
 
 def reading(overrides):
+    """Made-up clips repeat, so label readers need `data.stills=false` to take them for video."""
     data = settings("data", overrides)
 
     def read_all():
@@ -30,14 +31,14 @@ def reading(overrides):
 @case("Read label PNGs", 200, "frames of 256x512")
 def label_pngs(frames):
     files.write_labels(frames)
-    return reading(f"data=folder data.root=data data.classes={CLASSES}")
+    return reading(f"data=folder data.root=data data.classes={CLASSES} data.stills=false")
 
 
 @case("Read softmax, npy", 50, "frames of 11x256x512")
 def npy(frames):
     files.write_softmax(frames)
     files.write_labels(frames)
-    return reading("data=npy data.root=data")
+    return reading("data=npy data.root=data data.stills=false")
 
 
 @case("Read softmax, MetaSeg", 50, "frames of 11x256x512")
@@ -47,7 +48,7 @@ def metaseg(frames):
             file["probabilities"], file["ground_truths"] = frame[0].transpose(1, 2, 0), frame[1]
 
     files.write_frames([f"data/probs_{n}.hdf5" for n in range(frames)], softmax_clip(), save)
-    return reading("data=metaseg data.root=data")
+    return reading("data=metaseg data.root=data data.stills=false")
 
 
 @case("Read CAMEL", 200, "JPEGs of 256x336")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from vidoubt.cli import main as cli
 
@@ -23,6 +24,16 @@ class Finished(NamedTuple):
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Spares the rendering of a report's figures, for tests that are about something else."""
+
+    def save(figure, file, **_):
+        Image.new("RGB", (1, 1)).save(file, "png")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save)
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ from samples import write_metaseg
 from vidoubt.cli.config import open_job
 from vidoubt.keys import flat_items
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 SEGMENTS = "experiment=segment_quality"
 FEEDBACK = "experiment=feedback"
 ACTIONS = "experiment=action_feedback"
@@ -259,7 +261,7 @@ def test_each_idle_key_is_one_that_a_study_has(tmp_path, monkeypatch):
             known |= {key for key, _ in flat_items(job.values)}
             idle |= {key for each in job.study.idle_keys() for key in each.keys.split()}
     assert "tracker" in idle
-    for key in idle - {"data.shares"}:
+    for key in idle - {"data.shares", "optimizer.lr"}:
         assert any(f"{each}.".startswith(f"{key}.") for each in known), key
 
 

@@ -19,6 +19,8 @@ from vidoubt.cli.arguments import readable
 from vidoubt.cli.job import run_job
 from vidoubt.cli.sweeper import feed_queue
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 SOFTMAX = "-m data=metaseg data.root=d debug=smoke meta=linear"
 SPY = """
 import os, signal

@@ -11,6 +11,8 @@ from samples import label_video, read, save_png, softmax_video, write_label_fold
 
 from vidoubt.meta.fitted import FittedModel
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 QUICK = "meta=linear baselines=[] history=0"
 
 

@@ -23,6 +23,8 @@ from vidoubt.monitor import Monitor
 from vidoubt.studies.segment_quality.fit import read_examples
 from vidoubt.studies.segment_quality.network import train_forecaster
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 PAGE = (Path(__file__).parents[2] / "docs/monitor.md").read_text("utf-8")
 QUICK = "meta=linear baselines=[] split.count=3 max_history=2"
 PROBS = softmax_video(45)[0]

@@ -12,6 +12,8 @@ from vidoubt.store.backups import EARLIER
 from vidoubt.studies.segment_quality.study import SegmentQuality
 from vidoubt.studies.study import stored_study
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 JOB = "data=metaseg data.root=d meta=linear split.count=3 baselines=[] max_history=2"
 SWEEP = f"-m {JOB} hydra.sweep.dir=mine"
 SINGLE = f"{JOB} hydra.run.dir=mine"

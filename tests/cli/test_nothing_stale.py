@@ -20,6 +20,8 @@ from vidoubt.studies import device
 from vidoubt.studies.dataset import content_digest
 from vidoubt.studies.device import choose_device
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 JOB = "meta=linear split.count=3 baselines=[] max_history=2"
 DEVICE = "Device:"
 METASEG = f"{JOB} data=metaseg data.root=d"

@@ -9,6 +9,8 @@ import pytest
 import yaml
 from samples import write_metaseg
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 SEARCH = "-m hydra/sweeper=optuna hydra.sweeper.n_trials=4"
 SOFTMAX = "data=metaseg data.root=d debug=smoke meta=linear baselines=[]"
 

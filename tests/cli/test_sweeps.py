@@ -27,7 +27,7 @@ def builds(cache):
 
 @pytest.mark.parametrize("experiment", experiments("segment_quality"))
 def test_every_experiment_runs_to_its_report(vidoubt, experiment):
-    run = vidoubt(f"-m experiment={experiment} {SMOKE} meta=linear")
+    run = vidoubt(f"-m experiment={experiment} {SMOKE} meta=linear strength=strong then=null")
     assert run.results[SCORES].notna().all(axis=None)
     assert "AUROC" in run.printed
     assert f"Report: {run.folder / 'report.html'}" in run.printed

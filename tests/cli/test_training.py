@@ -12,6 +12,8 @@ from samples import label_video, save_png, write_label_folder
 from vidoubt.models.base import read_checkpoint
 from vidoubt.studies.own_networks import own_part
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 SEGMENTS = "experiment=segment_quality debug=smoke meta=linear features=paper horizon=6"
 SEGMENTS += " data=folder data.root=labels data.classes=4 model.context=3"
 FEEDBACK = "experiment=feedback debug=smoke data.size=[64,96] limit.frames=3 policy=none"

@@ -14,6 +14,8 @@ from vidoubt.store import entries
 from vidoubt.store.upkeep import in_use, list_entries
 from vidoubt.studies.segment_quality.outcome import SegmentOutcome
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 SWEEP = "-m data=metaseg data.root=d meta=linear split.count=3 baselines=[] max_history=2"
 DAY = 86_400
 

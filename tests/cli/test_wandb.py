@@ -39,7 +39,8 @@ def test_each_job_is_an_offline_run_and_one_more_holds_the_summary(vidoubt):
         (logged,) = leet("history", "--keys", "auroc", run)["rows"]
         assert logged["auroc"] == pytest.approx(row["auroc"])
         epochs = leet("history", "--keys", "forecaster/loss,forecaster/epoch", run)["rows"]
-        assert [epoch["forecaster/epoch"] for epoch in epochs] == [0, 1]
+        losses = [row for row in epochs if row.get("forecaster/loss") is not None]
+        assert [row["forecaster/epoch"] for row in losses] == [0, 1]
         assert stored_table(run, "roc_table").iloc[-1].tolist() == [1, 1]
         assert len(stored_table(run, "importance")) == 9 + row["cell_states"]
         assert stored_table(run, "risk_table")["share_kept"].iloc[-1] == 1
